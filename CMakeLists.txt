@@ -1,0 +1,96 @@
+cmake_minimum_required(VERSION 3.20)
+project(aclnn_py LANGUAGES C)
+
+option(ACLNN_WERROR "Make warnings errors" OFF)
+option(ACLNN_C_TESTS "Build the C tests" OFF)
+set(ACLNN_SANITIZE "" CACHE STRING "A value for -fsanitize")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+
+# Views of different dtypes share bytes, so no strict aliasing. The math flags let loops with
+# selects vectorise, and keep each multiply-add as it was written.
+add_compile_options(-Wall -Wextra $<$<BOOL:${ACLNN_WERROR}>:-Werror> -fno-strict-aliasing
+                    -fno-math-errno -fno-trapping-math -ffp-contract=off -fno-plt)
+add_compile_definitions(_GNU_SOURCE)
+if(ACLNN_SANITIZE)
+  add_compile_options(-fsanitize=${ACLNN_SANITIZE} -fno-sanitize-recover=all -g -O1)
+  add_link_options(-fsanitize=${ACLNN_SANITIZE})
+endif()
+
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS
+     csrc/*.toml csrc/codegen/*.py aclnn_py/_spec/*.py include/*.h)
+add_custom_command(
+  OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
+  BYPRODUCTS ${generated}/private/api_runtime.c ${generated}/private/api_runtime.h
+             ${generated}/private/api_base.c ${generated}/private/api_base.h
+             ${generated}/private/operators.c ${generated}/private/plans.h
+             ${generated}/private/catalog.h
+  COMMAND Python::Interpreter -B ${CMAKE_SOURCE_DIR}/csrc/codegen ${generated}
+  COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_BINARY_DIR}/generated.stamp
+  DEPENDS ${generator_inputs})
+add_custom_target(generate DEPENDS ${CMAKE_BINARY_DIR}/generated.stamp)
+include_directories(include csrc ${generated}/include ${generated}/private)
+
+function(add_shim_library name entry_points)
+  list(TRANSFORM ARGN REPLACE "(.+)" "csrc/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$")
+  add_library(${name} SHARED ${sources} ${generated}/private/${entry_points})
+  add_dependencies(${name} generate)
+  # nodelete: threads and fork handlers outlive a dlclose.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  target_link_libraries(${name} PRIVATE Threads::Threads m)
+endfunction()
+
+add_shim_library(ascendcl api_runtime.c runtime checks)
+add_shim_library(nnopbase api_base.c base)
+add_shim_library(opapi operators.c engine plan ops)
+target_link_libraries(nnopbase PUBLIC ascendcl)
+target_link_libraries(opapi PUBLIC nnopbase)
+
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/*.isa.c)
+function(add_kernels isa)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
+  add_dependencies(kernels_${isa} generate)
+  target_compile_definitions(kernels_${isa} PRIVATE ISA_SUFFIX=${isa})
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  target_link_libraries(opapi PRIVATE kernels_${isa})
+endfunction()
+
+add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c)
+  add_kernels(avx2 ${avx2})
+  add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+endif()
+
+set(placeholders runtime acl_op_compiler hccl ge_runner graph acl_tdt_channel)
+foreach(name ${placeholders})
+  add_library(${name} SHARED csrc/home/placeholder.c)
+  target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
+endforeach()
+
+set(home _aclnn_native/home)
+install(TARGETS ascendcl nnopbase opapi ${placeholders} DESTINATION ${home}/lib64)
+install(DIRECTORY include ${generated}/include DESTINATION ${home})
+install(FILES csrc/home/set_env.sh DESTINATION ${home})
+foreach(folder opp runtime compiler)
+  install(FILES csrc/home/keep.txt DESTINATION ${home}/${folder})
+endforeach()
+install(DIRECTORY ${generated}/python/ DESTINATION _aclnn_native)
+install(DIRECTORY csrc/catalog csrc/ops DESTINATION _aclnn_native/share
+        FILES_MATCHING PATTERN "*.toml")
+
+if(ACLNN_C_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

@@ -1,0 +1,138 @@
+"""Dtypes, SoCs, rules and quirks, and the many ways in which people spell them."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import resources
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class SpecError(ValueError):
+    """A name or a spec file that cannot be understood."""
+
+
+def fold(name: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def look_up(what: str, name: str, key: str, known: Mapping[str, T], shown: Iterable[str]) -> T:
+    """Finds `key`, the folded `name`, or suggests something from `shown`."""
+    if key in known:
+        return known[key]
+    choices = {fold(choice): choice for choice in shown}
+    close = [choices[match] for match in difflib.get_close_matches(key, choices)]
+    if close or len(choices) > 30:
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    else:
+        hint = f" The choices are {', '.join(choices.values())}."
+    raise SpecError(f"There is no {what} {name!r}.{hint}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SpecError(f"Cannot read {path}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Dtype:
+    name: str
+    code: int
+    size: int
+    kind: str = "other"
+    numpy: str = ""
+    aliases: str = ""
+
+
+@dataclass(frozen=True)
+class Soc:
+    name: str
+    chips: list[str]
+    aliases: list[str]
+    bfloat16: bool
+    memory_gib: int
+    default: bool = False
+
+    def spellings(self) -> dict[str, str]:
+        """Each name without "Ascend", and the chip that it selects."""
+        generic = dict.fromkeys([self.name, *self.aliases], self.chips[0])
+        return generic | {chip.removeprefix("Ascend"): chip for chip in self.chips}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    status: int
+    summary: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Quirk:
+    name: str
+    operators: list[str]
+    summary: str
+    details: str
+
+
+class Catalog:
+    """The tables under `root`/catalog."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def _load(self, table: str, record: type[T]) -> dict[str, T]:
+        rows = read_toml(self.root / "catalog" / f"{table}.toml")
+        return {name: record(**{"name": name, **row}) for name, row in rows.items()}
+
+    @cached_property
+    def dtypes(self) -> dict[str, Dtype]:
+        return self._load("dtypes", Dtype)
+
+    @cached_property
+    def socs(self) -> dict[str, Soc]:
+        return self._load("socs", Soc)
+
+    @cached_property
+    def rules(self) -> dict[str, Rule]:
+        return self._load("rules", Rule)
+
+    @cached_property
+    def quirks(self) -> dict[str, Quirk]:
+        return self._load("quirks", Quirk)
+
+    @cached_property
+    def _dtype_spellings(self) -> dict[str, Dtype]:
+        return {
+            fold(spelling): dtype
+            for dtype in self.dtypes.values()
+            for spelling in f"{dtype.name} {dtype.numpy} {dtype.aliases}".split()
+        }
+
+    def dtype(self, name: str) -> Dtype:
+        """Takes FLOAT, ACL_FLOAT, DT_FLOAT, float32, fp32, torch.float32 and so on."""
+        bare = re.sub(r"(?i)^(acl_|(ge::)?dt_|(torch|np|numpy|ml_dtypes)\.)", "", name.strip())
+        return look_up("dtype", name, fold(bare), self._dtype_spellings, self.dtypes)
+
+    def soc(self, name: str) -> Soc:
+        """Takes a generation or a chip: A2, Atlas A2, 910B, Ascend910B2."""
+        known = {fold(word): soc for soc in self.socs.values() for word in soc.spellings()}
+        return look_up("SoC", name, re.sub("^(ascend|atlas)", "", fold(name)), known, self.socs)
+
+
+def native_folder() -> Path:
+    """Where the build put the libraries, the headers and the tables."""
+    return Path(str(resources.files("_aclnn_native")))
+
+
+@cache
+def installed_catalog() -> Catalog:
+    return Catalog(native_folder() / "share")

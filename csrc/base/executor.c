@@ -1,0 +1,98 @@
+#include "base/executor.h"
+
+#include "api_base.h"
+
+static aclnnStatus executor_find(aclOpExecutor *handle, Executor **executor)
+{
+    return shim_descriptor_find(HANDLE_EXECUTOR, handle, "executor", (void *)executor);
+}
+
+aclnnStatus api_aclSetAclOpExecutorRepeatable(aclOpExecutor *executor)
+{
+    Executor *found = NULL;
+    TRY(executor_find(executor, &found));
+    found->repeatable = true;
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus api_aclDestroyAclOpExecutor(aclOpExecutor *executor)
+{
+    Executor *found = NULL;
+    TRY(executor_find(executor, &found));
+    shim_handle_close(executor);
+    executor_release(found);
+    return ACLNN_SUCCESS;
+}
+
+static const char *side_name(AccessMode side)
+{
+    return side == ACCESS_UPDATE ? "" : side == ACCESS_READ ? "input " : "output ";
+}
+
+static aclnnStatus bind(Binding *binding, const void *tensor, void *addr)
+{
+    TensorDescriptor *descriptor = NULL;
+    TRY(shim_descriptor_find(HANDLE_TENSOR, tensor, "tensor", (void *)&descriptor));
+    binding->address = descriptor->data = addr;
+    return ACLNN_SUCCESS;
+}
+
+/* The index counts the tensors on one side. One that is changed in place is on both. */
+static aclnnStatus rebind(aclOpExecutor *handle, AccessMode side, size_t index, aclTensor *tensor,
+                          void *addr)
+{
+    REQUIRE(addr, RULE_NULL_ARGUMENT);
+    Executor *executor = NULL;
+    TRY(executor_find(handle, &executor));
+    size_t count = 0;
+    for (int i = 0; i < executor->binding_count; i++)
+        if ((executor->bindings[i].mode & side) && count++ == index)
+            return bind(&executor->bindings[i], tensor, addr);
+    return shim_fail(RULE_REBIND_INDEX, "index is %zu, and the executor has %zu %stensors.", index,
+                     count, side_name(side));
+}
+
+/* Here the first index counts parameters, and the second the members of that one. */
+static aclnnStatus rebind_member(aclOpExecutor *handle, AccessMode side, size_t irIndex,
+                                 size_t relativeIndex, aclTensorList *tensors, void *addr)
+{
+    REQUIRE(addr, RULE_NULL_ARGUMENT);
+    Executor *executor = NULL;
+    const ArrayDescriptor *list = NULL;
+    TRY(executor_find(handle, &executor));
+    TRY(shim_descriptor_find(HANDLE_TENSOR_LIST, tensors, "tensors", (void *)&list));
+    size_t parameters = 0;
+    size_t member = 0;
+    for (int i = 0; i < executor->binding_count && relativeIndex < (size_t)list->length; i++) {
+        Binding *binding = &executor->bindings[i];
+        if (!(binding->mode & side))
+            continue;
+        const bool continues = i > 0 && binding[-1].parameter == binding->parameter;
+        parameters += !continues;
+        member = continues ? member + 1 : 0;
+        if (parameters - 1 == irIndex && member == relativeIndex)
+            return bind(binding, ((const void *const *)list->items)[member], addr);
+    }
+    return shim_fail(RULE_REBIND_INDEX, "There is no member %zu of %sparameter %zu.", relativeIndex,
+                     side_name(side), irIndex);
+}
+
+#define DEFINE_REBINDING(prefix, Side, side)                                                       \
+    aclnnStatus api_##prefix##Set##Side##TensorAddr(aclOpExecutor *executor, const size_t index,   \
+                                                    aclTensor *tensor, void *addr)                 \
+    {                                                                                              \
+        return rebind(executor, side, index, tensor, addr);                                        \
+    }                                                                                              \
+    aclnnStatus api_##prefix##SetDynamic##Side##TensorAddr(                                        \
+        aclOpExecutor *executor, size_t irIndex, const size_t relativeIndex,                       \
+        aclTensorList *tensors, void *addr)                                                        \
+    {                                                                                              \
+        return rebind_member(executor, side, irIndex, relativeIndex, tensors, addr);               \
+    }
+
+DEFINE_REBINDING(acl, Input, ACCESS_READ)
+DEFINE_REBINDING(acl, Output, ACCESS_WRITE)
+DEFINE_REBINDING(acl, , ACCESS_UPDATE)
+DEFINE_REBINDING(Acl, Input, ACCESS_READ)
+DEFINE_REBINDING(Acl, Output, ACCESS_WRITE)
+DEFINE_REBINDING(Acl, , ACCESS_UPDATE)

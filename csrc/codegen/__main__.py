@@ -1,0 +1,38 @@
+"""Usage: python csrc/codegen BUILD_DIR"""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path[:1] = [str(ROOT), str(ROOT / "csrc")]
+
+from aclnn_py._spec.catalog import Catalog  # noqa: E402
+from aclnn_py._spec.operators import own_operators  # noqa: E402
+from codegen import bindings, catalog_header, entry_points, operator_code  # noqa: E402
+
+
+def main(build: Path) -> None:
+    catalog = Catalog(ROOT / "csrc")
+    operators = own_operators(catalog)
+    headers = {
+        path.relative_to(ROOT / "include").as_posix(): path.read_text(encoding="utf-8")
+        for path in sorted((ROOT / "include").rglob("*.h"))
+    }
+    files = {
+        "private/catalog.h": catalog_header.render(catalog),
+        **entry_points.render(headers),
+        **operator_code.render(catalog, operators),
+        **bindings.render(headers, operators),
+    }
+    for stale in build.rglob("*.h"):
+        if stale.relative_to(build).as_posix() not in files:
+            stale.unlink()
+    for name, text in files.items():
+        path = build / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # An unchanged file keeps its time, so that what includes it is not compiled again.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.write_text(text, encoding="utf-8")
+
+
+main(Path(sys.argv[1]))

@@ -1,0 +1,130 @@
+/* Six wide dtypes convert to every other, and the rest go through one of those. */
+#include "engine/loop.h"
+
+#define CONVERTER(name, To, From, expression)                                                      \
+    static void name(void *to, const void *from, int64_t count)                                    \
+    {                                                                                              \
+        INDEPENDENT for (int64_t i = 0; i < count; i++)                                            \
+        {                                                                                          \
+            const From x = ((const From *)from)[i];                                                \
+            ((To *)to)[i] = (To)(expression);                                                      \
+        }                                                                                          \
+    }
+
+/* In C a float outside the integer's range is undefined, so it never reaches the cast. */
+#define SATURATING(name, Integer, Real, lowest, highest, above_highest)                            \
+    ALWAYS_INLINE Integer name(Real x)                                                             \
+    {                                                                                              \
+        const Real low = x > (Real)(lowest) ? x : (Real)(lowest);                                  \
+        const Integer inside = (Integer)(x < (Real)(above_highest) ? low : 0);                     \
+        return x >= (Real)(above_highest) ? (highest) : inside;                                    \
+    }
+
+SATURATING(f32_as_i32, int32_t, float, INT32_MIN, INT32_MAX, 0x1p31)
+SATURATING(f64_as_i32, int32_t, double, INT32_MIN, INT32_MAX, 0x1p31)
+SATURATING(f64_as_i64, int64_t, double, INT64_MIN, INT64_MAX, 0x1p63)
+SATURATING(f64_as_positive_u64, uint64_t, double, 0, UINT64_MAX, 0x1p64)
+
+ALWAYS_INLINE uint64_t f64_as_u64(double x)
+{
+    return x < 0 ? (uint64_t)f64_as_i64(x) : f64_as_positive_u64(x);
+}
+
+/* The bits that a double cannot hold are folded into one, to be rounded to odd in turn. */
+ALWAYS_INLINE float u64_to_odd(uint64_t x)
+{
+    const uint64_t folded = (x & ~UINT64_C(0x7ff)) | (x & 0x7ffU ? 0x800U : 0U);
+    return float_to_odd((double)(x >> 53 ? folded : x));
+}
+
+ALWAYS_INLINE float i64_to_odd(int64_t x)
+{
+    return x < 0 ? -u64_to_odd(-(uint64_t)x) : u64_to_odd((uint64_t)x);
+}
+
+/* From one real type, given how it becomes an int32, an int64, a uint64 and a float to narrow. */
+#define CONVERTERS_FROM(name, From, as_i32, as_i64, as_u64, as_odd)                                \
+    CONVERTER(name##_bool, uint8_t, From, x != 0)                                                  \
+    CONVERTER(name##_8, uint8_t, From, as_i32)                                                     \
+    CONVERTER(name##_16, uint16_t, From, as_i32)                                                   \
+    CONVERTER(name##_i32, int32_t, From, as_i32)                                                   \
+    CONVERTER(name##_u32, uint32_t, From, as_i64)                                                  \
+    CONVERTER(name##_i64, int64_t, From, as_i64)                                                   \
+    CONVERTER(name##_u64, uint64_t, From, as_u64)                                                  \
+    CONVERTER(name##_f16, uint16_t, From, f16_from_float(as_odd))                                  \
+    CONVERTER(name##_bf16, uint16_t, From, bf16_from_float(as_odd))                                \
+    CONVERTER(name##_f32, float, From, x)                                                          \
+    CONVERTER(name##_f64, double, From, x)                                                         \
+    CONVERTER(name##_c64, ComplexFloat, From, x)                                                   \
+    CONVERTER(name##_c128, ComplexDouble, From, x)
+
+CONVERTERS_FROM(i32, int32_t, x, x, x, float_to_odd(x))
+CONVERTERS_FROM(i64, int64_t, x, x, x, i64_to_odd(x))
+CONVERTERS_FROM(u64, uint64_t, x, x, x, u64_to_odd(x))
+CONVERTERS_FROM(f32, float, f32_as_i32(x), f64_as_i64(x), f64_as_u64(x), x)
+CONVERTERS_FROM(f64, double, f64_as_i32(x), f64_as_i64(x), f64_as_u64(x), float_to_odd(x))
+CONVERTERS_FROM(c128, ComplexDouble, f64_as_i32(creal(x)), f64_as_i64(creal(x)),
+                f64_as_u64(creal(x)), float_to_odd(creal(x)))
+
+CONVERTER(bool_i32, int32_t, uint8_t, x != 0)
+CONVERTER(i8_i32, int32_t, int8_t, x)
+CONVERTER(u8_i32, int32_t, uint8_t, x)
+CONVERTER(i16_i32, int32_t, int16_t, x)
+CONVERTER(u16_i32, int32_t, uint16_t, x)
+CONVERTER(u32_i64, int64_t, uint32_t, x)
+CONVERTER(f16_f32, float, uint16_t, f16_to_float(x))
+CONVERTER(bf16_f32, float, uint16_t, bf16_to_float(x))
+CONVERTER(c64_c128, ComplexDouble, ComplexFloat, x)
+
+#ifdef __F16C__
+enum { F16_STEP = 8 };
+#else
+enum { F16_STEP = TILE * 2 }; /* the plain loops vectorise better than blocks of 8 */
+#endif
+
+static void f16_f32_fast(void *to, const void *from, int64_t count)
+{
+    const int64_t whole = count - count % F16_STEP;
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < whole; at += 8)
+        f16_widen8((float *)to + at, (const uint16_t *)from + at);
+    f16_f32((float *)to + whole, (const uint16_t *)from + whole, count - whole);
+}
+
+static void f32_f16_fast(void *to, const void *from, int64_t count)
+{
+    const int64_t whole = count - count % F16_STEP;
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < whole; at += 8)
+        f16_narrow8((uint16_t *)to + at, (const float *)from + at);
+    f32_f16((uint16_t *)to + whole, (const float *)from + whole, count - whole);
+}
+
+#define ROW(name, to_f16)                                                                          \
+    {                                                                                              \
+        [ACL_BOOL] = name##_bool,      [ACL_INT8] = name##_8,          [ACL_UINT8] = name##_8,     \
+        [ACL_INT16] = name##_16,       [ACL_UINT16] = name##_16,       [ACL_INT32] = name##_i32,   \
+        [ACL_UINT32] = name##_u32,     [ACL_INT64] = name##_i64,       [ACL_UINT64] = name##_u64,  \
+        [ACL_FLOAT16] = (to_f16),      [ACL_BF16] = name##_bf16,       [ACL_FLOAT] = name##_f32,   \
+        [ACL_DOUBLE] = name##_f64,     [ACL_COMPLEX64] = name##_c64,                               \
+        [ACL_COMPLEX128] = name##_c128,                                                            \
+    }
+
+const ConverterTable ISA_SYMBOL(converters) = {
+    .direct[ACL_INT32] = ROW(i32, i32_f16),
+    .direct[ACL_INT64] = ROW(i64, i64_f16),
+    .direct[ACL_UINT64] = ROW(u64, u64_f16),
+    .direct[ACL_FLOAT] = ROW(f32, f32_f16_fast),
+    .direct[ACL_DOUBLE] = ROW(f64, f64_f16),
+    .direct[ACL_COMPLEX128] = ROW(c128, c128_f16),
+#define WIDEN(from, to, converter) .direct[from][to] = (converter), .wider[from] = (to)
+    WIDEN(ACL_BOOL, ACL_INT32, bool_i32),
+    WIDEN(ACL_INT8, ACL_INT32, i8_i32),
+    WIDEN(ACL_UINT8, ACL_INT32, u8_i32),
+    WIDEN(ACL_INT16, ACL_INT32, i16_i32),
+    WIDEN(ACL_UINT16, ACL_INT32, u16_i32),
+    WIDEN(ACL_UINT32, ACL_INT64, u32_i64),
+    WIDEN(ACL_FLOAT16, ACL_FLOAT, f16_f32_fast),
+    WIDEN(ACL_BF16, ACL_FLOAT, bf16_f32),
+    WIDEN(ACL_COMPLEX64, ACL_COMPLEX128, c64_c128),
+};

@@ -1,0 +1,118 @@
+/* Our own thread pool: OpenMP hangs in a forked child, and shares its settings with the host. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "common/float_mode.h"
+#include "engine/job.h"
+
+typedef struct {
+    const Job *job;
+    RangeWork *work;
+    int64_t count;
+    int64_t grain;
+    _Atomic int64_t next;
+} Batch;
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_cond_t posted;
+    pthread_cond_t finished;
+    int size;
+    Batch *batch;
+    int seats; /* how many more workers the batch wants */
+    int working;
+} Pool;
+
+#define EMPTY_POOL                                                                                 \
+    {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, NULL, 0, 0}
+
+static Pool pool = EMPTY_POOL;
+
+static void take_pieces(Batch *batch)
+{
+    for (;;) {
+        const int64_t begin = atomic_fetch_add(&batch->next, batch->grain);
+        if (begin >= batch->count)
+            return;
+        batch->work(batch->job, begin, min_i64(begin + batch->grain, batch->count));
+    }
+}
+
+static void *serve(void *unused)
+{
+    (void)float_mode_enter();
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        while (pool.seats == 0)
+            pthread_cond_wait(&pool.posted, &pool.lock);
+        Batch *batch = pool.batch;
+        pool.seats--;
+        pool.working++;
+        pthread_mutex_unlock(&pool.lock);
+        take_pieces(batch);
+        pthread_mutex_lock(&pool.lock);
+        if (--pool.working == 0)
+            pthread_cond_signal(&pool.finished);
+    }
+    return unused;
+}
+
+/* If the system refuses a thread, the caller simply does more of the work. */
+static void grow(int size)
+{
+    sigset_t all;
+    sigset_t host;
+    sigfillset(&all); /* the host's signals are not ours to take */
+    pthread_sigmask(SIG_SETMASK, &all, &host);
+    for (pthread_t thread; pool.size < size && pthread_create(&thread, NULL, serve, NULL) == 0;) {
+        pthread_detach(thread);
+        pool.size++;
+    }
+    pthread_sigmask(SIG_SETMASK, &host, NULL);
+}
+
+/* Returns false if another launch has the pool. */
+static bool post(Batch *batch, int helpers)
+{
+    pthread_mutex_lock(&pool.lock);
+    const bool is_free = !pool.batch;
+    if (is_free) {
+        if (pool.size < helpers)
+            grow(helpers);
+        pool.batch = batch;
+        pool.seats = helpers;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    for (int i = 0; is_free && i < helpers; i++)
+        pthread_cond_signal(&pool.posted);
+    return is_free;
+}
+
+void parallel_for(const Job *job, int64_t count, int64_t grain, RangeWork *work)
+{
+    Batch batch = {.job = job, .work = work, .count = count, .grain = grain};
+    if (job->threads == 1 || count < 2 * grain ||
+        !post(&batch, (int)min_i64(job->threads, count / grain) - 1)) {
+        work(job, 0, count);
+        return;
+    }
+    take_pieces(&batch);
+    pthread_mutex_lock(&pool.lock);
+    pool.seats = 0;
+    while (pool.working > 0)
+        pthread_cond_wait(&pool.finished, &pool.lock);
+    pool.batch = NULL;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+/* A fork waits for running kernels, so the child only has to forget the idle workers. */
+static void reset_in_child(void)
+{
+    pool = (Pool)EMPTY_POOL;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    pthread_atfork(NULL, NULL, reset_in_child);
+}

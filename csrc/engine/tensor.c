@@ -1,0 +1,67 @@
+#include "engine/tensor.h"
+
+bool shapes_equal(const Shape *a, const Shape *b)
+{
+    bool equal = a->rank == b->rank;
+    for (int axis = 0; equal && axis < a->rank; axis++)
+        equal = a->dims[axis] == b->dims[axis];
+    return equal;
+}
+
+void tensor_make_dense(Tensor *tensor)
+{
+    int64_t stride = 1;
+    for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
+        tensor->strides[axis] = stride;
+        stride *= max_i64(tensor->shape.dims[axis], 1);
+    }
+}
+
+bool tensor_is_dense(const Tensor *tensor)
+{
+    int64_t stride = 1;
+    for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
+        if (tensor->shape.dims[axis] != 1 && tensor->strides[axis] != stride)
+            return false;
+        stride *= tensor->shape.dims[axis];
+    }
+    return true;
+}
+
+void tensor_broadcast(Tensor *tensor, const Shape *shape)
+{
+    const int added = shape->rank - tensor->shape.rank;
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        const bool kept = axis >= added && tensor->shape.dims[axis - added] != 1;
+        tensor->strides[axis] = kept ? tensor->strides[axis - added] : 0;
+    }
+    tensor->shape = *shape;
+}
+
+void tensor_move_axis(Tensor *tensor, int from, int to)
+{
+    const int64_t extent = tensor->shape.dims[from];
+    const int64_t stride = tensor->strides[from];
+    const int step = from < to ? 1 : -1;
+    for (int axis = from; axis != to; axis += step) {
+        tensor->shape.dims[axis] = tensor->shape.dims[axis + step];
+        tensor->strides[axis] = tensor->strides[axis + step];
+    }
+    tensor->shape.dims[to] = extent;
+    tensor->strides[to] = stride;
+}
+
+void tensor_keep_axes(Tensor *tensor, int first, int end)
+{
+    tensor->shape.rank = end - first;
+    for (int axis = first; axis < end; axis++) {
+        tensor->shape.dims[axis - first] = tensor->shape.dims[axis];
+        tensor->strides[axis - first] = tensor->strides[axis];
+    }
+}
+
+void tensor_ensure_axis(Tensor *tensor)
+{
+    if (tensor->shape.rank == 0)
+        tensor_broadcast(tensor, &(Shape){1, {1}});
+}

@@ -1,0 +1,3 @@
+/* Clients link against libraries whose functions all live in libascendcl here. A wheel cannot hold
+ * a symlink, and a copy would have its own state, so each is this tiny library. */
+__attribute__((used)) static const char PURPOSE[] = "aclnn-py: see libascendcl.so";

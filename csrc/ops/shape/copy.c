@@ -1,0 +1,8 @@
+#include "plan/elementwise.h"
+#include "plans.h"
+
+aclnnStatus plan_inplace_copy(Plan *plan, const InplaceCopyArgs *args)
+{
+    TRY(check_broadcast_to(args->src, args->selfRef));
+    return plan_copy(plan, args->src, args->selfRef);
+}

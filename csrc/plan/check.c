@@ -1,0 +1,96 @@
+/* The refusals that many operators share. */
+#include "plan/plan.h"
+
+aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype)
+{
+    const ParamSpec *param = &plan->spec->params[parameter];
+    const DtypeSet allowed =
+        param->dtypes[shim_settings()->soc] & shim_profile_allows(plan->spec->name, param->name);
+    if (dtype_in(allowed, dtype))
+        return ACLNN_SUCCESS;
+    static const aclDataType order[] = {DTYPE_PRINT_ORDER};
+    Text list = {""};
+    for (int i = 0; i < COUNT_OF(order); i++)
+        if (dtype_in(allowed, order[i]))
+            text_add(&list, "%s,", dtype_name(order[i]));
+    return shim_fail(RULE_DTYPE_UNSUPPORTED,
+                     "%s %s not implemented for %s, should be in dtype support list [%s].",
+                     param->kind == PARAM_TENSOR ? "Tensor" : "The param", param->name,
+                     dtype_name(dtype), list.chars);
+}
+
+aclnnStatus check_size(const char *name, const Shape *shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] < 0)
+            return shim_fail(RULE_SHAPE_NEGATIVE, "%s has shape %s, with a negative extent.", name,
+                             shape_text(shape).chars);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (__builtin_mul_overflow(count, max_i64(shape->dims[axis], 1), &count) ||
+            count > MAX_ELEMENTS)
+            return shim_fail(RULE_SIZE_OVERFLOW, "%s has shape %s, past the limit of 2^48 elements.",
+                             name, shape_text(shape).chars);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus check_rank(const Tensor *tensor, int lowest, int highest)
+{
+    if (tensor->shape.rank < lowest || tensor->shape.rank > highest)
+        return shim_fail(RULE_RANK_MISMATCH, "%s has shape %s, expected %d to %d dimensions.",
+                         tensor->name, shape_text(&tensor->shape).chars, lowest, highest);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus check_dim(const Tensor *tensor, int64_t dim, int *axis)
+{
+    const int rank = tensor->shape.rank > 0 ? tensor->shape.rank : 1;
+    if (dim < -rank || dim >= rank)
+        return shim_fail(RULE_DIM_RANGE, "dim is %" PRId64 ", expected %d to %d for %s of shape %s.",
+                         dim, -rank, rank - 1, tensor->name, shape_text(&tensor->shape).chars);
+    *axis = (int)(dim < 0 ? dim + rank : dim);
+    return ACLNN_SUCCESS;
+}
+
+static bool broadcast_into(Shape *shape, const Shape *other)
+{
+    Shape joint = {.rank = shape->rank > other->rank ? shape->rank : other->rank};
+    for (int back = 1; back <= joint.rank; back++) {
+        const int64_t a = back <= shape->rank ? shape->dims[shape->rank - back] : 1;
+        const int64_t b = back <= other->rank ? other->dims[other->rank - back] : 1;
+        if (a != b && a != 1 && b != 1)
+            return false;
+        joint.dims[joint.rank - back] = a == 1 ? b : a;
+    }
+    *shape = joint;
+    return true;
+}
+
+aclnnStatus check_broadcast(const Tensor *const *tensors, int count, Shape *shape)
+{
+    *shape = tensors[0]->shape;
+    for (int i = 1; i < count; i++)
+        if (!broadcast_into(shape, &tensors[i]->shape))
+            return shim_fail(RULE_BROADCAST, "%s has shape %s, which does not broadcast with %s.",
+                             tensors[i]->name, shape_text(&tensors[i]->shape).chars,
+                             shape_text(shape).chars);
+    return count > 1 ? check_size("The broadcast result", shape) : ACLNN_SUCCESS;
+}
+
+aclnnStatus check_broadcast_to(const Tensor *tensor, const Tensor *target)
+{
+    Shape joint = target->shape;
+    if (!broadcast_into(&joint, &tensor->shape) || !shapes_equal(&joint, &target->shape))
+        return shim_fail(RULE_BROADCAST, "%s has shape %s, which does not broadcast to %s of %s.",
+                         tensor->name, shape_text(&tensor->shape).chars,
+                         shape_text(&target->shape).chars, target->name);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus check_same_shape(const Tensor *tensor, const Shape *shape)
+{
+    if (!shapes_equal(&tensor->shape, shape))
+        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, expected %s.", tensor->name,
+                         shape_text(&tensor->shape).chars, shape_text(shape).chars);
+    return ACLNN_SUCCESS;
+}

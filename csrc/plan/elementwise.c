@@ -1,0 +1,151 @@
+#include "plan/elementwise.h"
+
+#include "plan/promote.h"
+
+static aclDataType wider(aclDataType dtype)
+{
+    switch (dtype_kind(dtype)) {
+    case KIND_BOOL:
+    case KIND_INTEGER:
+        return dtype_size(dtype) < 4 ? ACL_INT32 : dtype != ACL_INT64 ? ACL_INT64 : ACL_DOUBLE;
+    case KIND_FLOAT:
+        return dtype_is_half(dtype) ? ACL_FLOAT : dtype == ACL_FLOAT ? ACL_DOUBLE : ACL_COMPLEX128;
+    default: return ACL_COMPLEX128;
+    }
+}
+
+/* The dtype of the loop. A 16-bit result is rounded once, on its way to the output. */
+static aclDataType choose_lane(const Map *map, aclDataType dtype, const Tensor *out)
+{
+    if (map->kernel->bool_inputs == (1U << map->count) - 1)
+        return ACL_BOOL;
+    aclDataType lane = dtype;
+    if (dtype_is_half(dtype) && !map->kernel->is_exact) {
+        bool needs_precision = out->dtype != dtype;
+        for (int i = 0; i < map->count; i++)
+            needs_precision |= tensor_is_scalar(map->inputs[i]);
+        if (needs_precision)
+            lane = ACL_FLOAT;
+        if (map->kernel->tabulates && dtype_is_half(out->dtype))
+            lane = ACL_DOUBLE;
+    }
+    while (!map->kernel->loops[lane] && lane != ACL_COMPLEX128)
+        lane = wider(lane);
+    return lane;
+}
+
+/* Puts the axes in the order of the output's memory. */
+static void sort_axes(Tensor *operands, int count)
+{
+    const Tensor *out = &operands[0];
+    for (int axis = 1; axis < out->shape.rank; axis++) {
+        int place = axis;
+        while (place > 0 && imaxabs(out->strides[place - 1]) < imaxabs(out->strides[axis]))
+            place--;
+        for (int i = 0; place != axis && i < count; i++)
+            tensor_move_axis(&operands[i], axis, place);
+    }
+}
+
+static aclnnStatus add_step(Plan *plan, const MapProgram *program, const Tensor *const *inputs,
+                            const Tensor *out)
+{
+    Tensor operands[1 + MAX_MAP_INPUTS];
+    Use uses[1 + MAX_MAP_INPUTS];
+    const int count = 1 + program->input_count;
+    for (int i = 0; i < count; i++) {
+        operands[i] = i == 0 ? *out : *inputs[i - 1];
+        tensor_broadcast(&operands[i], &out->shape);
+        uses[i] = (Use){&operands[i], i == 0 ? ACCESS_WRITE : ACCESS_READ};
+    }
+    sort_axes(operands, count);
+    return plan_step(plan, &(StepSpec){map_run, PARAMS(*program), .is_safe_in_place = true,
+                                       .uses = uses, .use_count = count});
+}
+
+aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out)
+{
+    const MapKernel *kernel = map->kernel;
+    const aclDataType lane = choose_lane(map, dtype, out);
+    MapProgram program = {.loop = kernel->loops[lane], .input_count = map->count};
+    if (!program.loop)
+        return shim_fail(RULE_INTERNAL, "The whitelist admits %s, which the kernel lacks.",
+                         dtype_name(dtype));
+
+    for (int i = 0; i < map->count; i++) {
+        const Tensor *input = map->inputs[i];
+        const bool is_bool = kernel->bool_inputs >> i & 1U;
+        const aclDataType target = is_bool ? ACL_BOOL : lane;
+        /* As in PyTorch, a tensor takes the result's dtype first, and a scalar need not. */
+        const aclDataType first = is_bool || tensor_is_scalar(input) ? target : dtype;
+        conversion_append(&program.conversions[1 + i], input->dtype, first);
+        conversion_append(&program.conversions[1 + i], first, target);
+        program.lane_sizes[1 + i] = dtype_size(target);
+    }
+
+    /* An integer result wraps in its own width before it goes to a wider output. */
+    const aclDataType produced = kernel->bool_output ? ACL_BOOL : lane;
+    const bool wraps = !kernel->bool_output && dtype_kind(dtype) <= KIND_INTEGER;
+    conversion_append(&program.conversions[0], produced, wraps ? dtype : produced);
+    conversion_append(&program.conversions[0], wraps ? dtype : produced, out->dtype);
+    program.lane_sizes[0] = dtype_size(produced);
+
+    if (kernel->tabulates && dtype_is_half(dtype) && out->dtype == dtype &&
+        map->inputs[0]->dtype == dtype && !map_use_table(&program, dtype, tensor_count(out)))
+        return OUT_OF_MEMORY;
+    return add_step(plan, &program, map->inputs, out);
+}
+
+aclnnStatus plan_elementwise_in(Plan *plan, const Map *map, aclDataType dtype, Tensor *out)
+{
+    Shape shape;
+    TRY(check_broadcast(map->inputs, map->count, &shape));
+    TRY(plan_output(plan, out, &shape, map->kernel->bool_output ? ACL_BOOL : dtype));
+    return plan_map(plan, map, dtype, out);
+}
+
+aclnnStatus plan_elementwise(Plan *plan, const Map *map, ResultRule rule, Tensor *out)
+{
+    aclDataType dtype = result_dtype(map->inputs, map->count);
+    if (rule == RESULT_FLOAT && dtype_kind(dtype) < KIND_FLOAT)
+        dtype = ACL_FLOAT;
+    return plan_elementwise_in(plan, map, dtype, out);
+}
+
+aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to)
+{
+    MapProgram program = {.input_count = 1};
+    conversion_append(&program.conversions[1], from->dtype, to->dtype);
+    return add_step(plan, &program, &from, to);
+}
+
+aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tensor *dense)
+{
+    if (tensor->dtype == dtype && tensor_is_dense(tensor)) {
+        *dense = *tensor;
+        return ACLNN_SUCCESS;
+    }
+    TRY(plan_scratch(plan, &tensor->shape, dtype, dense));
+    return plan_copy(plan, tensor, dense);
+}
+
+aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
+                        Tensor *scalar)
+{
+    char *copy = plan_alloc(plan, (size_t)dtype_size(dtype));
+    if (!copy)
+        return OUT_OF_MEMORY;
+    memcpy(copy, value, (size_t)dtype_size(dtype));
+    *scalar = (Tensor){.name = name, .dtype = dtype, .data = copy, .buffer = BUFFER_CONSTANT};
+    return ACLNN_SUCCESS;
+}
+
+double complex scalar_value(const Tensor *scalar)
+{
+    double complex value = 0;
+    const Conversion conversion = conversion_between(scalar->dtype, ACL_COMPLEX128);
+    if (conversion.count == 0)
+        return *(const double complex *)scalar->data;
+    conversion_apply(&conversion, &value, scalar->data, 1);
+    return value;
+}

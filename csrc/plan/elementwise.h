@@ -1,0 +1,34 @@
+/* Plans for the tiled engine. */
+#pragma once
+
+#include <complex.h>
+
+#include "engine/map.h"
+#include "plan/plan.h"
+
+typedef enum {
+    RESULT_PROMOTED, /* the inputs' common dtype */
+    RESULT_FLOAT,    /* the same, but integers and bool become FLOAT */
+} ResultRule;
+
+typedef struct {
+    const MapKernel *kernel;
+    int count;
+    const Tensor *inputs[MAX_MAP_INPUTS];
+} Map;
+
+/* A whole elementwise operator: broadcasts, promotes, states the output and adds the step. */
+aclnnStatus plan_elementwise(Plan *plan, const Map *map, ResultRule rule, Tensor *out);
+/* The same, with the dtype to compute in already chosen. */
+aclnnStatus plan_elementwise_in(Plan *plan, const Map *map, aclDataType dtype, Tensor *out);
+
+/* Steps for larger plans. The inputs must broadcast to the output. */
+aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out);
+aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to);
+/* The tensor itself if it is dense and of that dtype, or else such a copy in the workspace. */
+aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tensor *dense);
+
+/* A scalar operand with a copy of `value`. */
+aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
+                        Tensor *scalar);
+double complex scalar_value(const Tensor *scalar);

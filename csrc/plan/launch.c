@@ -1,0 +1,260 @@
+/* Binds a plan's steps to addresses. Where overlap or misalignment would corrupt a result, the
+ * step gets a private copy instead. */
+#include "plan/launch.h"
+
+#include "common/float_mode.h"
+#include "engine/walk.h"
+
+enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
+
+typedef enum {
+    USED_IN_PLACE,
+    COPIED_FIRST,       /* an input that a step would overwrite too early */
+    COPIED_AROUND_STEP, /* a misaligned operand */
+} Staging;
+
+typedef struct {
+    const Step *step;
+    const Operand *operand;
+    const Access *access; /* null if it is no memory of the caller's */
+    char *address;
+    Staging staging;
+    bool repeats; /* an output whose elements share addresses */
+} Slot;
+
+typedef struct {
+    Task task;
+    Plan *plan;
+    int threads;
+    bool completed;
+    Shape result_shape;
+    void *private_memory;
+    Slot *slots;
+    Tensor tensors[]; /* what the kernels see, for each operand of each step */
+} Launch;
+
+/* The operand without the axes that only repeat it. */
+static Tensor distinct_elements(const Tensor *tensor)
+{
+    Tensor distinct = *tensor;
+    for (int axis = 0; axis < distinct.shape.rank; axis++)
+        if (distinct.strides[axis] == 0)
+            distinct.shape.dims[axis] = 1;
+    return distinct;
+}
+
+static void transfer(const Slot *slot, const Tensor *copy, bool back)
+{
+    Tensor original = distinct_elements(&slot->operand->tensor);
+    original.data = slot->address;
+    Walk walk;
+    walk_start(&walk, &original, 0);
+    if (back)
+        walk_write(&walk, copy->data, tensor_count(&original));
+    else
+        walk_read(&walk, copy->data, tensor_count(&original));
+}
+
+static void run_step(Launch *launch, int first, Fault *fault)
+{
+    const Step *step = launch->slots[first].step;
+    const int end = first + step->operand_count;
+    Job job = {.operands = &launch->tensors[first],
+               .params = step->params,
+               .threads = launch->threads,
+               .fault = fault,
+               .result_shape = &launch->result_shape};
+    for (int i = first; i < end; i++) {
+        if (launch->slots[i].staging == COPIED_AROUND_STEP)
+            transfer(&launch->slots[i], &launch->tensors[i], false);
+        if (launch->slots[i].repeats)
+            job.threads = 1;
+    }
+    step->kernel(&job);
+    for (int i = first; i < end; i++)
+        if (launch->slots[i].staging == COPIED_AROUND_STEP &&
+            (launch->slots[i].operand->mode & ACCESS_WRITE))
+            transfer(&launch->slots[i], &launch->tensors[i], true);
+}
+
+static void run_launch(Task *task, Fault *fault)
+{
+    Launch *launch = (Launch *)task;
+    const int count = launch->plan->operand_count;
+    const FloatMode host = float_mode_enter();
+    for (int i = 0; i < count; i++)
+        if (launch->slots[i].staging == COPIED_FIRST)
+            transfer(&launch->slots[i], &launch->tensors[i], false);
+    for (int i = 0; i < count && fault->rule == RULE_NONE; i += launch->slots[i].step->operand_count)
+        run_step(launch, i, fault);
+    float_mode_leave(host);
+    launch->completed = fault->rule == RULE_NONE;
+}
+
+/* The caller reads a data-dependent shape from its descriptor, if it has kept that. */
+static void report_shape(const Launch *launch)
+{
+    const Plan *plan = launch->plan;
+    if (plan->trimmed_binding < 0 || !launch->completed || !plan->first_step)
+        return;
+    TensorDescriptor *out =
+        shim_handle_find(HANDLE_TENSOR, plan->executor.bindings[plan->trimmed_binding].tensor);
+    if (out && out->rank == launch->result_shape.rank)
+        memcpy(out->dims, launch->result_shape.dims, sizeof launch->result_shape.dims);
+}
+
+static void destroy_launch(Task *task)
+{
+    Launch *launch = (Launch *)task;
+    report_shape(launch);
+    executor_release(&launch->plan->executor);
+    shim_free(launch->private_memory);
+    shim_free(launch);
+}
+
+static void bind_operand(Launch *launch, int at, const Step *step, const Operand *operand)
+{
+    Slot *slot = &launch->slots[at];
+    Tensor *tensor = &launch->tensors[at];
+    *slot = (Slot){.step = step, .operand = operand};
+    *tensor = operand->tensor;
+    if (tensor->buffer < 0 || tensor_count(tensor) == 0)
+        return;
+
+    const void *base = launch->plan->executor.bindings[tensor->buffer].address;
+    const uintptr_t first = (uintptr_t)base + (uintptr_t)tensor->offset;
+    const int size = dtype_size(tensor->dtype);
+    Access *access = &launch->task.accesses[launch->task.access_count++];
+    access->name = tensor->name;
+    access->mode = operand->mode;
+    access->base = base;
+    const Overlap repeats = shim_footprint_of_view(&access->bytes, first, size, tensor->shape.rank,
+                                                   tensor->shape.dims, tensor->strides);
+    slot->access = access;
+    slot->address = tensor->data = (char *)first;
+    slot->repeats = (operand->mode & ACCESS_WRITE) && repeats != OVERLAP_NO;
+    const int alignment = dtype_kind(tensor->dtype) == KIND_COMPLEX ? size / 2 : size;
+    if (first & (uintptr_t)(alignment - 1))
+        slot->staging = COPIED_AROUND_STEP;
+}
+
+static bool same_view(const Tensor *a, const Tensor *b)
+{
+    bool same = a->data == b->data && dtype_size(a->dtype) == dtype_size(b->dtype) &&
+                shapes_equal(&a->shape, &b->shape);
+    for (int axis = 0; same && axis < a->shape.rank; axis++)
+        same = a->strides[axis] == b->strides[axis];
+    return same;
+}
+
+/* Whether this step or an earlier one would write over an input before it has been read. */
+static bool is_clobbered(const Launch *launch, int input, int end_of_step)
+{
+    const Slot *reader = &launch->slots[input];
+    for (int i = 0; i < end_of_step; i++) {
+        const Slot *writer = &launch->slots[i];
+        if (!writer->access || !(writer->operand->mode & ACCESS_WRITE))
+            continue;
+        if (writer->step == reader->step && reader->step->is_safe_in_place && !writer->repeats &&
+            same_view(&launch->tensors[i], &launch->tensors[input]))
+            continue;
+        if (shim_footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO)
+            return true;
+    }
+    return false;
+}
+
+static void bind_steps(Launch *launch)
+{
+    int end = 0;
+    for (const Step *step = launch->plan->first_step; step; step = step->next) {
+        const int first = end;
+        for (int i = 0; i < step->operand_count; i++)
+            bind_operand(launch, end++, step, &step->operands[i]);
+        for (int i = first; i < end; i++)
+            if (launch->slots[i].access && launch->slots[i].operand->mode == ACCESS_READ &&
+                !launch->tensors[i].is_output && is_clobbered(launch, i, end))
+                launch->slots[i].staging = COPIED_FIRST;
+    }
+}
+
+/* Returns whether the steps can use the caller's workspace. */
+static bool bind_workspace(Launch *launch, void *workspace)
+{
+    if (launch->plan->workspace_size == 0)
+        return true;
+    Access *access = &launch->task.accesses[launch->task.access_count++];
+    *access = (Access){.name = "workspace", .mode = ACCESS_WRITE, .base = workspace};
+    footprint_of_range(&access->bytes, workspace, launch->plan->workspace_size);
+    for (const Access *operand = launch->task.accesses; operand < access; operand++)
+        if (shim_footprints_overlap(&operand->bytes, &access->bytes) != OVERLAP_NO)
+            return false;
+    return (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0;
+}
+
+static size_t private_size(const Tensor *tensor)
+{
+    const Tensor distinct = distinct_elements(tensor);
+    return round_up((size_t)(tensor_count(&distinct) * dtype_size(tensor->dtype)),
+                    PRIVATE_ALIGNMENT);
+}
+
+static void move_to_private(Tensor *tensor, char *memory)
+{
+    Tensor copy = distinct_elements(tensor);
+    copy.data = memory;
+    tensor_make_dense(&copy);
+    tensor_broadcast(&copy, &tensor->shape);
+    *tensor = copy;
+}
+
+static bool place_scratch(Launch *launch, char *workspace)
+{
+    const int count = launch->plan->operand_count;
+    const size_t own_workspace = bind_workspace(launch, workspace)
+                                     ? 0
+                                     : round_up(launch->plan->workspace_size, PRIVATE_ALIGNMENT);
+    size_t size = own_workspace;
+    for (int i = 0; i < count; i++)
+        if (launch->slots[i].staging != USED_IN_PLACE)
+            size += private_size(&launch->tensors[i]);
+    launch->private_memory = size > 0 ? shim_alloc(size) : NULL;
+    if (size > 0 && !launch->private_memory)
+        return false;
+
+    if (own_workspace > 0)
+        workspace = launch->private_memory;
+    size_t used = own_workspace;
+    for (int i = 0; i < count; i++) {
+        Tensor *tensor = &launch->tensors[i];
+        if (tensor->buffer == BUFFER_WORKSPACE)
+            tensor->data = (char *)((uintptr_t)workspace + (uintptr_t)tensor->offset);
+        if (launch->slots[i].staging != USED_IN_PLACE) {
+            const size_t piece = private_size(tensor);
+            move_to_private(tensor, (char *)launch->private_memory + used);
+            used += piece;
+        }
+    }
+    return true;
+}
+
+Task *launch_new(Plan *plan, void *workspace)
+{
+    const size_t count = (size_t)plan->operand_count;
+    Launch *launch = shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Slot)) +
+                                (count + 1) * sizeof(Access));
+    if (!launch)
+        return NULL;
+    *launch = (Launch){
+        .task = {.name = plan->spec->symbol, .run = run_launch, .destroy = destroy_launch},
+        .plan = plan,
+        .threads = shim_settings()->threads,
+        .slots = (Slot *)(launch->tensors + count)};
+    launch->task.accesses = (Access *)(launch->slots + count);
+    plan->executor.references++;
+    bind_steps(launch);
+    if (place_scratch(launch, workspace))
+        return &launch->task;
+    destroy_launch(&launch->task);
+    return NULL;
+}

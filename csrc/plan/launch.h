@@ -1,0 +1,7 @@
+/* One run of a plan, at the addresses that it had when phase 2 was called. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* The task keeps the plan alive. Returns null when out of memory. */
+Task *launch_new(Plan *plan, void *workspace);

@@ -1,0 +1,122 @@
+#include "plan/plan.h"
+
+#include "plan/promote.h"
+
+enum { CHUNK_SIZE = 3072, SCRATCH_ALIGNMENT = 64 };
+
+struct Chunk {
+    Chunk *next;
+    _Alignas(16) char bytes[];
+};
+
+static void plan_destroy(Executor *executor)
+{
+    /* The plan lives in its own oldest chunk. */
+    for (Chunk *chunk = ((Plan *)executor)->chunks, *next = NULL; chunk; chunk = next) {
+        next = chunk->next;
+        shim_free(chunk);
+    }
+}
+
+void *plan_alloc(Plan *plan, size_t size)
+{
+    size = round_up(size, 16);
+    if (size > plan->spare_size || !plan->spare) {
+        const size_t capacity = size > CHUNK_SIZE ? size : CHUNK_SIZE;
+        Chunk *chunk = shim_alloc(sizeof *chunk + capacity);
+        if (!chunk)
+            return NULL;
+        chunk->next = plan->chunks;
+        plan->chunks = chunk;
+        plan->spare = chunk->bytes;
+        plan->spare_size = capacity;
+    }
+    plan->spare += size;
+    plan->spare_size -= size;
+    return plan->spare - size;
+}
+
+Plan *plan_new(const OperatorSpec *spec)
+{
+    Plan blank = {.executor = {.references = 1, .destroy = plan_destroy},
+                  .spec = spec,
+                  .trimmed_binding = -1};
+    Plan *plan = plan_alloc(&blank, sizeof *plan + (size_t)spec->param_count * sizeof(Binding));
+    if (plan) {
+        *plan = blank;
+        plan->executor.bindings = (Binding *)(plan + 1);
+        plan->next_step = &plan->first_step;
+    }
+    return plan;
+}
+
+static aclnnStatus check_capacity(const Tensor *out, const Shape *worst_case)
+{
+    bool fits = out->shape.rank == worst_case->rank;
+    for (int axis = 0; fits && axis < worst_case->rank; axis++)
+        fits = out->shape.dims[axis] >= worst_case->dims[axis];
+    if (!fits)
+        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, and needs room for %s.", out->name,
+                         shape_text(&out->shape).chars, shape_text(worst_case).chars);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType dtype)
+{
+    const int parameter = plan->executor.bindings[out->buffer].parameter;
+    const ParamSpec *param = &plan->spec->params[parameter];
+    TRY(check_size(out->name, shape));
+    if (out->dtype == ACL_DT_UNDEFINED) { /* only an open output gets past the whitelist so */
+        TRY(check_dtype(plan, parameter, dtype));
+        out->dtype = dtype;
+        out->shape = *shape;
+        tensor_make_dense(out);
+    }
+    if (param->is_castable && !can_cast(dtype, out->dtype))
+        return shim_fail(RULE_DTYPE_CAST, "The result is %s, which cannot be cast to %s for %s.",
+                         dtype_name(dtype), dtype_name(out->dtype), out->name);
+    if (!param->is_castable && dtype != out->dtype)
+        return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s.", out->name,
+                         dtype_name(out->dtype), dtype_name(dtype));
+    if (!param->is_data_dependent)
+        return check_same_shape(out, shape);
+    plan->trimmed_binding = out->buffer;
+    return check_capacity(out, shape);
+}
+
+aclnnStatus plan_scratch(Plan *plan, const Shape *shape, aclDataType dtype, Tensor *scratch)
+{
+    TRY(check_size("The workspace", shape));
+    *scratch = (Tensor){.name = "workspace",
+                        .dtype = dtype,
+                        .shape = *shape,
+                        .buffer = BUFFER_WORKSPACE,
+                        .offset = (int64_t)round_up(plan->workspace_size, SCRATCH_ALIGNMENT)};
+    tensor_make_dense(scratch);
+    if (shape_count(shape) > 0)
+        plan->workspace_size = (uint64_t)(scratch->offset + shape_count(shape) * dtype_size(dtype));
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus plan_step(Plan *plan, const StepSpec *spec)
+{
+    if (tensor_count(spec->uses[0].tensor) == 0)
+        return ACLNN_SUCCESS;
+    const size_t operands_size = (size_t)spec->use_count * sizeof(Operand);
+    Step *step = plan_alloc(plan, sizeof *step + operands_size + spec->params_size);
+    if (!step)
+        return OUT_OF_MEMORY;
+    *step = (Step){.kernel = spec->kernel,
+                   .is_safe_in_place = spec->is_safe_in_place,
+                   .operand_count = spec->use_count};
+    for (int i = 0; i < spec->use_count; i++) {
+        step->operands[i].tensor = *spec->uses[i].tensor;
+        step->operands[i].mode = spec->uses[i].mode;
+    }
+    if (spec->params)
+        step->params = memcpy(step->operands + spec->use_count, spec->params, spec->params_size);
+    *plan->next_step = step;
+    plan->next_step = &step->next;
+    plan->operand_count += spec->use_count;
+    return ACLNN_SUCCESS;
+}

@@ -1,0 +1,122 @@
+/* The lock, and keeping it usable across a fork. */
+#include "runtime/call.h"
+
+#include <pthread.h>
+
+#include "runtime/queue.h"
+#include "runtime/settings.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed;
+static int waiter_count;
+static int work_count;
+static int fork_count;
+static _Thread_local Call *current_call;
+
+void shim_call_begin(Call *call, const char *name)
+{
+    *call = (Call){.name = name, .outer = current_call};
+    current_call = call;
+    lock_acquire();
+    settings_load();
+}
+
+void shim_call_end(Call *call)
+{
+    lock_release();
+    current_call = call->outer;
+}
+
+const char *call_name(void)
+{
+    return current_call ? current_call->name : "exit";
+}
+
+void lock_acquire(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void lock_release(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void lock_wake_waiters(void)
+{
+    if (waiter_count > 0)
+        pthread_cond_broadcast(&changed);
+}
+
+void lock_wait(int64_t deadline)
+{
+    const struct timespec until = {deadline / 1000000000, deadline % 1000000000};
+    waiter_count++;
+    if (deadline == NEVER)
+        pthread_cond_wait(&changed, &lock);
+    else
+        pthread_cond_timedwait(&changed, &lock, &until);
+    waiter_count--;
+}
+
+int64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void work_begin(void)
+{
+    while (fork_count > 0)
+        lock_wait(NEVER);
+    work_count++;
+    lock_release();
+}
+
+void work_end(void)
+{
+    lock_acquire();
+    work_count--;
+    lock_wake_waiters();
+}
+
+static void init_condition(void)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+/* The child inherits no thread to finish a half-run kernel, so let those finish first. */
+static void before_fork(void)
+{
+    lock_acquire();
+    fork_count++;
+    while (work_count > 0)
+        lock_wait(NEVER);
+}
+
+static void after_fork_in_parent(void)
+{
+    fork_count--;
+    lock_wake_waiters();
+    lock_release();
+}
+
+static void after_fork_in_child(void)
+{
+    fork_count = 0;
+    waiter_count = 0;
+    init_condition();
+    queue_forget_other_threads();
+    lock_release();
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    init_condition();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}

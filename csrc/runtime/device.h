@@ -1,0 +1,29 @@
+/* Devices and contexts. */
+#pragma once
+
+#include "runtime/task.h"
+
+typedef struct Device Device;
+
+typedef struct {
+    aclrtContext handle;
+    Device *device;
+    Stream *null_stream;
+} Context;
+
+struct Device {
+    int32_t id;
+    int64_t users; /* calls of aclrtSetDevice that no reset has answered */
+    Context *primary;
+    uint64_t used_bytes;
+    Fault fault;
+};
+
+/* The calling thread's context, or null. */
+Context *context_if_any(void);
+aclError context_current(Context **context);
+
+aclError device_find(int32_t id, Device **device);
+void device_raise(Device *device, const char *task_name, const Fault *fault);
+/* Fails with the device's fault, if it has one. */
+aclError device_status(const Device *device);

@@ -1,0 +1,31 @@
+/* The bytes that a strided view touches. Two views can interleave without sharing any. */
+#pragma once
+
+#include "common/support.h"
+
+typedef struct {
+    uintptr_t begin;
+    uintptr_t end;
+    int64_t run; /* contiguous bytes at each position */
+    int rank;    /* 0: the footprint is all of [begin, end) */
+    struct {
+        int64_t stride; /* in bytes, positive, smallest first */
+        int64_t count;
+    } axes[MAX_RANK];
+} Footprint;
+
+typedef enum { OVERLAP_NO, OVERLAP_UNKNOWN, OVERLAP_YES } Overlap;
+
+static inline void footprint_of_range(Footprint *footprint, const void *begin, size_t size)
+{
+    footprint->begin = (uintptr_t)begin;
+    footprint->end = footprint->begin + size;
+    footprint->run = (int64_t)size;
+    footprint->rank = 0;
+}
+
+/* Strides count elements, and no extent is 0. Returns whether two elements share an address. */
+SHARED Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int element_size,
+                                      int rank, const int64_t *shape, const int64_t *strides);
+/* Exact, unless a bounded search runs out. */
+SHARED Overlap shim_footprints_overlap(const Footprint *a, const Footprint *b);

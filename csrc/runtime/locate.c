@@ -1,0 +1,90 @@
+/* Which block an address belongs to. */
+#include <stdlib.h>
+
+#include "runtime/memory.h"
+
+static Interval *blocks;
+
+void block_register(Block *block)
+{
+    interval_insert(&blocks, &block->span);
+}
+
+void block_unregister(Block *block)
+{
+    interval_remove(&blocks, &block->span);
+}
+
+static Block *block_of(Interval *span)
+{
+    return span ? CONTAINER_OF(span, Block, span) : NULL;
+}
+
+Block *block_find(uintptr_t address, IntervalFilter *accept, void *context)
+{
+    return block_of(interval_find(blocks, address, address + 1, accept, context));
+}
+
+static bool holds(Interval *span, void *footprint)
+{
+    const Footprint *bytes = footprint;
+    const Block *block = block_of(span);
+    return block->kind != BLOCK_FREED && span->begin <= bytes->begin &&
+           bytes->begin <= bytes->end && bytes->end <= span->begin + block->usable;
+}
+
+/* The caller's pointer picks the block, so an offset that lands in a neighbour is caught too. */
+Place memory_locate(const Access *access, Block **block)
+{
+    const Footprint *bytes = &access->bytes;
+    *block = block_find((uintptr_t)access->base, holds, (void *)bytes);
+    if (*block)
+        return PLACE_INSIDE;
+    *block = block_find((uintptr_t)access->base, NULL, NULL);
+    if (!*block)
+        *block = block_of(interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
+    if (!*block)
+        return PLACE_UNTRACKED;
+    return (*block)->kind == BLOCK_FREED ? PLACE_FREED : PLACE_PAST;
+}
+
+bool memory_is_accessible(const Access *access)
+{
+    if (!access->base || access->bytes.begin > access->bytes.end)
+        return false;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    uintptr_t covered = access->bytes.begin;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (covered < access->bytes.end && getline(&line, &capacity, maps) > 0) {
+        char *rest = NULL; /* "begin-end rwxp ..." */
+        const uintptr_t begin = strtoull(line, &rest, 16);
+        const uintptr_t end = strtoull(rest + 1, &rest, 16);
+        const bool allowed = rest[1] == 'r' && (rest[2] == 'w' || !(access->mode & ACCESS_WRITE));
+        if (allowed && begin <= covered && covered < end)
+            covered = end;
+    }
+    free(line);
+    (void)fclose(maps);
+    return covered >= access->bytes.end;
+}
+
+bool memory_vet_task(Task *task)
+{
+    bool untracked = false;
+    for (int i = 0; i < task->access_count && !task->stray; i++) {
+        const Access *access = &task->accesses[i];
+        Block *block = NULL;
+        const Place place = memory_locate(access, &block);
+        untracked |= place == PLACE_UNTRACKED;
+        if (place == PLACE_INSIDE || (place == PLACE_UNTRACKED && memory_is_accessible(access)))
+            continue;
+        task->stray = access;
+        task->stray_rule = place == PLACE_PAST    ? RULE_VIEW_PAST_ALLOCATION
+                           : place == PLACE_FREED ? RULE_USE_AFTER_FREE
+                                                  : RULE_ADDRESS_INVALID;
+    }
+    return untracked;
+}

@@ -1,0 +1,189 @@
+/* Allocating, freeing and borrowing memory. */
+#include "runtime/memory.h"
+
+#include <unistd.h>
+
+#include "api_runtime.h"
+#include "runtime/queue.h"
+#include "runtime/settings.h"
+
+enum { GRANULE = 32 };
+
+static uint64_t host_capacity(void)
+{
+    static uint64_t bytes;
+    if (bytes == 0)
+        bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return bytes;
+}
+
+/* By default no more than the host has, so that a full device is a status and not a kill. */
+static uint64_t device_capacity(void)
+{
+    static const uint64_t by_soc[SOC_COUNT] = {SOC_MEMORY_BYTES};
+    const Settings *settings = shim_settings();
+    if (settings->memory)
+        return settings->memory;
+    return (uint64_t)min_i64((int64_t)by_soc[settings->soc], (int64_t)host_capacity());
+}
+
+static uint64_t free_bytes(const Device *device)
+{
+    const uint64_t capacity = device_capacity();
+    return capacity > device->used_bytes ? capacity - device->used_bytes : 0;
+}
+
+static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding)
+{
+    REQUIRE(pointer, RULE_RUNTIME_ARGUMENT);
+    *pointer = NULL;
+    if (size == 0)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "size is 0.");
+    Context *context = NULL;
+    TRY(context_current(&context));
+    Device *device = context->device;
+    const uint64_t room = kind == BLOCK_DEVICE ? free_bytes(device) : host_capacity();
+    const size_t usable = kind == BLOCK_DEVICE ? round_up(size, GRANULE) + padding : size;
+    if (size > room || usable > room) {
+        if (kind == BLOCK_HOST)
+            return shim_fail(RULE_HOST_MEMORY, "%zu bytes are more than the host has.", size);
+        return shim_fail(RULE_DEVICE_MEMORY,
+                         "Cannot allocate %zu bytes: device %d has %" PRIu64 " of %" PRIu64
+                         " free. ACLNN_SHIM_MEMORY sets its capacity.",
+                         size, device->id, room, device_capacity());
+    }
+    /* The spare byte keeps a pointer just past the end from naming the next block. */
+    Block *block = arena_take(usable + 1);
+    if (!block)
+        return OUT_OF_MEMORY;
+    block->kind = kind;
+    block->size = size;
+    block->usable = usable;
+    block->device = device;
+    block->origin = call_name();
+    if (kind == BLOCK_DEVICE)
+        device->used_bytes += usable;
+    *pointer = (void *)block->span.begin;
+    return ACL_SUCCESS;
+}
+
+aclError api_aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
+{
+    (void)policy; /* it picks a page size */
+    return allocate(devPtr, BLOCK_DEVICE, size, GRANULE);
+}
+
+aclError api_aclrtMallocCached(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
+{
+    return api_aclrtMalloc(devPtr, size, policy);
+}
+
+aclError api_aclrtMallocAlign32(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
+{
+    (void)policy;
+    return allocate(devPtr, BLOCK_DEVICE, size, 0);
+}
+
+aclError api_aclrtMallocHost(void **hostPtr, size_t size)
+{
+    return allocate(hostPtr, BLOCK_HOST, size, 0);
+}
+
+static bool is_owned(Interval *span, void *unused)
+{
+    (void)unused;
+    return CONTAINER_OF(span, Block, span)->kind != BLOCK_BORROWED;
+}
+
+static aclError find_to_free(void *pointer, BlockKind kind, Block **found)
+{
+    const char *maker = kind == BLOCK_DEVICE ? "aclrtMalloc" : "aclrtMallocHost";
+    Block *block = *found = block_find((uintptr_t)pointer, is_owned, NULL);
+    if (!block)
+        return shim_fail(RULE_FREE_INVALID, "%p did not come from %s.", pointer, maker);
+    if (block->span.begin != (uintptr_t)pointer)
+        return shim_fail(RULE_FREE_INVALID, "%p is %zu bytes into a block from %s.", pointer,
+                         (size_t)((uintptr_t)pointer - block->span.begin), block->origin);
+    if (block->kind == BLOCK_FREED)
+        return shim_fail(RULE_DOUBLE_FREE, "%p (%zu bytes from %s) was already freed.", pointer,
+                         block->size, block->origin);
+    if (block->kind != kind)
+        return shim_fail(RULE_FREE_INVALID, "%p came from %s, not from %s.", pointer, block->origin,
+                         maker);
+    return ACL_SUCCESS;
+}
+
+/* Needs no context: clients free after a reset, and from threads that never set a device. */
+static aclError release(void *pointer, BlockKind kind)
+{
+    Block *block = NULL;
+    TRY(find_to_free(pointer, kind, &block));
+    block->kind = BLOCK_FREED; /* first, because draining lets other threads in */
+    queue_drain_device(block->device, WAIT_NOT_AT_ALL);
+    queue_retire_memory(block->span.begin, block->span.end);
+    if (kind == BLOCK_DEVICE)
+        block->device->used_bytes -= block->usable;
+    arena_give_back(block);
+    return ACL_SUCCESS;
+}
+
+aclError api_aclrtFree(void *devPtr)
+{
+    REQUIRE(devPtr, RULE_RUNTIME_ARGUMENT);
+    return release(devPtr, BLOCK_DEVICE);
+}
+
+aclError api_aclrtFreeHost(void *hostPtr)
+{
+    REQUIRE(hostPtr, RULE_RUNTIME_ARGUMENT);
+    return release(hostPtr, BLOCK_HOST);
+}
+
+aclError api_aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total)
+{
+    REQUIRE(free, RULE_RUNTIME_ARGUMENT);
+    REQUIRE(total, RULE_RUNTIME_ARGUMENT);
+    if ((unsigned)attr > ACL_HBM_MEM_P2P_HUGE1G)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "attr is %d, which is no aclrtMemAttr.", (int)attr);
+    Context *context = NULL;
+    TRY(context_current(&context));
+    *free = free_bytes(context->device);
+    *total = device_capacity();
+    return ACL_SUCCESS;
+}
+
+aclError api_aclshimBorrowMemory(void *ptr, size_t size)
+{
+    REQUIRE(ptr, RULE_RUNTIME_ARGUMENT);
+    const uintptr_t begin = (uintptr_t)ptr;
+    if (begin + size <= begin)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "size is %zu.", size);
+    Block *block = shim_alloc(sizeof *block);
+    if (!block)
+        return OUT_OF_MEMORY;
+    *block = (Block){.span = {.begin = begin, .end = begin + size},
+                     .kind = BLOCK_BORROWED,
+                     .size = size,
+                     .usable = size,
+                     .origin = call_name()};
+    block_register(block);
+    return ACL_SUCCESS;
+}
+
+static bool is_loan(Interval *span, void *wanted)
+{
+    const Interval *loan = wanted;
+    return !is_owned(span, NULL) && span->begin == loan->begin && span->end == loan->end;
+}
+
+aclError api_aclshimReturnMemory(void *ptr, size_t size)
+{
+    Interval loan = {.begin = (uintptr_t)ptr, .end = (uintptr_t)ptr + size};
+    Block *block = block_find(loan.begin, is_loan, &loan);
+    if (!block)
+        return shim_fail(RULE_FREE_INVALID, "%zu bytes at %p are not on loan.", size, ptr);
+    block_unregister(block);
+    shim_free(block);
+    queue_retire_memory(loan.begin, loan.end);
+    return ACL_SUCCESS;
+}

@@ -1,0 +1,39 @@
+/* The memory that we know of, and where an access falls in it. */
+#pragma once
+
+#include "runtime/device.h"
+#include "runtime/interval.h"
+
+typedef enum { BLOCK_DEVICE, BLOCK_HOST, BLOCK_BORROWED, BLOCK_FREED } BlockKind;
+
+typedef struct Block {
+    Interval span; /* all the addresses that it owns */
+    BlockKind kind;
+    size_t size;   /* as asked for */
+    size_t usable; /* with the padding that a device adds */
+    Device *device;
+    const char *origin; /* the call that made it */
+    struct Block *next_spare;
+} Block;
+
+typedef enum {
+    PLACE_INSIDE,    /* within one live block */
+    PLACE_PAST,      /* partly outside its block */
+    PLACE_FREED,     /* in a block that was freed */
+    PLACE_UNTRACKED, /* in none of our blocks */
+} Place;
+
+Place memory_locate(const Access *access, Block **block);
+/* Whether the process can make an untracked access without a signal. Slow. */
+bool memory_is_accessible(const Access *access);
+/* Marks a task that would stray. Returns whether it touches untracked memory. */
+bool memory_vet_task(Task *task);
+
+void block_register(Block *block);
+void block_unregister(Block *block);
+Block *block_find(uintptr_t address, IntervalFilter *accept, void *context);
+
+/* Addresses for blocks. They are never handed back to the system or to malloc, so that a stale
+ * pointer always lands in a block of ours, and freed blocks rest a while before reuse. */
+Block *arena_take(size_t size);
+void arena_give_back(Block *block);

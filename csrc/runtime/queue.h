@@ -1,0 +1,64 @@
+/* Streams as queues. No thread serves them: whoever needs a result runs the tasks before it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/device.h"
+#include "runtime/task.h"
+
+struct Stream {
+    int references;
+    int32_t id;
+    Device *device;
+    aclrtContext context;
+    Task *head;
+    Task *tail;
+    uint64_t submitted; /* the ticket of the last task handed in */
+    uint64_t finished;  /* and of the last that ended */
+    bool running;
+    pthread_t runner;
+    Stream *next_busy;
+};
+
+/* A moment that streams and the host can wait for: one recording of an event. */
+struct Mark {
+    int references;
+    bool reached;
+    Stream *stream; /* where its task is queued; null before that and after */
+    int64_t time;
+};
+
+/* How long to wait for a stream that only another thread can unblock. Positive: milliseconds. */
+enum { WAIT_DEFAULT = -1, WAIT_NOT_AT_ALL = 0 };
+
+Stream *stream_new(Device *device, aclrtContext context);
+void stream_release(Stream *stream);
+/* Resolves a handle, the null stream included. With `to_submit`, it must be of this context. */
+aclError stream_find(aclrtStream handle, bool to_submit, Stream **stream);
+
+Mark *mark_new(void);
+void mark_release(Mark *mark);
+void mark_reach(Mark *mark);
+/* A zeroed task of `size` bytes, with `extra` after it. Until submitted, shim_free frees it. */
+Task *task_new(size_t size, size_t extra);
+
+/* Queues the task, and runs what the schedule says to. The lock may be let go meanwhile, as in
+ * each function below. */
+aclError queue_submit(Stream *stream, Task *task, bool wait);
+/* Each of these returns false if the work is still pending when the time is up. */
+bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout);
+bool queue_drain_mark(Mark *mark, int32_t timeout);
+bool queue_drain_device(const Device *device, int32_t timeout);
+/* Finishes the queued tasks that conflict with an access by the host. */
+bool queue_drain_conflicts(const Access *access);
+/* Finishes the tasks that touch memory about to go away. One that cannot run will fault. */
+void queue_retire_memory(uintptr_t begin, uintptr_t end);
+/* Drops every task that has not started. */
+void queue_cancel(Stream *stream);
+/* Under the eager schedule, runs whatever is no longer blocked. */
+void queue_resume(void);
+bool queue_awaits(const Mark *mark);
+aclError queue_fail_timeout(Rule rule);
+aclError timeout_check(int32_t timeout);
+
+void queue_forget_other_threads(void);

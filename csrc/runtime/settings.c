@@ -1,0 +1,306 @@
+#include "runtime/settings.h"
+
+#include <ctype.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "api_runtime.h"
+#include "runtime/call.h"
+
+/* Reads trimmed text, "" meaning the default. On failure it adds what is valid to `why`. */
+typedef bool Parser(Settings *next, const char *text, Text *why);
+
+static Settings settings;
+
+static bool same_word(const char *word, size_t length, const char *expected)
+{
+    return strlen(expected) == length && strncasecmp(word, expected, length) == 0;
+}
+
+static int choose(const char *word, size_t length, const char *const *choices, int count, Text *why)
+{
+    for (int i = 0; i < count; i++)
+        if (length == 0 || same_word(word, length, choices[i]))
+            return i;
+    text_add(why, "The choices are");
+    for (int i = 0; i < count; i++)
+        text_add(why, " %s%s", choices[i], i + 1 < count ? "," : ".");
+    return -1;
+}
+
+static bool parse_set(uint64_t *set, const char *text, const char *const *choices, int count,
+                      Text *why)
+{
+    static const char separators[] = ", \t\r\n";
+    *set = 0;
+    if (same_word(text, strlen(text), "none"))
+        return true;
+    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
+        const size_t length = strcspn(text, separators);
+        const int index = choose(text, length, choices, count, why);
+        if (index < 0)
+            return false;
+        *set |= UINT64_C(1) << index;
+        text += length;
+    }
+    return true;
+}
+
+static bool parse_count(int *count, const char *text, int limit, Text *why)
+{
+    char *end = NULL;
+    const long value = strtol(text, &end, 10);
+    if (*end || value < 1 || value > limit) {
+        text_add(why, "It takes a whole number from 1 to %d.", limit);
+        return false;
+    }
+    *count = (int)value;
+    return true;
+}
+
+static bool parse_soc(Settings *next, const char *text, Text *why)
+{
+    static const struct {
+        const char *name;
+        const char *chip;
+        Soc soc;
+    } known[] = {SOC_NAME_ROWS};
+    text = *text ? text : DEFAULT_CHIP;
+    if (strncasecmp(text, "Ascend", 6) == 0)
+        text += 6 + strspn(text + 6, " _-");
+    const char *names[COUNT_OF(known)];
+    for (int i = 0; i < COUNT_OF(known); i++)
+        names[i] = known[i].name;
+    const int index = choose(*text ? text : "?", max_i64(1, (int64_t)strlen(text)), names,
+                             COUNT_OF(names), why);
+    if (index < 0)
+        return false;
+    next->soc = known[index].soc;
+    next->chip = known[index].chip;
+    return true;
+}
+
+static bool parse_quirks(Settings *next, const char *text, Text *why)
+{
+    static const char *const names[] = {QUIRK_NAMES};
+    return parse_set(&next->quirks, text, names, COUNT_OF(names), why);
+}
+
+static bool parse_checks(Settings *next, const char *text, Text *why)
+{
+    static const char *const names[] = {"warn", "off", "strict"};
+    const int index = choose(text, strlen(text), names, COUNT_OF(names), why);
+    next->checks = (CheckLevel)max_i64(index, 0);
+    return index >= 0;
+}
+
+static bool parse_schedule(Settings *next, const char *text, Text *why)
+{
+    static const char *const names[] = {"eager", "deferred"};
+    const int index = choose(text, strlen(text), names, COUNT_OF(names), why);
+    next->deferred = index == 1;
+    return index >= 0;
+}
+
+static Isa best_isa(void)
+{
+#ifdef __x86_64__
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return ISA_BASELINE;
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        return ISA_AVX512;
+    return ISA_AVX2; /* every such CPU has F16C too */
+#else
+    return ISA_BASELINE;
+#endif
+}
+
+static bool parse_isa(Settings *next, const char *text, Text *why)
+{
+    static const char *const names[] = {"baseline", "avx2", "avx512"};
+    const int best = (int)best_isa();
+    const int index = *text ? choose(text, strlen(text), names, best + 1, why) : best;
+    next->isa = (Isa)max_i64(index, 0);
+    return index >= 0;
+}
+
+static bool parse_threads(Settings *next, const char *text, Text *why)
+{
+    if (*text)
+        return parse_count(&next->threads, text, MAX_THREADS, why);
+    cpu_set_t cpus;
+    const bool known = sched_getaffinity(0, sizeof cpus, &cpus) == 0;
+    next->threads = known ? (int)min_i64(CPU_COUNT(&cpus), MAX_THREADS) : 1;
+    return true;
+}
+
+/* Ids count up to the first one that names no device, or repeats an earlier one. */
+static int count_visible(int devices)
+{
+    const char *list = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (!list || !*list)
+        return devices;
+    uint64_t seen = 0;
+    for (char *end = NULL;; list = end + strspn(end, ", ")) {
+        const long id = strtol(list, &end, 10);
+        if (end == list || id < 0 || id >= devices || (seen >> id & 1U))
+            return __builtin_popcountll(seen);
+        seen |= UINT64_C(1) << id;
+    }
+}
+
+static bool parse_devices(Settings *next, const char *text, Text *why)
+{
+    if (!parse_count(&next->devices, *text ? text : "1", MAX_DEVICES, why))
+        return false;
+    next->visible_devices = count_visible(next->devices);
+    return true;
+}
+
+static bool parse_memory(Settings *next, const char *text, Text *why)
+{
+    static const char prefixes[] = "KMGT";
+    next->memory = 0;
+    if (!*text)
+        return true;
+    char *unit = NULL;
+    /* Not strtod, which would read "1.5G" by the host's locale. */
+    double bytes = (double)strtoll(text, &unit, 10);
+    if (*unit == '.') {
+        double place = 0.1;
+        for (unit++; isdigit((unsigned char)*unit); unit++, place /= 10)
+            bytes += place * (*unit - '0');
+    }
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bytes *= (double)(UINT64_C(1) << (10 * (prefix - prefixes + 1)));
+        unit += 1 + (tolower((unsigned char)unit[1]) == 'i');
+    }
+    if (*text == '-' || (*unit && strcasecmp(unit, "B") != 0) || bytes < 1 || bytes > 0x1p46) {
+        text_add(why, "It takes a size up to 64T, such as 1048576, 512M or 1.5GiB.");
+        return false;
+    }
+    next->memory = (uint64_t)bytes;
+    return true;
+}
+
+static bool parse_profile(Settings *next, const char *text, Text *why)
+{
+    next->profile = *text ? profile_read(text, why) : NULL;
+    if (*text && !next->profile)
+        return false;
+    free(settings.profile);
+    return true;
+}
+
+static const struct {
+    const char *name;
+    const char *variable;
+    Parser *parse;
+} OPTIONS[] = {
+    {"soc", "ACLNN_SHIM_SOC", parse_soc},
+    {"quirks", "ACLNN_SHIM_QUIRKS", parse_quirks},
+    {"checks", "ACLNN_SHIM_CHECKS", parse_checks},
+    {"schedule", "ACLNN_SHIM_SCHEDULE", parse_schedule},
+    {"isa", "ACLNN_SHIM_ISA", parse_isa},
+    {"threads", "ACLNN_SHIM_THREADS", parse_threads},
+    {"devices", "ACLNN_SHIM_DEVICES", parse_devices},
+    {"memory", "ACLNN_SHIM_MEMORY", parse_memory},
+    {"profile", "ACLNN_SHIM_PROFILE", parse_profile},
+};
+
+static Text texts[COUNT_OF(OPTIONS)];
+static Text complaints[COUNT_OF(OPTIONS)];
+static uint32_t bad_options; /* a bit for each variable that has a complaint */
+
+static bool apply(int option, const char *label, const char *value, Text *why)
+{
+    value = value ? value + strspn(value, " \t\r\n") : "";
+    size_t length = strlen(value);
+    while (length > 0 && isspace((unsigned char)value[length - 1]))
+        length--;
+    Text text = {""};
+    if (length >= sizeof text.chars) {
+        text_add(why, "%s is longer than %zu bytes.", label, sizeof text.chars - 1);
+        return false;
+    }
+    memcpy(text.chars, value, length);
+
+    Settings next = settings;
+    text_add(why, "%s cannot be \"%.200s\". ", label, text.chars);
+    if (!OPTIONS[option].parse(&next, text.chars, why))
+        return false;
+    settings = next;
+    texts[option] = text;
+    bad_options &= ~(1U << option);
+    return true;
+}
+
+void settings_load(void)
+{
+    static bool loaded;
+    if (loaded)
+        return;
+    loaded = true;
+    for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
+        if (apply(i, OPTIONS[i].variable, getenv(OPTIONS[i].variable), &complaints[i]))
+            continue;
+        /* Printed, because probes ignore the status of aclInit. */
+        (void)fprintf(stderr, "aclnn-py: %s\n", complaints[i].chars);
+        apply(i, OPTIONS[i].variable, NULL, &(Text){""});
+        bad_options |= 1U << i;
+    }
+    const char *blocking = getenv("ASCEND_LAUNCH_BLOCKING");
+    settings.launch_blocking = blocking && strtol(blocking, NULL, 10) == 1;
+}
+
+const Settings *shim_settings(void)
+{
+    return &settings;
+}
+
+int shim_settings_check(void)
+{
+    if (bad_options == 0)
+        return ACL_SUCCESS;
+    return shim_fail(RULE_SETTING_INVALID, "%s", complaints[__builtin_ctz(bad_options)].chars);
+}
+
+static int find_option(const char *name)
+{
+    const char *names[COUNT_OF(OPTIONS)];
+    for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+        names[i] = OPTIONS[i].name;
+    name = name && *name ? name : "(nothing)";
+    Text why = {""};
+    const int option = choose(name, strlen(name), names, COUNT_OF(names), &why);
+    if (option < 0)
+        shim_fail(RULE_SETTING_INVALID, "No setting is called %.80s. %s", name, why.chars);
+    return option;
+}
+
+aclError api_aclshimSetSetting(const char *name, const char *value)
+{
+    const int option = find_option(name);
+    if (option < 0)
+        return ACL_ERROR_INVALID_PARAM;
+    Text why = {""};
+    if (!apply(option, OPTIONS[option].name, value, &why))
+        return shim_fail(RULE_SETTING_INVALID, "%s", why.chars);
+    return ACL_SUCCESS;
+}
+
+const char *api_aclshimGetSetting(const char *name)
+{
+    const int option = find_option(name);
+    return option < 0 ? NULL : texts[option].chars;
+}
+
+const char *api_aclrtGetSocName(void)
+{
+    return settings.chip;
+}

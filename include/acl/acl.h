@@ -1,0 +1,7 @@
+/* Everything in libascendcl. */
+#ifndef ACL_ACL_H
+#define ACL_ACL_H
+
+#include "acl/acl_rt.h"
+
+#endif
