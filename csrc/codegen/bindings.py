@@ -52,14 +52,20 @@ def _ffi_module(declarations: str) -> str:
     return source.getvalue()
 
 
-def _library_stub(headers: Mapping[str, str], declarations: str, ops: Mapping[str, Operator]) -> str:
+def _library_stub(
+    headers: Mapping[str, str], declarations: str, ops: Mapping[str, Operator]
+) -> str:
     constants = re.findall(r"(?:^#define |^    )([A-Z][A-Z0-9_]+) (?:= )?-?\d", declarations, re.M)
     lines = ["from typing import Any", "", "class Library:"]
     lines += [f"    {name}: int" for name in constants]
-    prototypes = "\n".join(f"ACL_FUNC_VISIBILITY {p};" for op in ops.values() for p in op.prototypes())
+    prototypes = "\n".join(
+        f"ACL_FUNC_VISIBILITY {p};" for op in ops.values() for p in op.prototypes()
+    )
     for function in functions_of("\n".join([*headers.values(), prototypes])):
         params = "".join(f"{name}: Any, " for _, name in function.params)
-        returns = "Any" if "*" in function.returns else "float" if function.returns == "float" else "int"
+        returns = (
+            "Any" if "*" in function.returns else "float" if function.returns == "float" else "int"
+        )
         lines.append(f"    def {function.name}(_lib, {params}/) -> {returns}: ...")
     return "\n".join(lines) + "\n"
 
@@ -92,9 +98,7 @@ def _with_stream(signature: str, stream: str) -> str:
 
 def _wrapper(op: Operator) -> str:
     names = "".join(f"{_python_name(param)}, " for param in op.params)
-    params = tuple(
-        (_python_name(p), p.kind, p.direction, p.data_dependent) for p in op.params
-    )
+    params = tuple((_python_name(p), p.kind, p.direction, p.data_dependent) for p in op.params)
     return f'''
 
 class _{op.name}(Operator):

@@ -102,12 +102,11 @@ static void f32_f16_fast(void *to, const void *from, int64_t count)
 
 #define ROW(name, to_f16)                                                                          \
     {                                                                                              \
-        [ACL_BOOL] = name##_bool,      [ACL_INT8] = name##_8,          [ACL_UINT8] = name##_8,     \
-        [ACL_INT16] = name##_16,       [ACL_UINT16] = name##_16,       [ACL_INT32] = name##_i32,   \
-        [ACL_UINT32] = name##_u32,     [ACL_INT64] = name##_i64,       [ACL_UINT64] = name##_u64,  \
-        [ACL_FLOAT16] = (to_f16),      [ACL_BF16] = name##_bf16,       [ACL_FLOAT] = name##_f32,   \
-        [ACL_DOUBLE] = name##_f64,     [ACL_COMPLEX64] = name##_c64,                               \
-        [ACL_COMPLEX128] = name##_c128,                                                            \
+        [ACL_BOOL] = name##_bool,  [ACL_INT8] = name##_8,        [ACL_UINT8] = name##_8,           \
+        [ACL_INT16] = name##_16,   [ACL_UINT16] = name##_16,     [ACL_INT32] = name##_i32,         \
+        [ACL_UINT32] = name##_u32, [ACL_INT64] = name##_i64,     [ACL_UINT64] = name##_u64,        \
+        [ACL_FLOAT16] = (to_f16),  [ACL_BF16] = name##_bf16,     [ACL_FLOAT] = name##_f32,         \
+        [ACL_DOUBLE] = name##_f64, [ACL_COMPLEX64] = name##_c64, [ACL_COMPLEX128] = name##_c128,   \
     }
 
 const ConverterTable ISA_SYMBOL(converters) = {

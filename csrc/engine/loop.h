@@ -80,7 +80,7 @@ ALWAYS_INLINE void f16_narrow8(uint16_t *to, const float *from)
 
 /* For arithmetic so cheap that converting whole tiles would take most of the time. `element`
  * is the function of two floats that LOOP2 defined. */
-#define LOOP2_IN_HALVES(f16_name, bf16_name, element)                                                  \
+#define LOOP2_IN_HALVES(f16_name, bf16_name, element)                                              \
     static void f16_name(void *out, const void *const *inputs, int64_t count)                      \
     {                                                                                              \
         const uint16_t *const in[] = {inputs[0], inputs[1]};                                       \
@@ -98,7 +98,7 @@ ALWAYS_INLINE void f16_narrow8(uint16_t *to, const float *from)
         return bf16_round_bits(element(float_from_bits(a), float_from_bits(b)));                   \
     }                                                                                              \
     /* Two elements in each 32-bit lane, which saves widening and packing. */                      \
-    LOOP2(bf16_name, BF16_PAIRS, PairOfHalves, PairOfHalves,                                         \
+    LOOP2(bf16_name, BF16_PAIRS, PairOfHalves, PairOfHalves,                                       \
           bf16_name##_upper(a << 16, b << 16) >> 16 |                                              \
               (bf16_name##_upper(a & 0xffff0000U, b & 0xffff0000U) & 0xffff0000U))
 #define BF16_PAIRS(count) (VECTOR(count) / 2)

@@ -29,8 +29,9 @@ aclnnStatus check_size(const char *name, const Shape *shape)
     for (int axis = 0; axis < shape->rank; axis++)
         if (__builtin_mul_overflow(count, max_i64(shape->dims[axis], 1), &count) ||
             count > MAX_ELEMENTS)
-            return shim_fail(RULE_SIZE_OVERFLOW, "%s has shape %s, past the limit of 2^48 elements.",
-                             name, shape_text(shape).chars);
+            return shim_fail(RULE_SIZE_OVERFLOW,
+                             "%s has shape %s, past the limit of 2^48 elements.", name,
+                             shape_text(shape).chars);
     return ACLNN_SUCCESS;
 }
 
@@ -46,8 +47,9 @@ aclnnStatus check_dim(const Tensor *tensor, int64_t dim, int *axis)
 {
     const int rank = tensor->shape.rank > 0 ? tensor->shape.rank : 1;
     if (dim < -rank || dim >= rank)
-        return shim_fail(RULE_DIM_RANGE, "dim is %" PRId64 ", expected %d to %d for %s of shape %s.",
-                         dim, -rank, rank - 1, tensor->name, shape_text(&tensor->shape).chars);
+        return shim_fail(RULE_DIM_RANGE,
+                         "dim is %" PRId64 ", expected %d to %d for %s of shape %s.", dim, -rank,
+                         rank - 1, tensor->name, shape_text(&tensor->shape).chars);
     *axis = (int)(dim < 0 ? dim + rank : dim);
     return ACLNN_SUCCESS;
 }

@@ -85,7 +85,8 @@ static void run_launch(Task *task, Fault *fault)
     for (int i = 0; i < count; i++)
         if (launch->slots[i].staging == COPIED_FIRST)
             transfer(&launch->slots[i], &launch->tensors[i], false);
-    for (int i = 0; i < count && fault->rule == RULE_NONE; i += launch->slots[i].step->operand_count)
+    for (int i = 0; i < count && fault->rule == RULE_NONE;
+         i += launch->slots[i].step->operand_count)
         run_step(launch, i, fault);
     float_mode_leave(host);
     launch->completed = fault->rule == RULE_NONE;
@@ -245,11 +246,11 @@ Task *launch_new(Plan *plan, void *workspace)
                                 (count + 1) * sizeof(Access));
     if (!launch)
         return NULL;
-    *launch = (Launch){
-        .task = {.name = plan->spec->symbol, .run = run_launch, .destroy = destroy_launch},
-        .plan = plan,
-        .threads = shim_settings()->threads,
-        .slots = (Slot *)(launch->tensors + count)};
+    *launch =
+        (Launch){.task = {.name = plan->spec->symbol, .run = run_launch, .destroy = destroy_launch},
+                 .plan = plan,
+                 .threads = shim_settings()->threads,
+                 .slots = (Slot *)(launch->tensors + count)};
     launch->task.accesses = (Access *)(launch->slots + count);
     plan->executor.references++;
     bind_steps(launch);

@@ -103,14 +103,16 @@ static aclnnStatus read_layout(const TensorDescriptor *descriptor, Tensor *tenso
     bool fits = add_reach(&reach, descriptor->offset, size);
     for (int axis = 0; axis < descriptor->rank; axis++) {
         tensor->strides[axis] = descriptor->dims[axis] > 1 ? descriptor->strides[axis] : 0;
-        fits = fits && add_reach(&reach, tensor->strides[axis], (descriptor->dims[axis] - 1) * size);
+        fits =
+            fits && add_reach(&reach, tensor->strides[axis], (descriptor->dims[axis] - 1) * size);
     }
     if (!fits)
         return shim_fail(RULE_SIZE_OVERFLOW,
                          "%s has shape %s, strides %s and offset %" PRId64
                          ", which reach past the limit of 2^56 bytes.",
                          tensor->name, shape_text(&tensor->shape).chars,
-                         list_text(descriptor->strides, descriptor->rank).chars, descriptor->offset);
+                         list_text(descriptor->strides, descriptor->rank).chars,
+                         descriptor->offset);
     tensor->offset = descriptor->offset * size;
     return ACLNN_SUCCESS;
 }
@@ -140,9 +142,10 @@ static aclnnStatus resolve(Request *request, int at)
                        .dtype = descriptor->dtype,
                        .buffer = executor->binding_count,
                        .is_output = param->mode == ACCESS_WRITE};
-    executor->bindings[executor->binding_count++] = (Binding){
-        .address = descriptor->data, .tensor = request->given[at].handle, .parameter = at,
-        .mode = param->mode};
+    executor->bindings[executor->binding_count++] = (Binding){.address = descriptor->data,
+                                                              .tensor = request->given[at].handle,
+                                                              .parameter = at,
+                                                              .mode = param->mode};
     return read_layout(descriptor, tensor);
 }
 

@@ -5,7 +5,8 @@ static aclnnStatus find_plan(const OperatorSpec *spec, aclOpExecutor *executor, 
 {
     TRY(shim_descriptor_find(HANDLE_EXECUTOR, executor, "executor", (void *)plan));
     if ((*plan)->spec != spec)
-        return shim_fail(RULE_EXECUTOR_FOREIGN, "executor came from %s.", (*plan)->spec->first_half);
+        return shim_fail(RULE_EXECUTOR_FOREIGN, "executor came from %s.",
+                         (*plan)->spec->first_half);
     return ACLNN_SUCCESS;
 }
 

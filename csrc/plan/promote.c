@@ -20,7 +20,9 @@ static aclDataType promote_pair(aclDataType a, aclDataType b)
     if (dtype_info(a)->is_unsigned == dtype_info(b)->is_unsigned ||
         dtype_size(unsigned_one) < dtype_size(b))
         return b;
-    return unsigned_one == ACL_UINT8 ? ACL_INT16 : unsigned_one == ACL_UINT16 ? ACL_INT32 : ACL_INT64;
+    return unsigned_one == ACL_UINT8    ? ACL_INT16
+           : unsigned_one == ACL_UINT16 ? ACL_INT32
+                                        : ACL_INT64;
 }
 
 /* The weaker operand counts only if it is of a higher kind. */

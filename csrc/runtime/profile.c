@@ -1,4 +1,5 @@
-/* Reads the whitelists that `aclnn check --save-profile` measured. docs/formats.md has the format. */
+/* Reads the whitelists that `aclnn check --save-profile` measured. docs/formats.md has the format.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -75,7 +76,8 @@ static bool read_lines(FILE *file, Profile **profile, Text *why)
     bool started = false;
     for (int number = 1; number <= MAX_LINES && fgets(line, sizeof line, file); number++) {
         char *rest = NULL;
-        const char *word = strtok_r(line + (memcmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3), BLANKS, &rest);
+        const char *word =
+            strtok_r(line + (memcmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3), BLANKS, &rest);
         if (!word || *word == '#')
             continue;
         if (!started) {

@@ -72,8 +72,8 @@ static bool parse_soc(Settings *next, const char *text, Text *why)
     const char *names[COUNT_OF(known)];
     for (int i = 0; i < COUNT_OF(known); i++)
         names[i] = known[i].name;
-    const int index = choose(*text ? text : "?", max_i64(1, (int64_t)strlen(text)), names,
-                             COUNT_OF(names), why);
+    const int index =
+        choose(*text ? text : "?", max_i64(1, (int64_t)strlen(text)), names, COUNT_OF(names), why);
     if (index < 0)
         return false;
     next->soc = known[index].soc;

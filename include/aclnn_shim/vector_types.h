@@ -2,7 +2,6 @@
 #ifndef ACLNN_SHIM_VECTOR_TYPES_H
 #define ACLNN_SHIM_VECTOR_TYPES_H
 
-
 /* Both forms select lanes within every 256-byte repeat. */
 typedef enum {
     ACLSHIM_MASK_BITS = 0,  /* bit i of mask is lane i; maskHigh has lanes 64 to 127 */

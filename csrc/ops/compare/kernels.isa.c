@@ -10,5 +10,5 @@ const MapKernel ISA_SYMBOL(is_inf_kernel) = {FLOAT_LOOPS(is_inf), COMPLEX_LOOP(i
                                              .bool_output = true, .is_exact = true};
 
 LOOP2(logical_or, VECTOR, uint8_t, uint8_t, (a | b) != 0)
-const MapKernel ISA_SYMBOL(logical_or_kernel) = {.loops[ACL_BOOL] = logical_or,
-                                                 .bool_inputs = 3, .bool_output = true};
+const MapKernel ISA_SYMBOL(logical_or_kernel) = {
+    .loops[ACL_BOOL] = logical_or, .bool_inputs = 3, .bool_output = true};

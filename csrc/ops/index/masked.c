@@ -64,6 +64,6 @@ aclnnStatus plan_masked_select(Plan *plan, const MaskedSelectArgs *args)
     Tensor mask = *args->mask;
     tensor_broadcast(&self, &shape);
     tensor_broadcast(&mask, &shape);
-    return plan_step(plan,
-                     &(StepSpec){masked_select, USES(WRITES(args->out), READS(&self), READS(&mask))});
+    return plan_step(
+        plan, &(StepSpec){masked_select, USES(WRITES(args->out), READS(&self), READS(&mask))});
 }

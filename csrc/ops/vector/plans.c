@@ -101,7 +101,8 @@ static double round_value(double value, const Rounding *to)
 {
     if (to->precision == 0 || value == 0 || !isfinite(value))
         return round_whole(value, to->mode);
-    const double spacing = ldexp(1, (int)max_i64(ilogb(value), to->min_exponent) - to->precision + 1);
+    const double spacing =
+        ldexp(1, (int)max_i64(ilogb(value), to->min_exponent) - to->precision + 1);
     const double rounded = round_whole(value / spacing, to->mode) * spacing;
     const bool inwards = to->mode == ACLSHIM_CAST_TRUNC ||
                          to->mode == (value > 0 ? ACLSHIM_CAST_FLOOR : ACLSHIM_CAST_CEIL);
