@@ -28,12 +28,16 @@ endif()
 set(generated ${CMAKE_BINARY_DIR}/generated)
 file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS
      csrc/*.toml csrc/codegen/*.py aclnn_py/_spec/*.py include/*.h)
+file(GLOB specs CONFIGURE_DEPENDS csrc/ops/*/*.toml)
+list(TRANSFORM specs REPLACE ".*/([^/]+)/[^/]+$" "\\1" OUTPUT_VARIABLE families)
+list(REMOVE_DUPLICATES families)
+list(TRANSFORM families REPLACE "(.+)" "${generated}/private/plans/\\1.c" OUTPUT_VARIABLE planners)
+list(TRANSFORM planners REPLACE "c$" "h" OUTPUT_VARIABLE plan_headers)
 add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
   BYPRODUCTS ${generated}/private/api_runtime.c ${generated}/private/api_runtime.h
              ${generated}/private/api_base.c ${generated}/private/api_base.h
-             ${generated}/private/operators.c ${generated}/private/plans.h
-             ${generated}/private/catalog.h
+             ${generated}/private/catalog.h ${planners} ${plan_headers}
   COMMAND Python::Interpreter -B ${CMAKE_SOURCE_DIR}/csrc/codegen ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_BINARY_DIR}/generated.stamp
   DEPENDS ${generator_inputs})
@@ -44,16 +48,19 @@ function(add_shim_library name entry_points)
   list(TRANSFORM ARGN REPLACE "(.+)" "csrc/\\1/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$")
-  add_library(${name} SHARED ${sources} ${generated}/private/${entry_points})
+  add_library(${name} SHARED ${sources} ${entry_points})
   add_dependencies(${name} generate)
   # nodelete: threads and fork handlers outlive a dlclose.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  if(NOT ACLNN_SANITIZE)
+    target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  endif()
   target_link_libraries(${name} PRIVATE Threads::Threads m)
 endfunction()
 
-add_shim_library(ascendcl api_runtime.c runtime checks)
-add_shim_library(nnopbase api_base.c base)
-add_shim_library(opapi operators.c engine plan ops)
+add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks)
+add_shim_library(nnopbase ${generated}/private/api_base.c base)
+add_shim_library(opapi "${planners}" engine plan ops)
 target_link_libraries(nnopbase PUBLIC ascendcl)
 target_link_libraries(opapi PUBLIC nnopbase)
 

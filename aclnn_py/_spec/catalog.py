@@ -90,7 +90,10 @@ class Catalog:
         self.root = root
 
     def _load(self, table: str, record: type[T]) -> dict[str, T]:
-        rows = read_toml(self.root / "catalog" / f"{table}.toml")
+        """A table is one file, or a folder of them."""
+        folder = self.root / "catalog"
+        paths = sorted([*folder.glob(f"{table}.toml"), *folder.glob(f"{table}/*.toml")])
+        rows = {name: row for path in paths for name, row in read_toml(path).items()}
         return {name: record(**{"name": name, **row}) for name, row in rows.items()}
 
     @cached_property

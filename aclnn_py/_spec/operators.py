@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,27 @@ from aclnn_py._spec.whitelist import Whitelist, any_dtype, dtype_names, intersec
 KINDS = {
     "aclTensor *": "tensor",
     "aclScalar *": "scalar",
+    "aclTensorList *": "tensor_list",
+    "aclScalarList *": "scalar_list",
     "aclIntArray *": "int_array",
+    "aclFloatArray *": "float_array",
+    "aclBoolArray *": "bool_array",
+    "char *": "string",
     "aclDataType": "dtype",
-    "int64_t": "integer",
+    "bool": "boolean",
     "uint64_t": "unsigned",
-    "aclshimMaskMode": "integer",
-    "aclshimRoundMode": "integer",
+    **dict.fromkeys(["double", "float"], "real"),
+    **dict.fromkeys(["int64_t", "int", "int32_t", "int8_t"], "integer"),
+    **dict.fromkeys(["aclshimMaskMode", "aclshimRoundMode"], "integer"),
 }
-HAS_DTYPE = ("tensor", "scalar", "dtype")
-MODIFIERS = ("out", "inout", "castable", "data_dependent")
+TENSOR_KINDS = ("tensor", "tensor_list")
+SCALAR_KINDS = ("scalar", "scalar_list")
+HAS_DTYPE = (*TENSOR_KINDS, *SCALAR_KINDS, "dtype")
+FLAGS = ("optional", "castable", "same_count", "data_dependent")
+MODIFIERS = ("out", "inout", *FLAGS)
+
+# What a variant passes for one parameter of its root: a parameter's name, a literal or null.
+Source = str | int | float | None
 
 
 def snake_case(name: str) -> str:
@@ -34,7 +46,9 @@ class Param:
     ctype: str
     kind: str
     direction: str  # in, out or inout
+    optional: bool
     castable: bool
+    same_count: bool
     data_dependent: bool
     whitelist: Whitelist = field(default_factory=dict, repr=False)
 
@@ -54,6 +68,10 @@ class Operator:
     family: str
     params: tuple[Param, ...]
     root: str  # the entry at the top of its variant_of chain
+    folder: str  # where its spec file is
+    arguments: tuple[Source, ...]  # one for each parameter of the root
+    foreach: bool = False  # the root runs once for each member of its lists
+    out_count: str = ""  # a Python expression for the length of its output list
     prefix: str = "aclnn"
     plan: str = ""
     kernel: str = ""
@@ -93,21 +111,54 @@ def _read_param(text: str) -> Param:
     if kind is None or not re.fullmatch(r"[A-Za-z_]\w*", words[-1], re.ASCII):
         raise SpecError(f"The parameter {text!r} needs a name and one of {', '.join(KINDS)}.")
     direction = "out" if "out" in modifiers else "inout" if "inout" in modifiers else "in"
-    return Param(
-        words[-1], ctype, kind, direction, "castable" in modifiers, "data_dependent" in modifiers
-    )
+    return Param(words[-1], ctype, kind, direction, *(flag in modifiers for flag in FLAGS))
 
 
-def _inherited_whitelist(params: list[Param], at: int, base: Operator | None) -> Whitelist | None:
-    """A variant's parameters match its base's by position. In place, the first is the output."""
-    if base is None or at >= len(base.params) or base.params[at].kind != params[at].kind:
-        return None
-    if at == 0 and len(params) < len(base.params):
-        return intersect(base.params[0].whitelist, base.params[-1].whitelist)
-    return base.params[at].whitelist
+def _sources(entry: Mapping[str, Any], params: list[Param], base: Operator) -> dict[str, Source]:
+    """What a variant passes for each parameter of its base. By default they match by position,
+    and in place the first is the output too."""
+    names = [param.name for param in params]
+    default = names + names[:1] if params[0].direction == "inout" else names
+    given = entry.get("arguments", default[: len(base.params)])
+    if len(given) != len(base.params):
+        raise SpecError(f"arguments needs a value for each of {base.name}'s parameters.")
+    if strangers := {value for value in given if isinstance(value, str)} - {*names, "null"}:
+        raise SpecError(f"arguments names {min(strangers)}, which is no parameter.")
+    pairs = zip(base.params, given, strict=True)
+    return {param.name: None if value == "null" else value for param, value in pairs}
 
 
-def _read_params(catalog: Catalog, entry: Mapping[str, Any], base: Operator | None) -> list[Param]:
+def _inherited_whitelist(
+    param: Param, base: Operator | None, sources: Mapping[str, Source]
+) -> Whitelist | None:
+    """What all the base's parameters that it stands for accept."""
+    lists = [
+        other.whitelist
+        for other in (base.params if base else ())
+        if sources[other.name] == param.name
+        and other.whitelist
+        and (other.kind in SCALAR_KINDS) == (param.kind in SCALAR_KINDS)
+    ]
+    return reduce(intersect, lists) if lists else None
+
+
+def _with_whitelist(
+    catalog: Catalog, param: Param, tables: Mapping[str, Any], inherited: Whitelist | None
+) -> Param:
+    if param.kind not in HAS_DTYPE:
+        return param
+    table = tables.get(param.name)
+    if isinstance(table, str):  # the same as another parameter
+        table = tables.get(table)
+    whitelist = read_whitelist(catalog, table) if isinstance(table, dict) else inherited
+    if whitelist is None and param.kind not in SCALAR_KINDS:
+        raise SpecError(f"dtypes.{param.name} is missing.")
+    return replace(param, whitelist=whitelist or any_dtype(catalog))
+
+
+def _read_signature(
+    catalog: Catalog, entry: Mapping[str, Any], base: Operator | None
+) -> tuple[tuple[Param, ...], tuple[Source, ...]]:
     if "params" in entry or base is None:
         params = [_read_param(text) for text in entry["params"]]
     else:
@@ -115,30 +166,26 @@ def _read_params(catalog: Catalog, entry: Mapping[str, Any], base: Operator | No
     tables = entry.get("dtypes", {})
     if strangers := tables.keys() - {param.name for param in params if param.kind in HAS_DTYPE}:
         raise SpecError(f"dtypes names {min(strangers)}, which is no parameter with a dtype.")
-    for at, param in enumerate(params):
-        if param.kind not in HAS_DTYPE:
-            continue
-        table = tables.get(param.name)
-        if isinstance(table, str):  # the same as another parameter
-            table = tables.get(table)
-        whitelist = read_whitelist(catalog, table) if isinstance(table, dict) else None
-        whitelist = whitelist or _inherited_whitelist(params, at, base)
-        if whitelist is None and param.kind != "scalar":
-            raise SpecError(f"dtypes.{param.name} is missing.")
-        params[at] = replace(param, whitelist=whitelist or any_dtype(catalog))
-    return params
+    sources = _sources(entry, params, base) if base else {}
+    listed = tuple(
+        _with_whitelist(catalog, param, tables, _inherited_whitelist(param, base, sources))
+        for param in params
+    )
+    if base is None:
+        return listed, tuple(param.name for param in params)
+    return listed, tuple(sources[s] if isinstance(s, str) else s for s in base.arguments)
 
 
 def _read_operator(
-    catalog: Catalog, name: str, entry: Mapping[str, Any], known: Mapping[str, Operator]
+    catalog: Catalog, name: str, folder: str, entry: Mapping[str, Any], base: Operator | None
 ) -> Operator:
-    base = find_operator(entry["variant_of"], known) if "variant_of" in entry else None
     fields = {key: value for key, value in entry.items() if key not in ("variant_of", "dtypes")}
-    if strangers := fields.keys() - (Operator.__dataclass_fields__.keys() - {"name", "root"}):
+    keys = Operator.__dataclass_fields__.keys() - {"name", "root", "folder"}
+    if strangers := fields.keys() - keys:
         raise SpecError(f"{min(strangers)} is no key of a spec.")
     if not re.fullmatch(r"\w+", entry.get("prefix", "") + name, re.ASCII):
         raise SpecError("Its prefix and name must make a C identifier.")
-    fields["params"] = tuple(_read_params(catalog, entry, base))
+    fields["params"], fields["arguments"] = _read_signature(catalog, entry, base)
     if "engines" in entry:
         fields["engines"] = {
             catalog.soc(soc).name: {
@@ -149,25 +196,35 @@ def _read_operator(
             for soc, engines in entry["engines"].items()
         }
     if base is not None:
-        return replace(base, name=name, **fields)
+        return replace(base, name=name, folder=folder, **fields)
     if missing := {"summary", "header", "family"} - fields.keys():
         raise SpecError(f"{min(missing)} is missing.")
-    return Operator(name=name, root=name, **fields)
+    return Operator(name=name, root=name, folder=folder, **fields)
 
 
 def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
-    operators: dict[str, Operator] = {}
+    entries: dict[str, tuple[Path, Any]] = {}
     for path in paths:
         for name, entry in read_toml(path).items():
+            if name in entries or not isinstance(entry, dict):
+                raise SpecError(f"{path}, [{name}]: It must be a table, and defined once.")
+            entries[name] = path, entry
+    operators: dict[str, Operator] = {}
+    while entries:  # each round reads those whose base is known
+        known = (None, *operators)
+        ready = [name for name, (_, entry) in entries.items() if entry.get("variant_of") in known]
+        for name in ready or list(entries):
+            path, entry = entries.pop(name)
             try:
-                if name in operators:
-                    raise SpecError("It is defined twice.")
-                operators[name] = _read_operator(catalog, name, entry, operators)
+                base = (
+                    find_operator(entry["variant_of"], operators) if "variant_of" in entry else None
+                )
+                operators[name] = _read_operator(catalog, name, path.parent.name, entry, base)
             except KeyError as error:
                 raise SpecError(f"{path}, [{name}]: {error.args[0]} is missing.") from None
-            except (SpecError, TypeError, AttributeError) as error:
+            except (SpecError, TypeError, AttributeError, IndexError) as error:
                 raise SpecError(f"{path}, [{name}]: {error}") from None
-    return operators
+    return dict(sorted(operators.items()))
 
 
 def own_operators(catalog: Catalog) -> dict[str, Operator]:

@@ -7,16 +7,23 @@ from collections.abc import Mapping
 
 import cffi
 
-from aclnn_py._spec.operators import Operator, Param, snake_case
+from aclnn_py._spec.operators import TENSOR_KINDS, Operator, Param, snake_case
 from codegen.entry_points import functions_of
 
 PYTHON_TYPES = {
     "tensor": "TensorLike",
     "scalar": "ScalarLike",
+    "tensor_list": "Sequence[TensorLike]",
+    "scalar_list": "Sequence[ScalarLike]",
     "int_array": "Sequence[int]",
+    "float_array": "Sequence[float]",
+    "bool_array": "Sequence[bool]",
+    "string": "str",
     "dtype": "DTypeLike",
     "integer": "int",
     "unsigned": "int",
+    "boolean": "bool",
+    "real": "float",
 }
 
 
@@ -75,21 +82,32 @@ def _python_name(param: Param) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name
 
 
-def _signature(op: Operator, first_tensor: str = "") -> str:
-    """Inputs in the order of the C signature, then the outputs by keyword. `first_tensor` asks
-    for types, and gives the one that decides what is returned."""
-    leader = next((p for p in op.params if p.direction == "inout"), op.params[0])
-    inputs, outputs = [], []
+def _leader(op: Operator) -> Param | None:
+    """The argument that decides whether a call returns Tensors or arrays."""
+    given = [p for p in op.params if p.kind in TENSOR_KINDS and p.direction != "out"]
+    return next((p for p in given if p.direction == "inout"), given[0] if given else None)
+
+
+def _signature(op: Operator, leader_type: str = "") -> str:
+    """Inputs in the order of the C signature, then the outputs by keyword. `leader_type` asks for
+    types."""
+    by_position: list[str] = []
+    by_keyword: list[str] = []
     for param in op.params:
-        kind = first_tensor if param is leader else PYTHON_TYPES[param.kind]
-        text = _python_name(param) + (f": {kind}" if first_tensor else "")
+        optional = param.optional or param.direction == "out"
+        kind = PYTHON_TYPES[param.kind] + (" | None" if optional else "")
+        if param is _leader(op):
+            kind = kind.replace("TensorLike", leader_type)
+        text = _python_name(param) + (f": {kind}" if leader_type else "")
+        if optional or param.name in op.defaults:
+            text += f" = {op.defaults.get(param.name)!r}"
         if param.direction == "out":
-            outputs.append(text + (" | None = None" if first_tensor else "=None"))
-        elif param.name in op.defaults:
-            inputs.append(f"{text} = {op.defaults[param.name]!r}")
-        else:
-            inputs.append(text)
-    return ", ".join(["_op", "/", *inputs, *(["*", *outputs] if outputs else [])])
+            by_keyword.append(text)
+            continue
+        if "=" not in text:  # a default is of no use before an argument that must be given
+            by_position = [earlier.partition(" = ")[0] for earlier in by_position]
+        by_position.append(text)
+    return ", ".join(["_op", "/", *by_position, *(["*", *by_keyword] if by_keyword else [])])
 
 
 def _with_stream(signature: str, stream: str) -> str:
@@ -97,37 +115,50 @@ def _with_stream(signature: str, stream: str) -> str:
 
 
 def _wrapper(op: Operator) -> str:
-    names = "".join(f"{_python_name(param)}, " for param in op.params)
+    def argument(param: Param) -> str:
+        name = _python_name(param)
+        if (param.kind, param.direction) != ("tensor_list", "out"):
+            return name
+        first = next(_python_name(p) for p in op.params if p.kind == "tensor_list")
+        return f"[None] * ({op.out_count or f'len({first})'}) if {name} is None else {name}"
+
+    arguments = "".join(f"{argument(param)}, " for param in op.params)
     params = tuple((_python_name(p), p.kind, p.direction, p.data_dependent) for p in op.params)
+    leader = _leader(op)
     return f'''
 
 class _{op.name}(Operator):
-    """{op.summary}"""
+    {op.summary!r}
 
     def plan({_signature(op)}):
-        return _op._plan(({names}))
+        return _op._plan(({arguments}))
 
     def __call__({_with_stream(_signature(op), "stream=None")}):
-        return _op._call(({names}), stream)
+        return _op._call(({arguments}), stream)
 
 
-{snake_case(op.name)} = _{op.name}("{op.symbol}", {params!r})
+{snake_case(op.name)} = _{op.name}("{op.symbol}", {params!r}, {leader and op.params.index(leader)})
 '''
+
+
+def _returned(op: Operator, member: str) -> str:
+    written = [p for p in op.params if p.direction != "in"]
+    types = [f"list[{member}]" if p.kind == "tensor_list" else member for p in written]
+    return types[0] if len(types) == 1 else f"tuple[{', '.join(types)}]"
 
 
 def _wrapper_stub(op: Operator) -> str:
-    stream = "stream: Stream | None = None"
-    return f'''
-class _{op.name}(Operator):
-    """{op.summary}"""
-    def plan({_signature(op, "TensorLike")}) -> Plan: ...
-    @overload
-    def __call__({_with_stream(_signature(op, "Tensor"), stream)}) -> Tensor: ...
-    @overload
-    def __call__({_with_stream(_signature(op, "ArrayLike"), stream)}) -> NDArray[Any]: ...
+    def call(leader_type: str, member: str) -> str:
+        signature = _with_stream(_signature(op, leader_type), "stream: Stream | None = None")
+        return f"    def __call__({signature}) -> {_returned(op, member)}: ...\n"
 
-{snake_case(op.name)}: _{op.name}
-'''
+    calls = [call("Tensor", "Tensor"), call("ArrayLike", "NDArray[Any]")]
+    return (
+        f"\nclass _{op.name}(Operator):\n    {op.summary!r}\n"
+        f"    def plan({_signature(op, 'TensorLike')}) -> Plan[{_returned(op, 'Tensor')}]: ...\n"
+        + ("".join(f"    @overload\n{text}" for text in calls) if _leader(op) else calls[1])
+        + f"\n{snake_case(op.name)}: _{op.name}\n"
+    )
 
 
 STUB_IMPORTS = """from collections.abc import Sequence
@@ -135,7 +166,8 @@ from typing import Any, overload
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from aclnn_py._operator import Operator, Plan, ScalarLike
+from aclnn_py._arguments import ScalarLike
+from aclnn_py._operator import Operator, Plan
 from aclnn_py._runtime import Stream
 from aclnn_py._tensor import Tensor, TensorLike
 """
@@ -150,7 +182,8 @@ def render(headers: Mapping[str, str], operators: Mapping[str, Operator]) -> dic
         "python/ffi.py": _ffi_module(declarations),
         "python/ffi.pyi": "from typing import Any\n\nffi: Any\n",
         "python/library.pyi": _library_stub(headers, declarations, operators),
-        "python/ops.py": "from aclnn_py._operator import Operator\n"
+        "python/ops.py": "from numpy import shape as _shape\n"
+        + "from aclnn_py._operator import Operator\n"
         + exported
         + "".join(map(_wrapper, operators.values())),
         "python/ops.pyi": STUB_IMPORTS + exported + "".join(map(_wrapper_stub, operators.values())),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from aclnn_py._spec.catalog import Catalog
-from aclnn_py._spec.operators import Operator, Param, snake_case
+from aclnn_py._spec.operators import FLAGS, Operator, Param, Source, snake_case
 from codegen.catalog_header import c_name
 
 MODES = {"in": "ACCESS_READ", "out": "ACCESS_WRITE", "inout": "ACCESS_UPDATE"}
@@ -11,10 +11,17 @@ MODES = {"in": "ACCESS_READ", "out": "ACCESS_WRITE", "inout": "ACCESS_UPDATE"}
 RESOLVED = {
     "tensor": ("const Tensor *", "tensor"),
     "scalar": ("const Tensor *", "tensor"),
+    "tensor_list": ("TensorList ", "list"),
+    "scalar_list": ("TensorList ", "list"),
     "int_array": ("IntArray ", "ints"),
+    "float_array": ("FloatArray ", "floats"),
+    "bool_array": ("BoolArray ", "bools"),
+    "string": ("const char *", "string"),
     "dtype": ("aclDataType ", "integer"),
     "integer": ("int64_t ", "integer"),
     "unsigned": ("uint64_t ", "integer"),
+    "boolean": ("bool ", "integer"),
+    "real": ("double ", "real"),
 }
 
 
@@ -44,8 +51,8 @@ def _public_header(include: str, operators: list[Operator]) -> str:
 
 def _plan_declaration(root: Operator) -> str:
     fields = [
-        ("Tensor *" if param.direction == "out" else RESOLVED[param.kind][0]) + param.name
-        for param in root.params
+        ("Tensor *" if (p.kind, p.direction) == ("tensor", "out") else RESOLVED[p.kind][0]) + p.name
+        for p in root.params
     ]
     fields += [f"int64_t {name}" for name in root.constants]
     fields += ["const MapKernel *kernel"] if root.plan and root.kernel else []
@@ -56,13 +63,24 @@ def _plan_declaration(root: Operator) -> str:
     )
 
 
+def _scalar(name: str, value: Source) -> str:
+    """Declares a scalar operand. `value` is a literal, or an expression of type double."""
+    dtype, ctype = ("ACL_INT64", "int64_t") if isinstance(value, int) else ("ACL_DOUBLE", "double")
+    literal = int(value) if isinstance(value, int) else value
+    arguments = f'plan, "{name}", {dtype}, &({ctype}){{{literal}}}, &{name}'
+    return f"Tensor {name}; TRY(plan_scalar({arguments}));"
+
+
 def _elementwise_plan(root: Operator) -> str:
     """An entry with a kernel and no plan function of its own."""
-    inputs = [f"args->{param.name}" for param in root.params if param.direction == "in"]
+    inputs = [param for param in root.params if param.direction == "in"]
+    numbers = [param.name for param in inputs if "*" not in param.ctype]
+    operands = [f"&{p.name}" if p.name in numbers else f"args->{p.name}" for p in inputs]
     return f"""
 aclnnStatus plan_{_plan_name(root)}(Plan *plan, const {_args_type(root)} *args)
 {{
-    const Map map = {{ISA_PICK({root.kernel}_kernel), {len(inputs)}, {{{", ".join(inputs)}}}}};
+    {" ".join(_scalar(name, f"args->{name}") for name in numbers)}
+    const Map map = {{ISA_PICK({root.kernel}_kernel), {len(inputs)}, {{{", ".join(operands)}}}}};
     return plan_elementwise(plan, &map, RESULT_{root.result.upper()}, args->{root.params[-1].name});
 }}
 """
@@ -73,19 +91,40 @@ def _param_row(catalog: Catalog, param: Param) -> str:
         hex(sum(1 << catalog.dtypes[name].code for name in param.accepted(soc)))
         for soc in param.whitelist
     ]
+    flags = ", ".join(str(int(getattr(param, flag))) for flag in FLAGS)
     return (
         f'    {{"{param.name}", PARAM_{param.kind.upper()}, {MODES[param.direction]}, '
-        f"{int(param.castable)}, {int(param.data_dependent)}, {{{', '.join(masks) or 0}}}}},\n"
+        f"{flags}, {{{', '.join(masks) or 0}}}}},\n"
     )
 
 
+def _root_argument(op: Operator, wanted: Param, source: Source, lines: list[str]) -> str:
+    """The C value of one of the root's parameters. It adds what that needs to `lines`."""
+    if source is None:
+        return "{0}" if wanted.kind.endswith(("_list", "_array")) else "0"
+    if not isinstance(source, str):
+        if wanted.kind in ("tensor", "scalar"):
+            lines.append(_scalar(wanted.name, source))
+            return f"&{wanted.name}"
+        return str(source).lower()
+    at, param = next((at, param) for at, param in enumerate(op.params) if param.name == source)
+    value = f"arguments[{at}].{RESOLVED[wanted.kind][1]}"
+    if wanted.kind in ("tensor", "scalar") and "*" not in param.ctype:
+        lines.append(_scalar(wanted.name, f"arguments[{at}].{RESOLVED[param.kind][1]}"))
+    elif (wanted.kind, wanted.direction, param.direction) == ("tensor", "out", "inout"):
+        lines.append(f"Tensor {wanted.name} = *{value}; {wanted.name}.is_output = true;")
+    else:
+        return value
+    return f"&{wanted.name}"
+
+
 def _planner(catalog: Catalog, op: Operator, root: Operator) -> str:
-    values = [f"arguments[{at}].{RESOLVED[param.kind][1]}" for at, param in enumerate(op.params)]
-    lines = []
-    if len(op.params) < len(root.params):  # in place
-        lines += ["Tensor out = *arguments[0].tensor;", "out.is_output = true;"]
-        values.append("&out")
-    values += [str(value) for value in op.constants.values()]
+    lines: list[str] = []
+    values = [
+        _root_argument(op, wanted, source, lines)
+        for wanted, source in zip(root.params, op.arguments, strict=True)
+    ]
+    values += [str(int(op.constants[name])) for name in root.constants]
     values += [f"ISA_PICK({op.kernel}_kernel)"] if op.plan and op.kernel else []
     lines.append(f"const {_args_type(root)} args = {{{', '.join(values)}}};")
     for quirk in catalog.quirks.values():
@@ -93,13 +132,21 @@ def _planner(catalog: Catalog, op: Operator, root: Operator) -> str:
             lines.append(f"if (shim_settings()->quirks >> QUIRK_{c_name(quirk.name)} & 1U)")
             lines.append(f"    return quirk_{c_name(quirk.name).lower()}(plan, &args);")
     lines.append(f"return plan_{_plan_name(root)}(plan, &args);")
-    body = "".join(f"    {line}\n" for line in lines)
-    return f"static aclnnStatus {op.name}_plan(Plan *plan, const Argument *arguments)\n{{\n{body}}}"
+
+    def function(suffix: str, body: list[str]) -> str:
+        head = f"static aclnnStatus {op.name}_{suffix}(Plan *plan, const Argument *arguments)"
+        return head + "\n{\n" + "".join(f"    {line}\n" for line in body) + "}\n"
+
+    if not op.foreach:
+        return function("plan", lines)
+    return function("member", lines) + function(
+        "plan", [f"return plan_foreach(plan, arguments, {op.name}_member);"]
+    )
 
 
 def _entry_points(catalog: Catalog, op: Operator, root: Operator) -> str:
     given = ", ".join(
-        f"{{.handle = {param.name}}}" if "*" in param.ctype else f"{{.integer = {param.name}}}"
+        f"{{.{'handle' if '*' in param.ctype else RESOLVED[param.kind][1]} = {param.name}}}"
         for param in op.params
     )
     first, second = op.prototypes()
@@ -124,26 +171,38 @@ static const OperatorSpec {op.name}_spec = {{
 """
 
 
+def _family_files(
+    catalog: Catalog, operators: Mapping[str, Operator], folder: str
+) -> dict[str, str]:
+    """One pair of files for each folder, so that a change rebuilds only its own."""
+    own = [op for op in operators.values() if op.folder == folder]
+    roots = [op for op in own if op.root == op.name]
+    quirks = "".join(
+        f"aclnnStatus quirk_{c_name(quirk.name).lower()}(Plan *plan, "
+        f"const {_args_type(root)} *args);\n"
+        for quirk in catalog.quirks.values()
+        if (root := operators[operators[quirk.operators[0]].root]) in roots
+    )
+    includes = {op.include for op in own} | {f"plans/{operators[op.root].folder}.h" for op in own}
+    kernels = sorted({op.kernel for op in own if op.kernel})
+    return {
+        f"private/plans/{folder}.h": '#pragma once\n#include "aclnn_shim/vector_types.h"\n'
+        + '#include "engine/map.h"\n#include "plan/plan.h"\n'
+        + "".join(map(_plan_declaration, roots))
+        + f"\n{quirks}",
+        f"private/plans/{folder}.c": '#include "plan/elementwise.h"\n'
+        + "".join(f'#include "{name}"\n' for name in sorted(includes))
+        + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
+        + "".join(_elementwise_plan(root) for root in roots if not root.plan)
+        + "".join(_entry_points(catalog, op, operators[op.root]) for op in own),
+    }
+
+
 def render(catalog: Catalog, operators: Mapping[str, Operator]) -> dict[str, str]:
     by_header: dict[str, list[Operator]] = {}
     for op in operators.values():
         by_header.setdefault(op.include, []).append(op)
-    roots = [op for op in operators.values() if op.root == op.name]
-    quirks = "".join(
-        f"aclnnStatus quirk_{c_name(quirk.name).lower()}(Plan *plan, "
-        f"const {_args_type(operators[operators[quirk.operators[0]].root])} *args);\n"
-        for quirk in catalog.quirks.values()
-    )
-    kernels = sorted({op.kernel for op in operators.values() if op.kernel})
-    return {
-        **{f"include/{name}": _public_header(name, ops) for name, ops in by_header.items()},
-        "private/plans.h": '#pragma once\n#include "aclnn_shim/vector_types.h"\n'
-        + '#include "engine/map.h"\n#include "plan/plan.h"\n'
-        + "".join(map(_plan_declaration, roots))
-        + f"\n{quirks}",
-        "private/operators.c": "".join(f'#include "{name}"\n' for name in by_header)
-        + '#include "plan/elementwise.h"\n#include "plans.h"\n\n'
-        + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
-        + "".join(_elementwise_plan(root) for root in roots if not root.plan)
-        + "".join(_entry_points(catalog, op, operators[op.root]) for op in operators.values()),
-    }
+    files = {f"include/{name}": _public_header(name, ops) for name, ops in by_header.items()}
+    for folder in {op.folder for op in operators.values()}:
+        files |= _family_files(catalog, operators, folder)
+    return files

@@ -4,13 +4,38 @@
 #include "engine/tensor.h"
 #include "runtime/task.h"
 
+/* An output whose shape depends on data. */
+typedef struct {
+    int buffer;
+    bool is_packed; /* it was given dense, and so its result is dense too */
+    bool is_known;
+    Shape shape;
+} Trim;
+
+enum { MAX_TRIMS = 4 };
+
 typedef struct {
     const Tensor *operands; /* in the order that the step gave; aligned; no output is empty */
     const void *params;
     int threads;
-    Fault *fault;        /* for bad data; later steps then do not run */
-    Shape *result_shape; /* for an output whose shape depends on data */
+    Fault *fault; /* for bad data; later steps then do not run */
+    Trim *trims;
 } Job;
+
+/* Sets the shape that the caller will see for a data-dependent output. Returns the view to write.
+ */
+static inline Tensor job_trim(const Job *job, int operand, const Shape *shape)
+{
+    Tensor view = job->operands[operand];
+    Trim *trim = job->trims;
+    while (trim->buffer != view.buffer)
+        trim++;
+    trim->is_known = true;
+    trim->shape = view.shape = *shape;
+    if (trim->is_packed)
+        tensor_make_dense(&view);
+    return view;
+}
 
 typedef void Kernel(const Job *job);
 

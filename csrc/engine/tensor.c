@@ -65,3 +65,40 @@ void tensor_ensure_axis(Tensor *tensor)
     if (tensor->shape.rank == 0)
         tensor_broadcast(tensor, &(Shape){1, {1}});
 }
+
+void tensor_slice(Tensor *tensor, int axis, int64_t first, int64_t length, int64_t step)
+{
+    const int64_t skipped =
+        length > 0 ? first * tensor->strides[axis] * dtype_size(tensor->dtype) : 0;
+    tensor->offset += skipped;
+    if (tensor->data)
+        tensor->data += skipped;
+    tensor->shape.dims[axis] = length;
+    tensor->strides[axis] *= length > 1 ? step : 0;
+}
+
+/* From the last axis on, each new axis takes its share of a run of old ones that are merged. */
+bool tensor_reshape(Tensor *tensor, const Shape *shape)
+{
+    Tensor view = *tensor;
+    view.shape = *shape;
+    tensor_make_dense(&view);
+    int old = tensor->shape.rank;
+    int64_t left = 1;
+    int64_t stride = 0;
+    for (int axis = shape->rank - 1; axis >= 0 && tensor_count(tensor) > 0; axis--) {
+        while (left % shape->dims[axis] != 0) {
+            old--;
+            if (left == 1)
+                stride = tensor->strides[old];
+            else if (tensor->shape.dims[old] != 1 && tensor->strides[old] != stride * left)
+                return false;
+            left *= tensor->shape.dims[old];
+        }
+        view.strides[axis] = shape->dims[axis] > 1 ? stride : 0;
+        stride *= shape->dims[axis];
+        left /= shape->dims[axis];
+    }
+    *tensor = view;
+    return true;
+}

@@ -22,6 +22,7 @@ typedef struct {
     int buffer;
     int64_t offset; /* in bytes from the buffer's address */
     bool is_output; /* reading it sees earlier steps' writes; an input keeps its old values */
+    bool is_scalar; /* in promotion it counts as a Python number */
 } Tensor;
 
 static inline int64_t shape_count(const Shape *shape)
@@ -37,7 +38,8 @@ static inline int64_t tensor_count(const Tensor *tensor)
     return shape_count(&tensor->shape);
 }
 
-static inline bool tensor_is_scalar(const Tensor *tensor)
+/* Whether phase 1 may read its value. */
+static inline bool tensor_is_constant(const Tensor *tensor)
 {
     return tensor->buffer == BUFFER_CONSTANT;
 }
@@ -57,5 +59,10 @@ void tensor_broadcast(Tensor *tensor, const Shape *shape);
 void tensor_move_axis(Tensor *tensor, int from, int to);
 /* Keeps the axes from `first` up to `end`. */
 void tensor_keep_axes(Tensor *tensor, int first, int end);
+/* Keeps `length` positions of an axis, `step` apart. The step may be negative. */
+void tensor_slice(Tensor *tensor, int axis, int64_t first, int64_t length, int64_t step);
+/* The shape must have as many elements. Returns false, and changes nothing, if only a copy could
+ * have it. */
+bool tensor_reshape(Tensor *tensor, const Shape *shape);
 /* Gives a tensor of rank 0 the one axis that a `dim` argument may name. */
 void tensor_ensure_axis(Tensor *tensor);

@@ -5,7 +5,9 @@
 #include "engine/loop.h"
 #include "plan/elementwise.h"
 #include "plan/promote.h"
-#include "plans.h"
+#include "plans/elementwise.h"
+#include "plans/shape.h"
+#include "plans/vector.h"
 
 aclnnStatus quirk_reflection_pad_late_failure(Plan *plan, const ReflectionPadArgs *args)
 {

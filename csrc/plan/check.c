@@ -15,8 +15,17 @@ aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype)
             text_add(&list, "%s,", dtype_name(order[i]));
     return shim_fail(RULE_DTYPE_UNSUPPORTED,
                      "%s %s not implemented for %s, should be in dtype support list [%s].",
-                     param->kind == PARAM_TENSOR ? "Tensor" : "The param", param->name,
-                     dtype_name(dtype), list.chars);
+                     param->kind == PARAM_TENSOR || param->kind == PARAM_TENSOR_LIST ? "Tensor"
+                                                                                     : "The param",
+                     param->name, dtype_name(dtype), list.chars);
+}
+
+aclnnStatus check_list_length(const char *name, int64_t length, int64_t expected)
+{
+    if (length != expected)
+        return shim_fail(RULE_LIST_LENGTH, "%s has %" PRId64 " members, expected %" PRId64 ".",
+                         name, length, expected);
+    return ACLNN_SUCCESS;
 }
 
 aclnnStatus check_size(const char *name, const Shape *shape)

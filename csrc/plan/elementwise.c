@@ -23,7 +23,7 @@ static aclDataType choose_lane(const Map *map, aclDataType dtype, const Tensor *
     if (dtype_is_half(dtype) && !map->kernel->is_exact) {
         bool needs_precision = out->dtype != dtype;
         for (int i = 0; i < map->count; i++)
-            needs_precision |= tensor_is_scalar(map->inputs[i]);
+            needs_precision |= map->inputs[i]->is_scalar;
         if (needs_precision)
             lane = ACL_FLOAT;
         if (map->kernel->tabulates && dtype_is_half(out->dtype))
@@ -77,7 +77,7 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
         const bool is_bool = kernel->bool_inputs >> i & 1U;
         const aclDataType target = is_bool ? ACL_BOOL : lane;
         /* As in PyTorch, a tensor takes the result's dtype first, and a scalar need not. */
-        const aclDataType first = is_bool || tensor_is_scalar(input) ? target : dtype;
+        const aclDataType first = is_bool || input->is_scalar ? target : dtype;
         conversion_append(&program.conversions[1 + i], input->dtype, first);
         conversion_append(&program.conversions[1 + i], first, target);
         program.lane_sizes[1 + i] = dtype_size(target);
@@ -136,7 +136,8 @@ aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const v
     if (!copy)
         return OUT_OF_MEMORY;
     memcpy(copy, value, (size_t)dtype_size(dtype));
-    *scalar = (Tensor){.name = name, .dtype = dtype, .data = copy, .buffer = BUFFER_CONSTANT};
+    *scalar = (Tensor){
+        .name = name, .dtype = dtype, .data = copy, .buffer = BUFFER_CONSTANT, .is_scalar = true};
     return ACLNN_SUCCESS;
 }
 

@@ -31,4 +31,5 @@ aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tens
 /* A scalar operand with a copy of `value`. */
 aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
                         Tensor *scalar);
+/* For a tensor that is constant. */
 double complex scalar_value(const Tensor *scalar);

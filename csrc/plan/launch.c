@@ -4,6 +4,7 @@
 
 #include "common/float_mode.h"
 #include "engine/walk.h"
+#include "runtime/interval.h"
 
 enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
 
@@ -14,6 +15,7 @@ typedef enum {
 } Staging;
 
 typedef struct {
+    Interval span; /* of a write */
     const Step *step;
     const Operand *operand;
     const Access *access; /* null if it is no memory of the caller's */
@@ -27,7 +29,8 @@ typedef struct {
     Plan *plan;
     int threads;
     bool completed;
-    Shape result_shape;
+    Trim trims[MAX_TRIMS];
+    Interval *writes; /* those of the steps bound so far */
     void *private_memory;
     Slot *slots;
     Tensor tensors[]; /* what the kernels see, for each operand of each step */
@@ -63,7 +66,7 @@ static void run_step(Launch *launch, int first, Fault *fault)
                .params = step->params,
                .threads = launch->threads,
                .fault = fault,
-               .result_shape = &launch->result_shape};
+               .trims = launch->trims};
     for (int i = first; i < end; i++) {
         if (launch->slots[i].staging == COPIED_AROUND_STEP)
             transfer(&launch->slots[i], &launch->tensors[i], false);
@@ -93,21 +96,24 @@ static void run_launch(Task *task, Fault *fault)
 }
 
 /* The caller reads a data-dependent shape from its descriptor, if it has kept that. */
-static void report_shape(const Launch *launch)
+static void report_shape(const Plan *plan, const Trim *trim)
 {
-    const Plan *plan = launch->plan;
-    if (plan->trimmed_binding < 0 || !launch->completed || !plan->first_step)
-        return;
     TensorDescriptor *out =
-        shim_handle_find(HANDLE_TENSOR, plan->executor.bindings[plan->trimmed_binding].tensor);
-    if (out && out->rank == launch->result_shape.rank)
-        memcpy(out->dims, launch->result_shape.dims, sizeof launch->result_shape.dims);
+        shim_handle_find(HANDLE_TENSOR, plan->executor.bindings[trim->buffer].tensor);
+    if (!out || !trim->is_known || out->rank != trim->shape.rank)
+        return;
+    Tensor packed = {.shape = trim->shape};
+    tensor_make_dense(&packed);
+    memcpy(out->dims, trim->shape.dims, sizeof trim->shape.dims);
+    if (trim->is_packed)
+        memcpy(out->strides, packed.strides, sizeof packed.strides);
 }
 
 static void destroy_launch(Task *task)
 {
     Launch *launch = (Launch *)task;
-    report_shape(launch);
+    for (int i = 0; launch->completed && i < launch->plan->trim_count; i++)
+        report_shape(launch->plan, &launch->trims[i]);
     executor_release(&launch->plan->executor);
     shim_free(launch->private_memory);
     shim_free(launch);
@@ -137,6 +143,10 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     const int alignment = dtype_kind(tensor->dtype) == KIND_COMPLEX ? size / 2 : size;
     if (first & (uintptr_t)(alignment - 1))
         slot->staging = COPIED_AROUND_STEP;
+    if (operand->mode & ACCESS_WRITE) {
+        slot->span = (Interval){.begin = access->bytes.begin, .end = access->bytes.end};
+        shim_interval_insert(&launch->writes, &slot->span);
+    }
 }
 
 static bool same_view(const Tensor *a, const Tensor *b)
@@ -148,21 +158,29 @@ static bool same_view(const Tensor *a, const Tensor *b)
     return same;
 }
 
-/* Whether this step or an earlier one would write over an input before it has been read. */
-static bool is_clobbered(const Launch *launch, int input, int end_of_step)
+typedef struct {
+    const Launch *launch;
+    int input;
+} Read;
+
+static bool clobbers(Interval *span, void *context)
 {
+    const Launch *launch = ((const Read *)context)->launch;
+    const int input = ((const Read *)context)->input;
     const Slot *reader = &launch->slots[input];
-    for (int i = 0; i < end_of_step; i++) {
-        const Slot *writer = &launch->slots[i];
-        if (!writer->access || !(writer->operand->mode & ACCESS_WRITE))
-            continue;
-        if (writer->step == reader->step && reader->step->is_safe_in_place && !writer->repeats &&
-            same_view(&launch->tensors[i], &launch->tensors[input]))
-            continue;
-        if (shim_footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO)
-            return true;
-    }
-    return false;
+    const Slot *writer = CONTAINER_OF(span, Slot, span);
+    if (writer->step == reader->step && reader->step->is_safe_in_place && !writer->repeats &&
+        same_view(&launch->tensors[writer - launch->slots], &launch->tensors[input]))
+        return false;
+    return shim_footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO;
+}
+
+/* Whether this step or an earlier one would write over an input before it has been read. */
+static bool is_clobbered(const Launch *launch, int input)
+{
+    const Footprint *bytes = &launch->slots[input].access->bytes;
+    return shim_interval_find(launch->writes, bytes->begin, bytes->end, clobbers,
+                              &(Read){launch, input}) != NULL;
 }
 
 static void bind_steps(Launch *launch)
@@ -174,7 +192,7 @@ static void bind_steps(Launch *launch)
             bind_operand(launch, end++, step, &step->operands[i]);
         for (int i = first; i < end; i++)
             if (launch->slots[i].access && launch->slots[i].operand->mode == ACCESS_READ &&
-                !launch->tensors[i].is_output && is_clobbered(launch, i, end))
+                !launch->tensors[i].is_output && is_clobbered(launch, i))
                 launch->slots[i].staging = COPIED_FIRST;
     }
 }
@@ -252,6 +270,7 @@ Task *launch_new(Plan *plan, void *workspace)
                  .threads = shim_settings()->threads,
                  .slots = (Slot *)(launch->tensors + count)};
     launch->task.accesses = (Access *)(launch->slots + count);
+    memcpy(launch->trims, plan->trims, (size_t)plan->trim_count * sizeof(Trim));
     plan->executor.references++;
     bind_steps(launch);
     if (place_scratch(launch, workspace))

@@ -5,41 +5,77 @@
 #include "base/executor.h"
 #include "engine/job.h"
 
+/* The kinds up to PARAM_BOOL_ARRAY are handles. */
 typedef enum {
     PARAM_TENSOR,
     PARAM_SCALAR,
+    PARAM_TENSOR_LIST,
+    PARAM_SCALAR_LIST,
     PARAM_INT_ARRAY,
+    PARAM_FLOAT_ARRAY,
+    PARAM_BOOL_ARRAY,
+    PARAM_STRING,
     PARAM_DTYPE,
     PARAM_INTEGER,
     PARAM_UNSIGNED,
+    PARAM_BOOLEAN,
+    PARAM_REAL,
 } ParamKind;
 
 typedef struct {
     const char *name;
     ParamKind kind;
     AccessMode mode;
+    bool is_optional;       /* it may be null, and then resolves to null or to no items */
     bool is_castable;       /* an output may have any dtype that the result casts to safely */
+    bool is_same_count;     /* an output may have any shape that the result's is a view of */
     bool is_data_dependent; /* an output is given for the worst case, and then trimmed */
     DtypeSet dtypes[SOC_COUNT];
 } ParamSpec;
 
+static inline bool param_is_list(const ParamSpec *param)
+{
+    return param->kind == PARAM_TENSOR_LIST || param->kind == PARAM_SCALAR_LIST;
+}
+
+/* The values of arrays and strings are valid during phase 1 only. They are null if absent. */
 typedef struct {
-    const int64_t *values; /* valid during phase 1 only */
+    const int64_t *values;
     int64_t length;
 } IntArray;
+
+typedef struct {
+    const float *values;
+    int64_t length;
+} FloatArray;
+
+typedef struct {
+    const bool *values;
+    int64_t length;
+} BoolArray;
+
+typedef struct {
+    Tensor *members;
+    int64_t length;
+} TensorList;
 
 /* The caller's arguments come in as handles and numbers. A planner gets them resolved. */
 typedef union {
     const void *handle;
     int64_t integer;
-    Tensor *tensor; /* a scalar too */
+    double real;
+    const char *string;
+    Tensor *tensor;  /* a scalar too */
+    TensorList list; /* of scalars too */
     IntArray ints;
+    FloatArray floats;
+    BoolArray bools;
 } Argument;
 
 typedef struct Plan Plan;
 typedef aclnnStatus Planner(Plan *plan, const Argument *arguments);
 
-enum { MAX_PARAMS = 48 };
+enum { MAX_PARAMS = 64, MAX_STRING_LENGTH = 4096 };
 
 typedef struct {
     const char *name;       /* "Cosh" */

@@ -5,54 +5,115 @@
 /* Bytes from a tensor's pointer. It keeps all arithmetic on addresses clear of overflow. */
 #define MAX_REACH (INT64_C(1) << 56)
 
-static const HandleKind HANDLE_OF[] = {[PARAM_TENSOR] = HANDLE_TENSOR,
-                                       [PARAM_SCALAR] = HANDLE_SCALAR,
-                                       [PARAM_INT_ARRAY] = HANDLE_INT_ARRAY};
+static const HandleKind HANDLE_OF[] = {
+    [PARAM_TENSOR] = HANDLE_TENSOR,           [PARAM_SCALAR] = HANDLE_SCALAR,
+    [PARAM_TENSOR_LIST] = HANDLE_TENSOR_LIST, [PARAM_SCALAR_LIST] = HANDLE_SCALAR_LIST,
+    [PARAM_INT_ARRAY] = HANDLE_INT_ARRAY,     [PARAM_FLOAT_ARRAY] = HANDLE_FLOAT_ARRAY,
+    [PARAM_BOOL_ARRAY] = HANDLE_BOOL_ARRAY};
+
+/* A tensor or a scalar, given by itself or in a list. */
+typedef struct {
+    int parameter;
+    bool is_scalar;
+    const char *name;
+    const void *handle;
+    void *descriptor;
+} Item;
 
 typedef struct {
     Plan *plan;
     const ParamSpec *params;
     const Argument *given;
-    void *descriptors[MAX_PARAMS];
+    const ArrayDescriptor *arrays[MAX_PARAMS]; /* null for other kinds */
     Argument resolved[MAX_PARAMS];
+    int item_count;
+    Item *items;
+    Tensor *tensors; /* one for each item */
 } Request;
 
-static bool is_handle(const ParamSpec *param)
+static bool is_single(const ParamSpec *param)
 {
-    return param->kind <= PARAM_INT_ARRAY;
+    return param->kind == PARAM_TENSOR || param->kind == PARAM_SCALAR;
 }
 
 static aclnnStatus check_not_null(Request *request, int at)
 {
     const ParamSpec *param = &request->params[at];
-    if (is_handle(param) && !request->given[at].handle)
+    if (param->kind <= PARAM_STRING && !param->is_optional && !request->given[at].handle)
         return shim_fail(RULE_NULL_ARGUMENT, "%s is null.", param->name);
     return ACLNN_SUCCESS;
 }
 
-static aclnnStatus find_descriptor(Request *request, int at)
+static aclnnStatus resolve_attribute(Request *request, int at)
 {
     const ParamSpec *param = &request->params[at];
-    if (!is_handle(param))
+    Argument *resolved = &request->resolved[at];
+    *resolved = request->given[at];
+    request->arrays[at] = NULL;
+    if (param->kind == PARAM_STRING && resolved->string &&
+        strnlen(resolved->string, MAX_STRING_LENGTH + 1) > MAX_STRING_LENGTH)
+        return shim_fail(RULE_LIMIT_EXCEEDED, "%s is longer than %d bytes.", param->name,
+                         MAX_STRING_LENGTH);
+    if (param->kind >= PARAM_STRING)
         return ACLNN_SUCCESS;
-    return shim_descriptor_find(HANDLE_OF[param->kind], request->given[at].handle, param->name,
-                                (void *)&request->descriptors[at]);
+    const void *handle = resolved->handle;
+    resolved->ints = (IntArray){NULL, 0}; /* all arrays and lists have this layout */
+    if (!handle || is_single(param)) {
+        request->item_count += handle != NULL;
+        return ACLNN_SUCCESS;
+    }
+    const ArrayDescriptor *array = NULL;
+    TRY(shim_descriptor_find(HANDLE_OF[param->kind], handle, param->name, (void *)&array));
+    request->arrays[at] = array;
+    resolved->ints = (IntArray){(const int64_t *)array->items, array->length};
+    request->item_count += param_is_list(param) ? (int)array->length : 0;
+    return ACLNN_SUCCESS;
 }
 
-static aclnnStatus check_whitelist(Request *request, int at)
+static aclnnStatus add_item(Request *request, int at, const char *name, const void *handle)
 {
-    const TensorDescriptor *tensor = request->descriptors[at];
-    const ScalarDescriptor *scalar = request->descriptors[at];
-    switch (request->params[at].kind) {
-    case PARAM_TENSOR:
-        if (tensor->is_open && request->params[at].mode == ACCESS_WRITE)
-            return ACLNN_SUCCESS;
-        return check_dtype(request->plan, at, tensor->dtype);
-    case PARAM_SCALAR: return check_dtype(request->plan, at, scalar->dtype);
-    case PARAM_DTYPE:
-        return check_dtype(request->plan, at, (aclDataType)request->given[at].integer);
-    default: return ACLNN_SUCCESS;
+    const ParamKind kind = request->params[at].kind;
+    Item *item = &request->items[request->item_count++];
+    *item = (Item){at, kind == PARAM_SCALAR || kind == PARAM_SCALAR_LIST, name, handle, NULL};
+    return shim_descriptor_find(item->is_scalar ? HANDLE_SCALAR : HANDLE_TENSOR, handle, name,
+                                (void *)&item->descriptor);
+}
+
+static aclnnStatus find_items(Request *request, int at)
+{
+    const ParamSpec *param = &request->params[at];
+    const ArrayDescriptor *list = request->arrays[at];
+    if ((!is_single(param) && !param_is_list(param)) || !request->given[at].handle)
+        return ACLNN_SUCCESS;
+    request->resolved[at].tensor = &request->tensors[request->item_count]; /* or a list's members */
+    if (!list)
+        return add_item(request, at, param->name, request->given[at].handle);
+    const size_t name_size = strlen(param->name) + sizeof "[1048576]";
+    for (int64_t i = 0; i < list->length; i++) {
+        char *name = plan_alloc(request->plan, name_size);
+        if (!name)
+            return OUT_OF_MEMORY;
+        (void)snprintf(name, name_size, "%s[%" PRId64 "]", param->name, i);
+        TRY(add_item(request, at, name, ((const void *const *)list->items)[i]));
     }
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus check_whitelists(const Request *request)
+{
+    const Item *item = request->items;
+    for (int at = 0; at < request->plan->spec->param_count; at++) {
+        if (request->params[at].kind == PARAM_DTYPE)
+            TRY(check_dtype(request->plan, at, (aclDataType)request->given[at].integer));
+        for (; item < request->items + request->item_count && item->parameter == at; item++) {
+            const TensorDescriptor *tensor = item->descriptor;
+            const ScalarDescriptor *scalar = item->descriptor;
+            if (item->is_scalar || !tensor->is_open || request->params[at].mode != ACCESS_WRITE)
+                TRY(check_dtype(request->plan, at,
+                                item->is_scalar ? scalar->dtype : tensor->dtype));
+        }
+    }
+    return ACLNN_SUCCESS;
 }
 
 /* These tags only name the axes. The others stand for a rearranged storage. */
@@ -63,19 +124,18 @@ static bool is_plain(aclFormat format)
            format == ACL_FORMAT_NC || format == ACL_FORMAT_NCL;
 }
 
-static aclnnStatus check_rank_and_format(Request *request, int at)
+static aclnnStatus check_rank_and_format(const Item *item)
 {
-    const ParamSpec *param = &request->params[at];
-    const TensorDescriptor *tensor = request->descriptors[at];
-    if (param->kind != PARAM_TENSOR)
+    const TensorDescriptor *tensor = item->descriptor;
+    if (item->is_scalar)
         return ACLNN_SUCCESS;
     if (tensor->rank > MAX_RANK)
         return shim_fail(RULE_RANK_LIMIT,
-                         "The %s tensor cannot be larger than 8 dimensions. It has %d.",
-                         param->name, tensor->rank);
+                         "The %s tensor cannot be larger than 8 dimensions. It has %d.", item->name,
+                         tensor->rank);
     if (!is_plain(tensor->format))
         return shim_fail(RULE_FORMAT, "%s has format %d, expected a plain one such as ND (2).",
-                         param->name, (int)tensor->format);
+                         item->name, (int)tensor->format);
     return ACLNN_SUCCESS;
 }
 
@@ -117,45 +177,33 @@ static aclnnStatus read_layout(const TensorDescriptor *descriptor, Tensor *tenso
     return ACLNN_SUCCESS;
 }
 
-static aclnnStatus resolve(Request *request, int at)
+static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor *tensor)
 {
-    const ParamSpec *param = &request->params[at];
-    Argument *resolved = &request->resolved[at];
-    *resolved = request->given[at];
-    if (param->kind == PARAM_INT_ARRAY) {
-        const ArrayDescriptor *array = request->descriptors[at];
-        resolved->ints = (IntArray){(const int64_t *)array->items, array->length};
+    if (item->is_scalar) {
+        const ScalarDescriptor *scalar = item->descriptor;
+        return plan_scalar(request->plan, item->name, scalar->dtype, scalar->value, tensor);
     }
-    if (param->kind != PARAM_TENSOR && param->kind != PARAM_SCALAR)
-        return ACLNN_SUCCESS;
-
-    Tensor *tensor = resolved->tensor = plan_alloc(request->plan, sizeof *tensor);
-    if (!tensor)
-        return OUT_OF_MEMORY;
-    if (param->kind == PARAM_SCALAR) {
-        const ScalarDescriptor *scalar = request->descriptors[at];
-        return plan_scalar(request->plan, param->name, scalar->dtype, scalar->value, tensor);
-    }
-    const TensorDescriptor *descriptor = request->descriptors[at];
+    const TensorDescriptor *descriptor = item->descriptor;
+    const AccessMode mode = request->params[item->parameter].mode;
     Executor *executor = &request->plan->executor;
-    *tensor = (Tensor){.name = param->name,
+    *tensor = (Tensor){.name = item->name,
                        .dtype = descriptor->dtype,
                        .buffer = executor->binding_count,
-                       .is_output = param->mode == ACCESS_WRITE};
+                       .is_output = mode == ACCESS_WRITE};
     executor->bindings[executor->binding_count++] = (Binding){.address = descriptor->data,
-                                                              .tensor = request->given[at].handle,
-                                                              .parameter = at,
-                                                              .mode = param->mode};
+                                                              .tensor = item->handle,
+                                                              .parameter = item->parameter,
+                                                              .mode = mode};
     return read_layout(descriptor, tensor);
 }
 
 static void describe_open_outputs(const Request *request)
 {
-    for (int at = 0; at < request->plan->spec->param_count; at++) {
-        TensorDescriptor *descriptor = request->descriptors[at];
-        if (request->params[at].kind != PARAM_TENSOR || !descriptor->is_open)
+    for (int i = 0; i < request->item_count; i++) {
+        TensorDescriptor *descriptor = request->items[i].descriptor;
+        if (request->items[i].is_scalar || !descriptor->is_open)
             continue;
-        const Tensor *tensor = request->resolved[at].tensor;
+        const Tensor *tensor = &request->tensors[i];
         descriptor->is_open = false;
         descriptor->dtype = tensor->dtype;
         descriptor->rank = descriptor->storage_rank = tensor->shape.rank;
@@ -166,18 +214,38 @@ static void describe_open_outputs(const Request *request)
 }
 
 /* Each pass covers every argument before the next begins, so a null outranks a bad dtype. */
-static aclnnStatus build(Request *request, aclOpExecutor **executor)
+static aclnnStatus resolve(Request *request)
 {
-    static aclnnStatus (*const passes[])(Request *, int) = {
-        check_not_null, find_descriptor, check_whitelist, check_rank_and_format, resolve};
     Plan *plan = request->plan;
     const int count = plan->spec->param_count;
-    memset((void *)request->descriptors, 0, (size_t)count * sizeof(void *));
-#pragma GCC unroll 5
-    for (int pass = 0; pass < COUNT_OF(passes); pass++)
-        for (int at = 0; at < count; at++)
-            TRY(passes[pass](request, at));
+    request->item_count = 0;
+    for (int at = 0; at < count; at++)
+        TRY(check_not_null(request, at));
+    for (int at = 0; at < count; at++)
+        TRY(resolve_attribute(request, at));
 
+    const size_t items = (size_t)request->item_count;
+    request->tensors = plan_alloc(plan, items * (sizeof(Tensor) + sizeof(Item) + sizeof(Binding)));
+    if (!request->tensors)
+        return OUT_OF_MEMORY;
+    request->items = (Item *)(request->tensors + items);
+    plan->executor.bindings = (Binding *)(request->items + items);
+    request->item_count = 0;
+    for (int at = 0; at < count; at++)
+        TRY(find_items(request, at));
+
+    TRY(check_whitelists(request));
+    for (int i = 0; i < request->item_count; i++)
+        TRY(check_rank_and_format(&request->items[i]));
+    for (int i = 0; i < request->item_count; i++)
+        TRY(resolve_item(request, &request->items[i], &request->tensors[i]));
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus build(Request *request, aclOpExecutor **executor)
+{
+    Plan *plan = request->plan;
+    TRY(resolve(request));
     const FloatMode host = float_mode_enter(); /* plans read scalars and build tables */
     const aclnnStatus status = plan->spec->planner(plan, request->resolved);
     float_mode_leave(host);

@@ -39,7 +39,7 @@ static aclnnStatus launch_locked(const OperatorSpec *spec, void *workspace, uint
     TRY(find_plan(spec, executor, &plan));
     TRY(check_workspace(plan, workspace, workspaceSize));
     TRY(shim_stream_for_launch(handle, &stream));
-    const bool waits = plan->trimmed_binding >= 0;
+    const bool waits = plan->trim_count > 0;
     if (waits) {
         TRY(shim_stream_finish(handle));
         /* Other threads ran meanwhile, and may have destroyed either. */

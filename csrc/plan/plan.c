@@ -38,13 +38,10 @@ void *plan_alloc(Plan *plan, size_t size)
 
 Plan *plan_new(const OperatorSpec *spec)
 {
-    Plan blank = {.executor = {.references = 1, .destroy = plan_destroy},
-                  .spec = spec,
-                  .trimmed_binding = -1};
-    Plan *plan = plan_alloc(&blank, sizeof *plan + (size_t)spec->param_count * sizeof(Binding));
+    Plan blank = {.executor = {.references = 1, .destroy = plan_destroy}, .spec = spec};
+    Plan *plan = plan_alloc(&blank, sizeof *plan);
     if (plan) {
         *plan = blank;
-        plan->executor.bindings = (Binding *)(plan + 1);
         plan->next_step = &plan->first_step;
     }
     return plan;
@@ -78,9 +75,12 @@ aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType
     if (!param->is_castable && dtype != out->dtype)
         return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s.", out->name,
                          dtype_name(out->dtype), dtype_name(dtype));
+    if (param->is_same_count && tensor_count(out) == shape_count(shape))
+        (void)tensor_reshape(out, shape); /* if it cannot, the next check refuses */
     if (!param->is_data_dependent)
         return check_same_shape(out, shape);
-    plan->trimmed_binding = out->buffer;
+    plan->trims[plan->trim_count++] =
+        (Trim){.buffer = out->buffer, .is_packed = tensor_is_dense(out)};
     return check_capacity(out, shape);
 }
 

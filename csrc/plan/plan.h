@@ -29,8 +29,9 @@ struct Plan {
     Step **next_step;
     int operand_count;
     uint64_t workspace_size;
-    int trimmed_binding; /* the data-dependent output, or -1 */
-    Rule late_failure;   /* for quirks: what phase 2 fails with */
+    int trim_count;
+    Trim trims[MAX_TRIMS];
+    Rule late_failure; /* for quirks: what phase 2 fails with */
 
     Chunk *chunks;
     char *spare;
@@ -72,8 +73,13 @@ typedef struct {
 /* The first operand is the step's output. If that is empty, the step is left out. */
 aclnnStatus plan_step(Plan *plan, const StepSpec *spec);
 
+/* Runs a planner once for each member of the operator's lists. A tensor that stands where the
+ * planner takes a scalar has one element, or one for each member. */
+aclnnStatus plan_foreach(Plan *plan, const Argument *arguments, Planner *member_planner);
+
 /* Checks, each of which refuses with its own rule. */
 aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype);
+aclnnStatus check_list_length(const char *name, int64_t length, int64_t expected);
 aclnnStatus check_size(const char *name, const Shape *shape);
 aclnnStatus check_rank(const Tensor *tensor, int lowest, int highest);
 /* Resolves a `dim` that may count from the end. */

@@ -45,7 +45,7 @@ aclDataType result_dtype(const Tensor *const *operands, int count)
     aclDataType scalars = ACL_DT_UNDEFINED;
     for (int i = 0; i < count; i++) {
         const Tensor *operand = operands[i];
-        if (tensor_is_scalar(operand))
+        if (operand->is_scalar)
             scalars = promote_pair(scalars, of_kind[dtype_kind(operand->dtype)]);
         else if (operand->shape.rank == 0)
             without_axes = promote_pair(without_axes, operand->dtype);

@@ -33,21 +33,21 @@ static void lift_child(Interval **link, int side)
     *link = child;
 }
 
-void interval_insert(Interval **root, Interval *node)
+void shim_interval_insert(Interval **root, Interval *node)
 {
     if (!*root) {
         node->child[0] = node->child[1] = NULL;
         *root = node;
     } else {
         const int side = side_of(node, *root);
-        interval_insert(&(*root)->child[side], node);
+        shim_interval_insert(&(*root)->child[side], node);
         if (priority((*root)->child[side]) > priority(*root))
             lift_child(root, side);
     }
     update_reach(*root);
 }
 
-void interval_remove(Interval **root, Interval *node)
+void shim_interval_remove(Interval **root, Interval *node)
 {
     if (*root == node) {
         if (!node->child[0] || !node->child[1]) {
@@ -56,15 +56,15 @@ void interval_remove(Interval **root, Interval *node)
         }
         lift_child(root, priority(node->child[1]) > priority(node->child[0]));
     }
-    interval_remove(&(*root)->child[side_of(node, *root)], node);
+    shim_interval_remove(&(*root)->child[side_of(node, *root)], node);
     update_reach(*root);
 }
 
-Interval *interval_find(Interval *root, uintptr_t begin, uintptr_t end, IntervalFilter *accept,
-                        void *context)
+Interval *shim_interval_find(Interval *root, uintptr_t begin, uintptr_t end, IntervalFilter *accept,
+                             void *context)
 {
     for (Interval *node = root; node && node->reach > begin; node = node->child[1]) {
-        Interval *earlier = interval_find(node->child[0], begin, end, accept, context);
+        Interval *earlier = shim_interval_find(node->child[0], begin, end, accept, context);
         if (earlier || node->begin >= end)
             return earlier;
         if (node->end > begin && (!accept || accept(node, context)))

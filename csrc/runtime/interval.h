@@ -10,10 +10,10 @@ typedef struct Interval {
     struct Interval *child[2];
 } Interval;
 
-void interval_insert(Interval **root, Interval *node);
-void interval_remove(Interval **root, Interval *node);
+SHARED void shim_interval_insert(Interval **root, Interval *node);
+SHARED void shim_interval_remove(Interval **root, Interval *node);
 
 /* Offers each range that meets [begin, end) in order, and returns the first one accepted. */
 typedef bool IntervalFilter(Interval *node, void *context);
-Interval *interval_find(Interval *root, uintptr_t begin, uintptr_t end, IntervalFilter *accept,
-                        void *context);
+SHARED Interval *shim_interval_find(Interval *root, uintptr_t begin, uintptr_t end,
+                                    IntervalFilter *accept, void *context);

@@ -7,12 +7,12 @@ static Interval *blocks;
 
 void block_register(Block *block)
 {
-    interval_insert(&blocks, &block->span);
+    shim_interval_insert(&blocks, &block->span);
 }
 
 void block_unregister(Block *block)
 {
-    interval_remove(&blocks, &block->span);
+    shim_interval_remove(&blocks, &block->span);
 }
 
 static Block *block_of(Interval *span)
@@ -22,7 +22,7 @@ static Block *block_of(Interval *span)
 
 Block *block_find(uintptr_t address, IntervalFilter *accept, void *context)
 {
-    return block_of(interval_find(blocks, address, address + 1, accept, context));
+    return block_of(shim_interval_find(blocks, address, address + 1, accept, context));
 }
 
 static bool holds(Interval *span, void *footprint)
@@ -42,7 +42,7 @@ Place memory_locate(const Access *access, Block **block)
         return PLACE_INSIDE;
     *block = block_find((uintptr_t)access->base, NULL, NULL);
     if (!*block)
-        *block = block_of(interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
+        *block = block_of(shim_interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
     if (!*block)
         return PLACE_UNTRACKED;
     return (*block)->kind == BLOCK_FREED ? PLACE_FREED : PLACE_PAST;

@@ -1,4 +1,4 @@
-#include "plans.h"
+#include "plans/activation.h"
 
 #include "plan/rows.h"
 

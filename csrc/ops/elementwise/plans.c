@@ -2,7 +2,7 @@
 
 #include "plan/elementwise.h"
 #include "plan/promote.h"
-#include "plans.h"
+#include "plans/elementwise.h"
 
 ISA_DECLARE(MapKernel, add_kernel);
 ISA_DECLARE(MapKernel, add_scaled_kernel);

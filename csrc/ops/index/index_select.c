@@ -1,6 +1,6 @@
 #include "engine/walk.h"
 #include "plan/elementwise.h"
-#include "plans.h"
+#include "plans/index.h"
 
 enum { OUT, SELF, INDEX };
 

@@ -1,6 +1,6 @@
 #include "engine/walk.h"
 #include "plan/elementwise.h"
-#include "plans.h"
+#include "plans/index.h"
 
 ISA_DECLARE(MapKernel, select_kernel);
 
@@ -34,7 +34,8 @@ ALWAYS_INLINE int64_t compress(char *values, const uint8_t *mask, int64_t count,
 static void masked_select(const Job *job)
 {
     const int64_t total = tensor_count(&job->operands[1]);
-    *job->result_shape = (Shape){1, {0}};
+    Shape result = {1, {0}};
+    job_trim(job, 0, &result);
     if (total == 0)
         return;
     Walk out;
@@ -51,8 +52,9 @@ static void masked_select(const Job *job)
         walk_read(&mask, selected, count);
         const int64_t kept = WITH_CONSTANT_SIZE(self.size, compress, values.bytes, selected, count);
         walk_write(&out, &values, kept);
-        job->result_shape->dims[0] += kept;
+        result.dims[0] += kept;
     }
+    job_trim(job, 0, &result);
 }
 
 aclnnStatus plan_masked_select(Plan *plan, const MaskedSelectArgs *args)

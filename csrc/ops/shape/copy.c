@@ -1,5 +1,5 @@
 #include "plan/elementwise.h"
-#include "plans.h"
+#include "plans/shape.h"
 
 aclnnStatus plan_inplace_copy(Plan *plan, const InplaceCopyArgs *args)
 {

@@ -1,6 +1,6 @@
 #include "engine/walk.h"
 #include "plan/plan.h"
-#include "plans.h"
+#include "plans/shape.h"
 
 enum { OUT, SELF };
 

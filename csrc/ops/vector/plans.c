@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "plan/elementwise.h"
-#include "plans.h"
+#include "plans/vector.h"
 
 enum { REPEAT_BYTES = 256 };
 

@@ -1,0 +1,3 @@
+from aclnn_py._cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The aclnn command. Each module of commands/ is one subcommand."""

@@ -1,0 +1,1 @@
+"""Each module has a click command called `command`, and is imported only when needed."""

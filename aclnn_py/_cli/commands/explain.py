@@ -1,0 +1,60 @@
+import re
+import textwrap
+
+import click
+
+from aclnn_py._home import home
+from aclnn_py._spec.catalog import Quirk, Rule, fold, installed_catalog, look_up
+
+
+def _status_names() -> dict[str, int]:
+    pattern = r"\b(ACL(?:NN)?_(?:ERR\w+|SUCCESS))\s+(?:= )?(\d+)"
+    headers = (
+        path.read_text(encoding="utf-8") for path in (home() / "include").glob("acl*/**/*.h")
+    )
+    return {name: int(code) for text in headers for name, code in re.findall(pattern, text)}
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(textwrap.fill(text, 100, break_on_hyphens=False) for text in texts)
+
+
+def _status_page(status: int, names: dict[str, int]) -> str:
+    own = " = ".join(name for name, code in names.items() if code == status)
+    rules = [rule for rule in installed_catalog().rules.values() if rule.status == status]
+    if not rules:
+        cause = "Nothing went wrong." if status == 0 else "aclnn-py has no rule with this status."
+        return _paragraphs(f"{status} {own}", cause)
+    width = max(len(rule.name) for rule in rules)
+    lines = "\n".join(f"  {rule.name:<{width}}  {rule.summary}" for rule in rules)
+    advice = rules[0].advice if len(rules) == 1 else "aclGetRecentErrMsg() names the rule."
+    return f"{status} {own}\n\n{lines}\n\n{_paragraphs(advice)}"
+
+
+def _page(topic: Rule | Quirk | int, names: dict[str, int]) -> str:
+    if isinstance(topic, int):
+        return _status_page(topic, names)
+    if isinstance(topic, Rule):
+        return _paragraphs(f"Rule {topic.name}, status {topic.status}", topic.summary, topic.advice)
+    return _paragraphs(
+        f"Quirk {topic.name}, of {', '.join(topic.operators)}",
+        topic.summary,
+        topic.details,
+        f"To replay it: ACLNN_SHIM_QUIRKS={topic.name}",
+    )
+
+
+@click.command("explain")
+@click.argument("topic", required=False)
+def command(topic: str | None) -> None:
+    """Explain a status code, a rule id or a quirk. With none, list the rules and quirks."""
+    catalog, names = installed_catalog(), _status_names()
+    listed: dict[str, Rule | Quirk] = {**catalog.rules, **catalog.quirks}
+    if topic is None:
+        for name, entry in listed.items():
+            click.echo(f"{type(entry).__name__.lower():<7}{name:<30}{entry.summary}")
+        return
+    topics: dict[str, Rule | Quirk | int] = {**listed, **names}
+    topics |= {str(code): code for code in names.values()}
+    known = {fold(name): entry for name, entry in topics.items()}
+    click.echo(_page(look_up("status, rule or quirk", topic, fold(topic), known, topics), names))

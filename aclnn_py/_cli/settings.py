@@ -1,0 +1,49 @@
+"""The ACLNN_SHIM_* settings as flags."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FLAGS = {
+    "soc": "The chip or generation to model, such as 310P, A3 or Ascend910B2.",
+    "quirks": "Defects of real devices to replay, separated by commas.",
+    "checks": "warn, off or strict.",
+    "schedule": "eager runs a launch at once, and deferred as late as it may.",
+    "isa": "The instruction set of the kernels: baseline, avx2 or avx512.",
+    "threads": "Threads for large operators.",
+    "devices": "How many devices there are.",
+    "memory": "The capacity of each device, such as 512M.",
+    "profile": "A file of whitelists that were measured on a device.",
+}
+
+
+def _export(_context: click.Context, flag: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        os.environ[f"ACLNN_SHIM_{str(flag.name).upper()}"] = value
+
+
+def setting_flags(*names: str) -> Callable[[Command], Command]:
+    """Adds those flags, or all. Each sets its variable, for this process and its children."""
+
+    def decorate(command: Command) -> Command:
+        for name in reversed(names or FLAGS):
+            option = click.option(
+                f"--{name}", help=FLAGS[name], callback=_export, expose_value=False
+            )
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def require_valid_settings() -> None:
+    """Loads the library, which prints what is wrong with a variable."""
+    from aclnn_py._cli.main import BAD_USAGE
+    from aclnn_py._library import ffi, lib
+
+    if lib.aclnnInit(ffi.NULL) != 0:
+        raise SystemExit(BAD_USAGE)

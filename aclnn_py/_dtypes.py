@@ -1,0 +1,37 @@
+"""NumPy's dtypes and aclDataType."""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from aclnn_py._spec.catalog import Dtype, installed_catalog
+
+
+def numpy_dtype(dtype: Dtype) -> np.dtype[Any]:
+    if not dtype.numpy:
+        raise TypeError(f"NumPy has no dtype for {dtype.name}.")
+    # ml_dtypes is slow to import, and most programs never need it.
+    module = np if hasattr(np, dtype.numpy) else import_module("ml_dtypes")
+    found: np.dtype[Any] = np.dtype(getattr(module, dtype.numpy))
+    return found
+
+
+@cache
+def dtype_of_code(code: int) -> np.dtype[Any]:
+    return next(numpy_dtype(d) for d in installed_catalog().dtypes.values() if d.code == code)
+
+
+@cache
+def code_of(dtype: DTypeLike) -> int:
+    """Takes a NumPy dtype, or a name. A name is read as aclnn does, so "float" has 32 bits."""
+    catalog = installed_catalog()
+    if isinstance(dtype, str):
+        return catalog.dtype(dtype).code
+    name = np.dtype(dtype).name
+    for known in catalog.dtypes.values():
+        if known.numpy == name:
+            return known.code
+    raise TypeError(f"aclnn has no dtype for {name}.")

@@ -1,0 +1,23 @@
+"""The toolkit-shaped folder inside the package."""
+
+import os
+from pathlib import Path
+
+from aclnn_py._spec.catalog import native_folder
+
+
+def home() -> Path:
+    """The folder with include/ and lib64/, which stands in for a vendor's toolkit."""
+    return native_folder() / "home"
+
+
+def environment(toolkit: Path) -> dict[str, str]:
+    """The variables that make compilers and programs find a toolkit."""
+    libraries = str(toolkit / "lib64")
+    others = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    return {
+        "ASCEND_HOME_PATH": str(toolkit),
+        "ASCEND_TOOLKIT_HOME": str(toolkit),
+        "ASCEND_OPP_PATH": str(toolkit / "opp"),
+        "LD_LIBRARY_PATH": ":".join(dict.fromkeys([libraries, *filter(None, others)])),
+    }

@@ -1,0 +1,71 @@
+"""The C API, through cffi and through ctypes."""
+
+import ctypes
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from _aclnn_native.ffi import ffi as ffi
+
+from aclnn_py._errors import DeviceFault, error_type
+from aclnn_py._home import home
+
+if TYPE_CHECKING:
+    from _aclnn_native.library import Library
+
+# Each by its own path, lowest first, so that none binds to another toolkit's on LD_LIBRARY_PATH.
+_paths = [str(home() / "lib64" / f"lib{name}.so") for name in ("ascendcl", "nnopbase", "opapi")]
+_loaded = [ffi.dlopen(path) for path in _paths]
+lib: "Library" = _loaded[-1]
+
+
+def text(pointer: Any) -> str:
+    return str(ffi.string(pointer), "utf-8", "replace")
+
+
+def check(status: int, phase: int | None = None) -> None:
+    """Raises the AclError for a status that a raw call on this thread has just returned."""
+    if status == 0:
+        return
+    message, rule = text(lib.aclGetRecentErrMsg()), text(lib.aclshimGetRecentRule())
+    error = error_type(status)(status, message, rule, phase)
+    if isinstance(error, DeviceFault):
+        error.add_note("As on a device, the fault stays until aclnn_py.reset_device().")
+    raise error
+
+
+def created(handle: Any) -> Any:
+    """Checks what a constructor of descriptors returned."""
+    if handle == ffi.NULL:
+        check(lib.aclrtPeekAtLastError(lib.ACL_RT_THREAD_LEVEL))
+    return handle
+
+
+def fetch(function: Any, ctype: str, *arguments: Any) -> Any:
+    """Calls a function whose first parameter points at its result."""
+    result = ffi.new(f"{ctype} *")
+    check(function(result, *arguments))
+    return result[0]
+
+
+def _ctypes_type(ctype: Any) -> Any:
+    if ctype.kind == "void":
+        return None
+    if ctype.kind in ("pointer", "function"):
+        return ctypes.c_char_p if ctype.cname == "char *" else ctypes.c_void_p
+    name = "int" if ctype.kind == "enum" else ctype.cname.lower().strip("_")
+    return getattr(ctypes, "c_size_t" if name == "size_t" else f"c_{name.removesuffix('_t')}")
+
+
+class _TypedLibrary(ctypes.CDLL):
+    def __getitem__(self, name: str) -> Any:
+        function = super().__getitem__(name)
+        signature = ffi.typeof(getattr(lib, name))
+        function.argtypes = [_ctypes_type(argument) for argument in signature.args]
+        function.restype = _ctypes_type(signature.result)
+        return function
+
+
+@cache
+def ctypes_library() -> ctypes.CDLL:
+    """All three libraries as one, with argtypes and restype set. Pointers are c_void_p."""
+    return _TypedLibrary(_paths[-1])

@@ -1,0 +1,190 @@
+"""Devices, streams, events and device memory."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from aclnn_py._library import check, fetch, ffi, lib
+
+
+def current_device() -> int:
+    """A thread that has set no device gets device 0."""
+    device = ffi.new("int32_t *")
+    if lib.aclrtGetDevice(device) != 0:
+        check(lib.aclrtSetDevice(0))
+    return int(device[0])
+
+
+@contextmanager
+def _keeping_context() -> Iterator[None]:
+    current_device()
+    context = fetch(lib.aclrtGetCurrentContext, "aclrtContext")
+    try:
+        yield
+    finally:
+        lib.aclrtSetCurrentContext(context)
+
+
+def synchronize() -> None:
+    """Waits for all work on the current device, and raises its fault if it has one."""
+    current_device()
+    check(lib.aclrtSynchronizeDevice())
+
+
+def reset_device() -> None:
+    """Finishes the current device's work and clears its fault. Tensors and streams stay valid."""
+    with _keeping_context():
+        device = current_device()
+        check(lib.aclrtSetDevice(device))
+        check(lib.aclrtResetDevice(device))
+
+
+class Closing:
+    """Owns something of the library's, until `close`, the end of a `with` or garbage collection."""
+
+    _release: "weakref.finalize[..., Any]"
+
+    def close(self) -> None:
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Device:
+    """`with Device(1):` makes that device current on this thread. Leaving resets it, as the end
+    of a C program does, so a fault does not outlive the block."""
+
+    def __init__(self, id: int = 0) -> None:
+        self.id = id
+        self._outer: list[Any] = []
+
+    @staticmethod
+    def count() -> int:
+        return int(fetch(lib.aclrtGetDeviceCount, "uint32_t"))
+
+    def memory_info(self) -> tuple[int, int]:
+        """Its free and its total bytes."""
+        sizes = ffi.new("size_t[2]")
+        with _keeping_context():
+            check(lib.aclrtSetDevice(self.id))
+            check(lib.aclrtGetMemInfo(lib.ACL_HBM_MEM, sizes, sizes + 1))
+        return sizes[0], sizes[1]
+
+    def __enter__(self) -> Self:
+        outer = ffi.new("aclrtContext *")
+        lib.aclrtGetCurrentContext(outer)  # stays null if there is none
+        check(lib.aclrtSetDevice(self.id))
+        self._outer.append(outer[0])
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        lib.aclrtResetDevice(self.id)
+        if outer := self._outer.pop():
+            lib.aclrtSetCurrentContext(outer)
+
+    def __repr__(self) -> str:
+        return f"Device({self.id})"
+
+
+class Memory(Closing):
+    """A block of the current device."""
+
+    def __init__(self, size: int) -> None:
+        current_device()
+        self.size = size
+        self.pointer = fetch(lib.aclrtMalloc, "void *", max(size, 1), lib.ACL_MEM_MALLOC_HUGE_FIRST)
+        self._release = weakref.finalize(self, lib.aclrtFree, self.pointer)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        address = int(ffi.cast("uintptr_t", self.pointer))
+        return {"version": 3, "shape": (self.size,), "typestr": "|u1", "data": (address, False)}
+
+
+class Stream(Closing):
+    """A stream of the current device. `handle` is its aclrtStream."""
+
+    def __init__(self) -> None:
+        current_device()
+        self.handle: Any = fetch(lib.aclrtCreateStream, "aclrtStream")
+        self._release = weakref.finalize(self, lib.aclrtDestroyStream, self.handle)
+        self._workspace: Memory | None = None
+
+    def _workspace_of(self, size: int) -> Memory:
+        """Launches share one until the next synchronise: a free would wait for the device."""
+        workspace = self._workspace
+        if workspace is None or workspace.size < size:
+            workspace = self._workspace = None
+            workspace = self._workspace = Memory(size)
+        return workspace
+
+    def synchronize(self) -> None:
+        """Waits for its work, and raises the device's fault if it has one."""
+        status = lib.aclrtSynchronizeStream(self.handle)
+        self._workspace = None
+        check(status)
+
+    def query(self) -> bool:
+        """Whether all its work is done."""
+        status = ffi.new("aclrtStreamStatus *")
+        check(lib.aclrtStreamQuery(self.handle, status))
+        return bool(status[0] == lib.ACL_STREAM_STATUS_COMPLETE)
+
+    def wait(self, event: "Event") -> None:
+        """Makes its later work wait for the event."""
+        check(lib.aclrtStreamWaitEvent(self.handle, event.handle))
+
+    def close(self) -> None:
+        super().close()
+        self._workspace = None
+
+
+class NullStream(Stream):
+    """The stream that a null handle names in the current context."""
+
+    def __init__(self) -> None:
+        current_device()
+        self.handle = ffi.NULL
+        self._workspace = None
+
+
+class Event(Closing):
+    """A point in a stream's work. `handle` is its aclrtEvent."""
+
+    def __init__(self) -> None:
+        current_device()
+        self.handle: Any = fetch(lib.aclrtCreateEvent, "aclrtEvent")
+        self._release = weakref.finalize(self, lib.aclrtDestroyEvent, self.handle)
+
+    def record(self, stream: Stream | None = None) -> Self:
+        check(lib.aclrtRecordEvent(self.handle, stream.handle if stream else ffi.NULL))
+        return self
+
+    def synchronize(self) -> None:
+        check(lib.aclrtSynchronizeEvent(self.handle))
+
+    def query(self) -> bool:
+        """Whether its stream has reached it."""
+        status = ffi.new("aclrtEventRecordedStatus *")
+        check(lib.aclrtQueryEventStatus(self.handle, status))
+        return bool(status[0] == lib.ACL_EVENT_RECORDED_STATUS_COMPLETE)
+
+    def elapsed_ms(self, later: "Event") -> float:
+        return float(fetch(lib.aclrtEventElapsedTime, "float", self.handle, later.handle))
+
+
+def wait_for(device: int, stream: Stream | None) -> None:
+    """Finishes what was launched on a stream, which may since have been closed."""
+    if stream and stream.handle and stream._release.alive:
+        stream.synchronize()
+    elif device == current_device():
+        check(lib.aclrtSynchronizeStream(ffi.NULL))
+    else:
+        with _keeping_context():
+            check(lib.aclrtSetDevice(device))
+            check(lib.aclrtSynchronizeStream(ffi.NULL))

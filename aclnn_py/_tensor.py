@@ -1,0 +1,217 @@
+"""Tensors: NumPy views of memory that the library knows."""
+
+import math
+import weakref
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from aclnn_py import _dlpack
+from aclnn_py._dtypes import code_of, dtype_of_code
+from aclnn_py._library import check, created, ffi, lib
+from aclnn_py._runtime import Memory, Stream, current_device, wait_for
+
+
+class Storage:
+    """What the views of one buffer share."""
+
+    def __init__(self) -> None:
+        self.device = current_device()
+        self.writer: Stream | None = None  # the stream of the latest launch that wrote to it
+
+
+def _return_loan(pointer: Any, size: int, _owner: object) -> None:
+    """The owner is held until the work on its memory is done."""
+    lib.aclshimReturnMemory(pointer, size)
+
+
+def describe(array: NDArray[Any]) -> Any:
+    """A new aclTensor of the array's memory."""
+    size = array.itemsize
+    low, high = byte_bounds(array)
+    offset = (array.__array_interface__["data"][0] - low) // size
+    strides = [stride // size for stride in array.strides]
+    storage = [(high - low) // size if array.size else 0]
+    return created(
+        lib.aclCreateTensor(
+            array.shape,
+            array.ndim,
+            code_of(array.dtype),
+            strides,
+            offset,
+            lib.ACL_FORMAT_ND,
+            storage,
+            1,
+            ffi.cast("void *", low),
+        )
+    )
+
+
+def is_usable_in_place(array: NDArray[Any]) -> bool:
+    whole_steps = all(stride % array.itemsize == 0 for stride in array.strides)
+    return array.dtype.isnative and array.flags.aligned and whole_steps
+
+
+def usable_copy(array: NDArray[Any]) -> NDArray[Any]:
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+class Tensor:
+    """A view of device memory. `tensor`, `empty`, `from_dlpack` and operators make them.
+
+    Reading one, by `numpy()`, `np.asarray` or DLPack, first waits for the launch that wrote it.
+    """
+
+    def __init__(self, _view: NDArray[Any], _storage: Storage) -> None:
+        self._contents: tuple[NDArray[Any], Storage] | None = _view, _storage
+        self._handle: Any = None
+
+    def _open(self) -> tuple[NDArray[Any], Storage]:
+        if self._contents is None:
+            raise ValueError("The tensor is closed.")
+        return self._contents
+
+    @property
+    def _view(self) -> NDArray[Any]:
+        return self._open()[0]
+
+    @property
+    def _storage(self) -> Storage:
+        return self._open()[1]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._view.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._view.dtype
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements, as aclnn counts them."""
+        return tuple(stride // self._view.itemsize for stride in self._view.strides)
+
+    @property
+    def device(self) -> int:
+        return self._storage.device
+
+    @property
+    def address(self) -> int:
+        """Of its first element."""
+        return int(self._view.__array_interface__["data"][0])
+
+    @property
+    def handle(self) -> Any:
+        """An aclTensor for raw cffi calls, valid while this tensor lives. Do not destroy it."""
+        if self._handle is None:
+            self._handle = describe(self._view)
+            self._destroy = weakref.finalize(self, lib.aclDestroyTensor, self._handle)
+        return self._handle
+
+    @property
+    def _as_parameter_(self) -> int:
+        """Lets it stand for its handle in a ctypes call."""
+        return int(ffi.cast("uintptr_t", self.handle))
+
+    def view(self, dtype: DTypeLike) -> "Tensor":
+        """The same bytes as another dtype."""
+        return Tensor(self._view.view(dtype_of_code(code_of(dtype))), self._storage)
+
+    def reshape(self, shape: int | Sequence[int]) -> "Tensor":
+        """A view; raises ValueError if only a copy could have that shape."""
+        return Tensor(self._view.reshape(shape, copy=False), self._storage)
+
+    def transpose(self, *axes: int) -> "Tensor":
+        return Tensor(self._view.transpose(*axes), self._storage)
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        """A view by integers, slices, None and an ellipsis."""
+        parts = key if isinstance(key, tuple) else (key,)
+        for part in parts:
+            is_integer = isinstance(part, int | np.integer) and not isinstance(part, bool)
+            if not (is_integer or isinstance(part, slice) or part is None or part is ...):
+                raise TypeError(f"A {type(part).__name__} gives no view. Use an index operator.")
+        return Tensor(self._view[parts if ... in parts else (*parts, ...)], self._storage)
+
+    def _ready(self) -> NDArray[Any]:
+        wait_for(self._storage.device, self._storage.writer)
+        return self._view.view()
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy on the host. `np.asarray(tensor)` shares the memory instead."""
+        return self._ready().copy()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._ready(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return _dlpack.export(self._ready(), **options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # the CPU
+
+    def close(self) -> None:
+        """Lets go of the memory, which is freed once no other view of it is left."""
+        if self._handle is not None:
+            self._destroy()
+        self._contents = self._handle = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        if self._contents is None:
+            return "Tensor(closed)"
+        return f"Tensor(shape={self.shape}, dtype={self.dtype}, device={self.device})"
+
+
+TensorLike: TypeAlias = Tensor | ArrayLike
+
+
+def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Tensor:
+    """A dense tensor on the current device, with whatever bytes its memory held."""
+    dims = (shape,) if isinstance(shape, int) else tuple(shape)
+    if min(dims, default=0) < 0:
+        raise ValueError(f"The shape {dims} has a negative extent.")
+    element = dtype_of_code(code_of(dtype))
+    memory = Memory(min(math.prod(dims) * element.itemsize, 2**63))
+    return Tensor(np.asarray(memory).view(element).reshape(dims), Storage())
+
+
+def tensor(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """A dense copy on the current device."""
+    array = _dlpack.as_array(values)
+    element = dtype_of_code(code_of(array.dtype if dtype is None else dtype))
+    array = np.asarray(array, element, order="C")
+    copy = empty(array.shape, element)
+    target, source = ffi.cast("void *", copy.address), ffi.cast("void *", array.ctypes.data)
+    size = array.nbytes
+    check(lib.aclrtMemcpy(target, size, source, size, lib.ACL_MEMCPY_HOST_TO_DEVICE))
+    return copy
+
+
+def borrow(array: NDArray[Any]) -> Tensor:
+    """The array's own memory, registered as device memory while the tensor lives."""
+    code_of(array.dtype)
+    storage = Storage()
+    if array.size:
+        low, high = byte_bounds(array)
+        pointer = ffi.cast("void *", low)
+        check(lib.aclshimBorrowMemory(pointer, high - low))
+        weakref.finalize(storage, _return_loan, pointer, high - low, array)
+    return Tensor(array, storage)
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """Shares the memory of an array, a PyTorch CPU tensor or the like. Nothing is copied."""
+    array = _dlpack.as_array(source)
+    if not is_usable_in_place(array):
+        raise ValueError("The array is unaligned or byte-swapped. aclnn_py.tensor() copies it.")
+    return borrow(array)
