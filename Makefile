@@ -27,8 +27,17 @@ demo: build
 test: build $(VENV)/test.extra
 	pytest -n auto
 
+# The C tests, plain and under the sanitizers.
+test-c: $(VENV)/tools.stamp
+	for sanitizers in "" address,undefined thread; do \
+		folder=build/c-tests-$$(echo $$sanitizers | tr , -) && \
+		cmake -B $$folder -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+			-DACLNN_C_TESTS=ON -DACLNN_WERROR=ON -DACLNN_SANITIZE=$$sanitizers && \
+		ninja -C $$folder --quiet && ctest --test-dir $$folder --output-on-failure || exit; \
+	done
+
 bench: build $(VENV)/test.extra
-	python -m benchmarks
+	python -m benchmarks.kernels
 
 lint: build $(VENV)/lint.extra $(VENV)/test.extra
 	ruff format --check .

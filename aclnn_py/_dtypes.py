@@ -25,13 +25,15 @@ def dtype_of_code(code: int) -> np.dtype[Any]:
 
 
 @cache
+def _code_of_numpy(dtype: np.dtype[Any]) -> int:
+    for known in installed_catalog().dtypes.values():
+        if known.numpy == dtype.name:
+            return known.code
+    raise TypeError(f"aclnn has no dtype for {dtype.name}.")
+
+
 def code_of(dtype: DTypeLike) -> int:
     """Takes a NumPy dtype, or a name. A name is read as aclnn does, so "float" has 32 bits."""
-    catalog = installed_catalog()
     if isinstance(dtype, str):
-        return catalog.dtype(dtype).code
-    name = np.dtype(dtype).name
-    for known in catalog.dtypes.values():
-        if known.numpy == name:
-            return known.code
-    raise TypeError(f"aclnn has no dtype for {name}.")
+        return installed_catalog().dtype(dtype).code
+    return _code_of_numpy(np.dtype(dtype))

@@ -1,0 +1,9 @@
+# Each file is one test program.
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(test_${name} ${source})
+  target_link_libraries(test_${name} PRIVATE opapi Threads::Threads m)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()

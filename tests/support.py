@@ -1,0 +1,69 @@
+"""What tests of every folder share."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import aclnn_py as acl
+
+ROOT = Path(__file__).parents[1]
+bfloat16 = ml_dtypes.bfloat16
+HALVES = [np.float16, bfloat16]
+
+
+def aclnn(*arguments, cwd=None, **environment):
+    """Runs the command in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "aclnn_py", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | environment,
+    )
+
+
+@contextmanager
+def refused(rule, status=161002, phase=1):
+    with pytest.raises(acl.AclError) as caught:
+        yield caught
+    assert (caught.value.rule, caught.value.status, caught.value.phase) == (rule, status, phase)
+
+
+def every_value(dtype):
+    return np.arange(2**16, dtype=np.uint16).view(dtype)
+
+
+def widened(values):
+    with np.errstate(invalid="ignore"):  # signalling NaNs
+        return np.asarray(values).astype(np.float64)
+
+
+def spacing(values, dtype):
+    """The size of an ULP of `dtype` at each float64 value."""
+    info = ml_dtypes.finfo(dtype)
+    exponents = np.frexp(np.where(values == 0, info.tiny, values))[1] - 1
+    return np.ldexp(1.0, np.clip(exponents, info.minexp, info.maxexp - 1) - info.nmant)
+
+
+def rounded(values, dtype):
+    """Rounds float64 values once, to even, without any library's conversion."""
+    with np.errstate(all="ignore"):
+        step = spacing(values, dtype)
+        nearest = np.rint(values / step) * step
+        too_large = np.abs(nearest) > float(ml_dtypes.finfo(dtype).max)
+        return np.where(too_large, np.copysign(np.inf, values), nearest)
+
+
+def assert_same(actual, expected):
+    """Equal values, NaN where NaN is, and zeros of the same sign."""
+    actual, expected = widened(actual), widened(expected)
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    np.testing.assert_array_equal(
+        np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0])
+    )
