@@ -111,7 +111,8 @@ def _read_param(text: str) -> Param:
     if kind is None or not re.fullmatch(r"[A-Za-z_]\w*", words[-1], re.ASCII):
         raise SpecError(f"The parameter {text!r} needs a name and one of {', '.join(KINDS)}.")
     direction = "out" if "out" in modifiers else "inout" if "inout" in modifiers else "in"
-    return Param(words[-1], ctype, kind, direction, *(flag in modifiers for flag in FLAGS))
+    flags: dict[str, Any] = {flag: flag in modifiers for flag in FLAGS}
+    return Param(words[-1], ctype, kind, direction, **flags)
 
 
 def _sources(entry: Mapping[str, Any], params: list[Param], base: Operator) -> dict[str, Source]:
@@ -147,7 +148,7 @@ def _with_whitelist(
 ) -> Param:
     if param.kind not in HAS_DTYPE:
         return param
-    table = tables.get(param.name)
+    table = tables.get(param.name, tables.get("default") if param.kind in TENSOR_KINDS else None)
     if isinstance(table, str):  # the same as another parameter
         table = tables.get(table)
     whitelist = read_whitelist(catalog, table) if isinstance(table, dict) else inherited
@@ -164,7 +165,8 @@ def _read_signature(
     else:
         params = list(base.params)
     tables = entry.get("dtypes", {})
-    if strangers := tables.keys() - {param.name for param in params if param.kind in HAS_DTYPE}:
+    with_dtype = {param.name for param in params if param.kind in HAS_DTYPE}
+    if strangers := tables.keys() - with_dtype - {"default"}:
         raise SpecError(f"dtypes names {min(strangers)}, which is no parameter with a dtype.")
     sources = _sources(entry, params, base) if base else {}
     listed = tuple(
@@ -195,6 +197,11 @@ def _read_operator(
             }
             for soc, engines in entry["engines"].items()
         }
+    if base is not None and entry.get("foreach"):
+        fields.setdefault("summary", f"{base.name}, for each member of the lists.")
+        fields.setdefault("header", f"aclnn_{snake_case(name)}.h")
+        fields.setdefault("note", "")
+        fields.setdefault("engines", {})
     if base is not None:
         return replace(base, name=name, folder=folder, **fields)
     if missing := {"summary", "header", "family"} - fields.keys():

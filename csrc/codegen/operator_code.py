@@ -1,8 +1,10 @@
 """Operator headers, argument structs and entry points."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
 
-from aclnn_py._spec.catalog import Catalog
+from aclnn_py._spec.catalog import Catalog, Quirk
 from aclnn_py._spec.operators import FLAGS, Operator, Param, Source, snake_case
 from codegen.catalog_header import c_name
 
@@ -31,6 +33,27 @@ def _plan_name(root: Operator) -> str:
 
 def _args_type(root: Operator) -> str:
     return "".join(word.capitalize() for word in _plan_name(root).split("_")) + "Args"
+
+
+def _as_planned(root: Operator) -> Operator:
+    """The plan function of a foreach root sees one member of each list."""
+    if not root.foreach:
+        return root
+    members = tuple(replace(p, kind=p.kind.removesuffix("_list")) for p in root.params)
+    return replace(root, params=members)
+
+
+def _quirk_root(quirk: Quirk, operators: Mapping[str, Operator]) -> str | None:
+    """The root that all its operators share. Without one, a quirk wraps whole planners."""
+    roots = {operators[name].root if name in operators else None for name in quirk.operators}
+    return roots.pop() if len(roots) == 1 else None
+
+
+def _quirk_hook(quirk: Quirk, arguments: str) -> list[str]:
+    return [
+        f"if (shim_settings()->quirks >> QUIRK_{c_name(quirk.name)} & 1U)",
+        f"    return quirk_{c_name(quirk.name).lower()}(plan, {arguments});",
+    ]
 
 
 def _public_header(include: str, operators: list[Operator]) -> str:
@@ -118,7 +141,14 @@ def _root_argument(op: Operator, wanted: Param, source: Source, lines: list[str]
     return f"&{wanted.name}"
 
 
-def _planner(catalog: Catalog, op: Operator, root: Operator) -> str:
+def _planner(catalog: Catalog, op: Operator, operators: Mapping[str, Operator]) -> str:
+    root = _as_planned(operators[op.root])
+    quirks = [
+        quirk
+        for quirk in catalog.quirks.values()
+        if any(fnmatchcase(op.name, pattern) for pattern in quirk.operators)
+    ]
+    wrapping = [quirk for quirk in quirks if not _quirk_root(quirk, operators)]
     lines: list[str] = []
     values = [
         _root_argument(op, wanted, source, lines)
@@ -127,31 +157,34 @@ def _planner(catalog: Catalog, op: Operator, root: Operator) -> str:
     values += [str(int(op.constants[name])) for name in root.constants]
     values += [f"ISA_PICK({op.kernel}_kernel)"] if op.plan and op.kernel else []
     lines.append(f"const {_args_type(root)} args = {{{', '.join(values)}}};")
-    for quirk in catalog.quirks.values():
-        if op.name in quirk.operators:
-            lines.append(f"if (shim_settings()->quirks >> QUIRK_{c_name(quirk.name)} & 1U)")
-            lines.append(f"    return quirk_{c_name(quirk.name).lower()}(plan, &args);")
+    lines += [line for q in quirks if q not in wrapping for line in _quirk_hook(q, "&args")]
     lines.append(f"return plan_{_plan_name(root)}(plan, &args);")
 
-    def function(suffix: str, body: list[str]) -> str:
-        head = f"static aclnnStatus {op.name}_{suffix}(Plan *plan, const Argument *arguments)"
-        return head + "\n{\n" + "".join(f"    {line}\n" for line in body) + "}\n"
-
-    if not op.foreach:
-        return function("plan", lines)
-    return function("member", lines) + function(
-        "plan", [f"return plan_foreach(plan, arguments, {op.name}_member);"]
+    # Each layer calls the one before it, and the last is the operator's planner.
+    layers = [lines]
+    if op.foreach:
+        layers.append([f"return plan_foreach(plan, arguments, {op.name}_layer0);"])
+    for quirk in wrapping:
+        inner = f"{op.name}_layer{len(layers) - 1}"
+        hook = _quirk_hook(quirk, f"arguments, {inner}")
+        layers.append([*hook, f"return {inner}(plan, arguments);"])
+    suffixes = [*(f"layer{depth}" for depth in range(len(layers) - 1)), "plan"]
+    return "".join(
+        f"static aclnnStatus {op.name}_{suffix}(Plan *plan, const Argument *arguments)\n{{\n"
+        + "".join(f"    {line}\n" for line in body)
+        + "}\n"
+        for suffix, body in zip(suffixes, layers, strict=True)
     )
 
 
-def _entry_points(catalog: Catalog, op: Operator, root: Operator) -> str:
+def _entry_points(catalog: Catalog, op: Operator, operators: Mapping[str, Operator]) -> str:
     given = ", ".join(
         f"{{.{'handle' if '*' in param.ctype else RESOLVED[param.kind][1]} = {param.name}}}"
         for param in op.params
     )
     first, second = op.prototypes()
     return f"""
-{_planner(catalog, op, root)}
+{_planner(catalog, op, operators)}
 
 static const ParamSpec {op.name}_params[] = {{
 {"".join(_param_row(catalog, param) for param in op.params)}}};
@@ -176,25 +209,26 @@ def _family_files(
 ) -> dict[str, str]:
     """One pair of files for each folder, so that a change rebuilds only its own."""
     own = [op for op in operators.values() if op.folder == folder]
-    roots = [op for op in own if op.root == op.name]
+    roots = {op.name: _as_planned(op) for op in own if op.root == op.name}
+    plans = {_plan_name(root): root for root in roots.values()}  # roots may share a plan function
     quirks = "".join(
         f"aclnnStatus quirk_{c_name(quirk.name).lower()}(Plan *plan, "
         f"const {_args_type(root)} *args);\n"
         for quirk in catalog.quirks.values()
-        if (root := operators[operators[quirk.operators[0]].root]) in roots
+        if (root := roots.get(_quirk_root(quirk, operators) or ""))
     )
     includes = {op.include for op in own} | {f"plans/{operators[op.root].folder}.h" for op in own}
     kernels = sorted({op.kernel for op in own if op.kernel})
     return {
         f"private/plans/{folder}.h": '#pragma once\n#include "aclnn_shim/vector_types.h"\n'
         + '#include "engine/map.h"\n#include "plan/plan.h"\n'
-        + "".join(map(_plan_declaration, roots))
+        + "".join(map(_plan_declaration, plans.values()))
         + f"\n{quirks}",
-        f"private/plans/{folder}.c": '#include "plan/elementwise.h"\n'
+        f"private/plans/{folder}.c": '#include "ops/quirks.h"\n#include "plan/elementwise.h"\n'
         + "".join(f'#include "{name}"\n' for name in sorted(includes))
         + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
-        + "".join(_elementwise_plan(root) for root in roots if not root.plan)
-        + "".join(_entry_points(catalog, op, operators[op.root]) for op in own),
+        + "".join(_elementwise_plan(root) for root in roots.values() if not root.plan)
+        + "".join(_entry_points(catalog, op, operators) for op in own),
     }
 
 

@@ -1,5 +1,6 @@
 /* float32 functions without branches or tables, so that loops over them vectorise. The
- * polynomials are minimax fits of relative error. */
+ * polynomials are minimax fits. Each NAME_f32 is within 2 ULP, with or without fused multiply-add.
+ */
 #pragma once
 
 #include "common/half.h"
@@ -14,6 +15,39 @@ ALWAYS_INLINE float mul_add(float a, float b, float c)
 #endif
 }
 
+/* Coefficients go from the constant term up. */
+#define POLYNOMIAL(x, ...)                                                                         \
+    horner(x, (const float[]){__VA_ARGS__}, COUNT_OF(((float[]){__VA_ARGS__})))
+
+ALWAYS_INLINE float horner(float x, const float *coefficients, int count)
+{
+    float sum = coefficients[count - 1];
+#pragma GCC unroll 16
+    for (int i = count - 2; i >= 0; i--)
+        sum = mul_add(sum, x, coefficients[i]);
+    return sum;
+}
+
+/* ln 2 in two parts, the first short enough for an exact product with an exponent. */
+#define LN2_HIGH 0x1.62e4p-1F
+#define LN2_LOW 0x1.7f7d1cp-20F
+
+/* x is n ln 2 + high - n LN2_LOW, for |x| up to 128. */
+typedef struct {
+    float n;
+    int32_t exponent; /* n again */
+    float high;
+} ExpArgument;
+
+ALWAYS_INLINE ExpArgument exp_argument(float x)
+{
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
+    const float shifted = mul_add(x, 0x1.715476p0F, rounder);
+    const float n = shifted - rounder;
+    return (ExpArgument){n, (int32_t)(float_bits(shifted) - float_bits(rounder)),
+                         mul_add(n, -LN2_HIGH, x)};
+}
+
 /* e^x is mantissa * 2^exponent, for |x| up to 128. */
 typedef struct {
     float mantissa;
@@ -22,17 +56,11 @@ typedef struct {
 
 ALWAYS_INLINE ScaledFloat exp_scaled(float x)
 {
-    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
-    const float shifted = mul_add(x, 0x1.715476p0F, rounder);
-    const float n = shifted - rounder;
-    /* ln 2 in two parts, the first short enough for an exact product. */
-    const float r = mul_add(n, -0x1.7f7d1cp-20F, mul_add(n, -0x1.62e4p-1F, x));
-    float tail = mul_add(0x1.6a23f0p-10F, r, 0x1.123a0ap-7F);
-    tail = mul_add(tail, r, 0x1.5558f2p-5F);
-    tail = mul_add(tail, r, 0x1.555492p-3F);
-    tail = mul_add(tail, r, 0x1.fffffcp-2F);
-    return (ScaledFloat){1.0F + mul_add(tail, r * r, r),
-                         (int32_t)(float_bits(shifted) - float_bits(rounder))};
+    const ExpArgument argument = exp_argument(x);
+    const float r = mul_add(argument.n, -LN2_LOW, argument.high);
+    const float tail = POLYNOMIAL(r, 0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558f2p-5F, 0x1.123a0ap-7F,
+                                  0x1.6a23f0p-10F);
+    return (ScaledFloat){1.0F + mul_add(tail, r * r, r), argument.exponent};
 }
 
 ALWAYS_INLINE float power_of_two(int32_t exponent)
@@ -78,4 +106,137 @@ ALWAYS_INLINE float log1p_unit_f32(float t)
     tail = mul_add(tail, z2, 0x1.99d280p-2F);
     tail = mul_add(tail, z2, 0x1.555500p-1F);
     return mul_add(z, mul_add(tail, z2, -t), t); /* since 2s is t - st */
+}
+
+ALWAYS_INLINE float expm1_f32(float x)
+{
+    const bool is_tiny = fabsf(x) < 0x1p-25F;
+    const ExpArgument argument = exp_argument(is_tiny      ? 0.0F
+                                              : x < -20.0F ? -20.0F
+                                              : x > 89.0F  ? 89.0F
+                                                           : x);
+    const float low = argument.n * -LN2_LOW;
+    const float r = argument.high + low;
+    const float tail = POLYNOMIAL(r, 0.5F, 0x1.555554p-3F, 0x1.5554f4p-5F, 0x1.1112dp-7F,
+                                  0x1.6d404ap-10F, 0x1.9e8ac4p-13F);
+    /* Half of the result, as 2^128 is no float. The parts that cancel are exact. */
+    const float scale = power_of_two(argument.exponent - 1);
+    const float half =
+        mul_add(scale, mul_add(tail, r * r, low), mul_add(scale, argument.high, scale - 0.5F));
+    return is_tiny ? x : half + half;
+}
+
+ALWAYS_INLINE float tanh_f32(float x)
+{
+    const float size = fabsf(x);
+    const float square = size < 0x1p-15F ? 0.0F : size * size;
+    const float tail = POLYNOMIAL(square, -0x1.55555p-2F, 0x1.110f52p-3F, -0x1.b9bb3cp-5F,
+                                  0x1.617fecp-6F, -0x1.02972cp-7F, 0x1.f2553ep-10F);
+    const ScaledFloat e = exp_scaled(size > 10.0F ? 20.0F : size + size);
+    const float far = 1.0F - 2.0F / mul_add(e.mantissa, power_of_two(e.exponent), 1.0F);
+    return copysignf(size < 0.7F ? mul_add(size, tail * square, size) : far, x);
+}
+
+ALWAYS_INLINE float sigmoid_f32(float x)
+{
+    const float e = exp_nonpositive_f32(-fabsf(x));
+    const float sum = 1.0F + e;
+    const float quotient = (x < 0.0F ? e : 1.0F) / sum;
+    const float lost = e < 0x1p-30F ? 0.0F : e - (sum - 1.0F);           /* by rounding the sum */
+    return mul_add(-lost * mul_add(e, -0.5F, 1.0F), quotient, quotient); /* 1 - e/2 is near 1/sum */
+}
+
+ALWAYS_INLINE float erf_f32(float x)
+{
+    const float size = fabsf(x) > 4.0F ? 4.0F : fabsf(x);
+    const float square = size < 0x1p-15F ? 0.0F : size * size;
+    const float tail =
+        POLYNOMIAL(square, 0x1.06eba8p-3F, -0x1.81273ep-2F, 0x1.ce2ce6p-4F, -0x1.b7f71ap-6F,
+                   0x1.53f224p-8F, -0x1.a3515ep-11F, 0x1.4771fcp-14F);
+    const ScaledFloat complement =
+        exp_scaled(POLYNOMIAL(size - 1.0F, -0x1.d97fcp+0F, -0x1.51c98ap+1F, -0x1.afb3cep-1F,
+                              -0x1.5228f4p-5F, 0x1.36cap-7F, -0x1.8ad282p-10F, 0x1.96b89cp-14F));
+    const float far = mul_add(-complement.mantissa, power_of_two(complement.exponent), 1.0F);
+    return copysignf(size < 1.0F ? mul_add(size, tail, size) : far, x);
+}
+
+/* ln x is n ln 2 + high + low, for a finite x above 0. */
+typedef struct {
+    float n;
+    float high;
+    float low;
+} LogParts;
+
+ALWAYS_INLINE LogParts log_parts(float x)
+{
+    const bool is_subnormal = x < 0x1p-126F;
+    const uint32_t bits = float_bits(x * (is_subnormal ? 0x1p24F : 1.0F));
+    const uint32_t exponent = (bits - float_bits(0x1.6a09e6p-1F)) & 0xff800000U;
+    const float t = float_from_bits(bits - exponent) - 1.0F; /* 1 + t is within sqrt(2) of 1 */
+    const float s = t / (2.0F + t);
+    const float tail = POLYNOMIAL(s * s, 0x1.55557ap-1F, 0x1.995ed4p-2F, 0x1.31e0e2p-2F);
+    return (LogParts){(float)((int32_t)exponent >> 23) - (is_subnormal ? 24.0F : 0.0F), t,
+                      s * mul_add(tail, s * s, -t)};
+}
+
+/* Any logarithm of x, given the one that holds if x is finite and above 0. */
+ALWAYS_INLINE float log_with_limits(float x, float inside)
+{
+    const float outside = x == 0.0F ? -INFINITY : x < 0.0F ? NAN : x;
+    return (x > 0.0F) & (x < INFINITY) ? inside : outside;
+}
+
+ALWAYS_INLINE float log_sum(LogParts parts)
+{
+    return mul_add(parts.n, LN2_HIGH, parts.high + mul_add(parts.n, LN2_LOW, parts.low));
+}
+
+ALWAYS_INLINE float log_f32(float x)
+{
+    return log_with_limits(x, log_sum(log_parts(x)));
+}
+
+ALWAYS_INLINE float log1p_f32(float x)
+{
+    const float sum = 1.0F + x;
+    LogParts parts = log_parts(sum);
+    parts.low += (x - (sum - 1.0F)) / sum; /* what rounding the sum lost */
+    return x == 0.0F ? x : log_with_limits(sum, log_sum(parts));
+}
+
+/* The logarithm to the base in which that of 2 is `of_two`. */
+ALWAYS_INLINE float log_base_f32(float x, double of_two)
+{
+    const LogParts parts = log_parts(x);
+    const double binary = parts.n + ((double)parts.high + parts.low) * M_LOG2E;
+    return log_with_limits(x, (float)(binary * of_two));
+}
+
+/* sin_f32 and cos_f32 hold for |x| up to this. Past it, call libm. */
+#define TRIG_LIMIT 0x1p20F
+
+/* sin(x + half_turns * pi), in double, where the reduction keeps enough bits. */
+ALWAYS_INLINE float shifted_sine(double x, double half_turns)
+{
+    const double rounder = 0x1.8p52;
+    const double shifted = (x * M_1_PI + half_turns) + rounder;
+    const double n = (shifted - rounder) - half_turns;
+    const double r = (x - n * 0x1.921fb544p+1) - n * 0x1.0b4611a626331p-33;
+    const double z = r * r;
+    const double tail =
+        -0x1.55554bc6ed3c7p-3 +
+        z * (0x1.110ed3468a06cp-7 + z * (-0x1.9f6ff38df733p-13 + z * 0x1.5dbd464cf07fbp-19));
+    uint64_t parity;
+    memcpy(&parity, &shifted, sizeof parity);
+    return float_from_bits(float_bits((float)(r * (1.0 + z * tail))) ^ (uint32_t)parity << 31);
+}
+
+ALWAYS_INLINE float sin_f32(float x)
+{
+    return shifted_sine(x, 0.0);
+}
+
+ALWAYS_INLINE float cos_f32(float x)
+{
+    return shifted_sine(x, 0.5);
 }

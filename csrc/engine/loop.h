@@ -29,27 +29,38 @@ typedef double complex ComplexDouble;
 #define LOOP_OVER(name, width, Out, element)                                                       \
     static void name(void *out, const void *const *inputs, int64_t count)                          \
     {                                                                                              \
-        const void *const in[] = {inputs[0], inputs[1], inputs[2], inputs[3]};                     \
+        const void *in[MAX_MAP_INPUTS];                                                            \
+        memcpy(in, inputs, sizeof in);                                                             \
         const int64_t end = width(count);                                                          \
         INDEPENDENT for (int64_t i = 0; i < end; i++)((Out *)out)[i] = (Out)(element);             \
     }
 #define INPUT(Type, index) (((const Type *)in[index])[i])
 
-/* The expression names its inputs a, b and c. */
-#define LOOP1(name, width, Out, In, expression)                                                    \
-    ALWAYS_INLINE Out name##_element(In a)                                                         \
+#define NAMES_1(In) In a
+#define NAMES_2(In) NAMES_1(In), In b
+#define NAMES_3(In) NAMES_2(In), In c
+#define NAMES_4(In) NAMES_3(In), In d
+#define NAMES_5(In) NAMES_4(In), In e
+#define NAMES_6(In) NAMES_5(In), In f
+#define INPUTS_1(In) INPUT(In, 0)
+#define INPUTS_2(In) INPUTS_1(In), INPUT(In, 1)
+#define INPUTS_3(In) INPUTS_2(In), INPUT(In, 2)
+#define INPUTS_4(In) INPUTS_3(In), INPUT(In, 3)
+#define INPUTS_5(In) INPUTS_4(In), INPUT(In, 4)
+#define INPUTS_6(In) INPUTS_5(In), INPUT(In, 5)
+
+/* The expression names its inputs a, b, c and so on. */
+#define MAP_LOOP(name, arity, width, Out, In, expression)                                          \
+    ALWAYS_INLINE Out name##_element(NAMES_##arity(In))                                            \
     {                                                                                              \
         return (Out)(expression);                                                                  \
     }                                                                                              \
-    LOOP_OVER(name, width, Out, name##_element(INPUT(In, 0)))
+    LOOP_OVER(name, width, Out, name##_element(INPUTS_##arity(In)))
 
-#define LOOP2(name, width, Out, In, expression)                                                    \
-    ALWAYS_INLINE Out name##_element(In a, In b)                                                   \
-    {                                                                                              \
-        return (Out)(expression);                                                                  \
-    }                                                                                              \
-    LOOP_OVER(name, width, Out, name##_element(INPUT(In, 0), INPUT(In, 1)))
+#define LOOP1(name, width, Out, In, expression) MAP_LOOP(name, 1, width, Out, In, expression)
+#define LOOP2(name, width, Out, In, expression) MAP_LOOP(name, 2, width, Out, In, expression)
 
+/* Its first input may have a type of its own. */
 #define LOOP3(name, width, Out, First, In, expression)                                             \
     ALWAYS_INLINE Out name##_element(First a, In b, In c)                                          \
     {                                                                                              \
@@ -109,3 +120,35 @@ typedef uint32_t PairOfHalves __attribute__((aligned(2)));
 #define INTEGER_LOOPS(name) .loops[ACL_INT32] = name##_int32, .loops[ACL_INT64] = name##_int64
 #define COMPLEX_LOOP(name) .loops[ACL_COMPLEX128] = name##_complex
 #define HALF_LOOPS(f16, bf16) .loops[ACL_FLOAT16] = (f16), .loops[ACL_BF16] = (bf16)
+
+/* One expression as the loops that those entries name. Integers that may overflow are computed as
+ * unsigned, which wraps where signed arithmetic would be undefined. */
+#define FOR_FLOATS(name, arity, width, expression)                                                 \
+    MAP_LOOP(name##_float, arity, width, float, float, expression)                                 \
+    MAP_LOOP(name##_double, arity, width, double, double, expression)
+#define FOR_INTEGERS(name, arity, width, expression)                                               \
+    MAP_LOOP(name##_int32, arity, width, int32_t, int32_t, expression)                             \
+    MAP_LOOP(name##_int64, arity, width, int64_t, int64_t, expression)
+#define FOR_WRAPPING_INTEGERS(name, arity, width, expression)                                      \
+    MAP_LOOP(name##_int32, arity, width, uint32_t, uint32_t, expression)                           \
+    MAP_LOOP(name##_int64, arity, width, uint64_t, uint64_t, expression)
+#define FOR_COMPLEX(name, arity, expression)                                                       \
+    MAP_LOOP(name##_complex, arity, SCALAR, ComplexDouble, ComplexDouble, expression)
+
+/* Defines what `kernel = "name"` in a spec refers to. */
+#define MAP_KERNEL(name, ...) const MapKernel ISA_SYMBOL(name##_kernel) = {__VA_ARGS__}
+
+/* Whole kernels of real floats. More entries may follow the expressions. */
+/* For arithmetic that vectorises as it stands. */
+#define FLOAT_KERNEL(name, arity, expression, ...)                                                 \
+    FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), __VA_ARGS__)
+/* For a function with a float32 form from float_math.h, and a float64 one from libm. */
+#define TUNED_KERNEL(name, arity, in_float, in_double, ...)                                        \
+    MAP_LOOP(name##_float, arity, VECTOR, float, float, in_float)                                  \
+    MAP_LOOP(name##_double, arity, SCALAR, double, double, in_double)                              \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), .tabulates = (arity) == 1, __VA_ARGS__)
+/* For a function that computes every dtype in float64. */
+#define DOUBLE_KERNEL(name, arity, expression, ...)                                                \
+    MAP_LOOP(name##_double, arity, SCALAR, double, double, expression)                             \
+    MAP_KERNEL(name, .loops[ACL_DOUBLE] = name##_double, .tabulates = (arity) == 1, __VA_ARGS__)

@@ -4,7 +4,7 @@
 #include "engine/convert.h"
 #include "engine/job.h"
 
-enum { MAX_MAP_INPUTS = 4 };
+enum { MAX_MAP_INPUTS = 6 };
 
 /* Its operands are dense, and may be read and written up to the next multiple of BLOCK. */
 typedef void MapLoop(void *out, const void *const *inputs, int64_t count);
@@ -14,8 +14,8 @@ typedef struct {
     MapLoop *loops[COMPUTE_DTYPE_LIMIT];
     unsigned bool_inputs; /* a bit for each input that its loops take as bool */
     bool bool_output;
-    bool is_exact;  /* it only moves or tests bits, so widening would gain nothing */
-    bool tabulates; /* 16-bit results are rounded once from the float64 loop */
+    bool is_exact;  /* it compares or picks, so even a scalar is rounded to a 16-bit dtype first */
+    bool tabulates; /* it has one input, and 16-bit results are rounded once from float64 */
 } MapKernel;
 
 /* The params of map_run. Operand 0 is the output, and all operands have its shape. */

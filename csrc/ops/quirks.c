@@ -1,5 +1,7 @@
 /* Defects of real devices, replayed on request. Each function stands in for an operator's plan
  * function while its quirk is on; catalog/quirks.toml says for which. */
+#include "ops/quirks.h"
+
 #include <math.h>
 
 #include "engine/loop.h"
@@ -38,4 +40,61 @@ aclnnStatus quirk_cast_none_silent(Plan *plan, const VectorCastArgs *args)
     const bool is_defect = status != ACLNN_SUCCESS && shim_recent_rule() == RULE_ROUND_MODE &&
                            args->src->dtype == ACL_FLOAT;
     return is_defect ? ACLNN_SUCCESS : status; /* the plan has no steps yet */
+}
+
+aclnnStatus quirk_foreach_first_50(Plan *plan, const Argument *arguments, Planner *planner)
+{
+    enum { PROCESSED = 50 };
+    const OperatorSpec *spec = plan->spec;
+    TRY(planner(plan, arguments)); /* every member is still checked */
+    Argument shortened[MAX_PARAMS];
+    const char *too_long = NULL;
+    for (int at = spec->param_count - 1; at >= 0; at--) {
+        shortened[at] = arguments[at];
+        if (param_is_list(&spec->params[at]) && arguments[at].list.length > PROCESSED) {
+            shortened[at].list.length = PROCESSED;
+            too_long = spec->params[at].name;
+        }
+    }
+    if (!too_long)
+        return ACLNN_SUCCESS;
+    if (strstr(spec->name, "ScalarList"))
+        return shim_fail(RULE_LIST_LENGTH,
+                         "%s has over %d members, and the quirk foreach-first-50 is on.", too_long,
+                         PROCESSED);
+    plan->first_step = NULL;
+    plan->next_step = &plan->first_step;
+    plan->operand_count = 0;
+    plan->workspace_size = 0;
+    return planner(plan, shortened);
+}
+
+static aclnnStatus check_plain_layout(const Tensor *tensor)
+{
+    Tensor transposed = *tensor;
+    if (tensor->shape.rank >= 2)
+        tensor_move_axis(&transposed, tensor->shape.rank - 1, tensor->shape.rank - 2);
+    if (tensor_count(tensor) == 0 || tensor_is_dense(tensor) || tensor_is_dense(&transposed))
+        return ACLNN_SUCCESS;
+    return shim_fail(
+        RULE_REPLAYED_DEFECT,
+        "%s has shape %s and strides %s, and the quirk strided-view-internal-error is on.",
+        tensor->name, shape_text(&tensor->shape).chars,
+        list_text(tensor->strides, tensor->shape.rank).chars);
+}
+
+aclnnStatus quirk_strided_view_internal_error(Plan *plan, const Argument *arguments,
+                                              Planner *planner)
+{
+    TRY(planner(plan, arguments));
+    for (int at = 0; at < plan->spec->param_count; at++) {
+        const ParamSpec *param = &plan->spec->params[at];
+        if (param->mode == ACCESS_WRITE)
+            continue;
+        if (param->kind == PARAM_TENSOR && arguments[at].tensor)
+            TRY(check_plain_layout(arguments[at].tensor));
+        for (int64_t i = 0; param->kind == PARAM_TENSOR_LIST && i < arguments[at].list.length; i++)
+            TRY(check_plain_layout(&arguments[at].list.members[i]));
+    }
+    return ACLNN_SUCCESS;
 }

@@ -14,10 +14,35 @@ static aclDataType wider(aclDataType dtype)
     }
 }
 
+static aclDataType widen_to_loop(const MapKernel *kernel, aclDataType lane)
+{
+    while (!kernel->loops[lane] && lane != ACL_COMPLEX128)
+        lane = wider(lane);
+    return lane;
+}
+
+static bool is_logical(const Map *map)
+{
+    return map->kernel->bool_inputs == (1U << map->count) - 1;
+}
+
+/* Whitelists hold the tensors to what a kernel has, but a scalar may promote them past it. */
+static aclnnStatus check_has_loop(const Map *map, aclDataType dtype)
+{
+    if (is_logical(map) || map->kernel->loops[widen_to_loop(map->kernel, dtype)])
+        return ACLNN_SUCCESS;
+    for (int i = 0; i < map->count; i++)
+        if (map->inputs[i]->is_scalar && dtype_kind(map->inputs[i]->dtype) == dtype_kind(dtype))
+            return shim_fail(RULE_SCALAR_KIND, "%s is %s, a kind that the operator does not take.",
+                             map->inputs[i]->name, dtype_name(map->inputs[i]->dtype));
+    return shim_fail(RULE_INTERNAL, "The whitelist admits %s, which the kernel lacks.",
+                     dtype_name(dtype));
+}
+
 /* The dtype of the loop. A 16-bit result is rounded once, on its way to the output. */
 static aclDataType choose_lane(const Map *map, aclDataType dtype, const Tensor *out)
 {
-    if (map->kernel->bool_inputs == (1U << map->count) - 1)
+    if (is_logical(map))
         return ACL_BOOL;
     aclDataType lane = dtype;
     if (dtype_is_half(dtype) && !map->kernel->is_exact) {
@@ -29,9 +54,7 @@ static aclDataType choose_lane(const Map *map, aclDataType dtype, const Tensor *
         if (map->kernel->tabulates && dtype_is_half(out->dtype))
             lane = ACL_DOUBLE;
     }
-    while (!map->kernel->loops[lane] && lane != ACL_COMPLEX128)
-        lane = wider(lane);
-    return lane;
+    return widen_to_loop(map->kernel, lane);
 }
 
 /* Puts the axes in the order of the output's memory. */
@@ -68,16 +91,16 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
     const MapKernel *kernel = map->kernel;
     const aclDataType lane = choose_lane(map, dtype, out);
     MapProgram program = {.loop = kernel->loops[lane], .input_count = map->count};
-    if (!program.loop)
-        return shim_fail(RULE_INTERNAL, "The whitelist admits %s, which the kernel lacks.",
-                         dtype_name(dtype));
+    TRY(check_has_loop(map, dtype));
 
     for (int i = 0; i < map->count; i++) {
         const Tensor *input = map->inputs[i];
         const bool is_bool = kernel->bool_inputs >> i & 1U;
         const aclDataType target = is_bool ? ACL_BOOL : lane;
-        /* As in PyTorch, a tensor takes the result's dtype first, and a scalar need not. */
-        const aclDataType first = is_bool || input->is_scalar ? target : dtype;
+        /* As in PyTorch, an input takes the result's dtype first, but a scalar gets no coarser
+         * than FLOAT. */
+        const bool stays_wide = input->is_scalar && dtype_is_half(dtype) && !kernel->is_exact;
+        const aclDataType first = is_bool ? target : stays_wide ? ACL_FLOAT : dtype;
         conversion_append(&program.conversions[1 + i], input->dtype, first);
         conversion_append(&program.conversions[1 + i], first, target);
         program.lane_sizes[1 + i] = dtype_size(target);
@@ -90,7 +113,7 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
     conversion_append(&program.conversions[0], wraps ? dtype : produced, out->dtype);
     program.lane_sizes[0] = dtype_size(produced);
 
-    if (kernel->tabulates && dtype_is_half(dtype) && out->dtype == dtype &&
+    if (kernel->tabulates && map->count == 1 && dtype_is_half(dtype) && out->dtype == dtype &&
         map->inputs[0]->dtype == dtype && !map_use_table(&program, dtype, tensor_count(out)))
         return OUT_OF_MEMORY;
     return add_step(plan, &program, map->inputs, out);
@@ -100,13 +123,21 @@ aclnnStatus plan_elementwise_in(Plan *plan, const Map *map, aclDataType dtype, T
 {
     Shape shape;
     TRY(check_broadcast(map->inputs, map->count, &shape));
+    TRY(check_has_loop(map, dtype));
     TRY(plan_output(plan, out, &shape, map->kernel->bool_output ? ACL_BOOL : dtype));
     return plan_map(plan, map, dtype, out);
 }
 
 aclnnStatus plan_elementwise(Plan *plan, const Map *map, ResultRule rule, Tensor *out)
 {
-    aclDataType dtype = result_dtype(map->inputs, map->count);
+    const Tensor *deciding[MAX_MAP_INPUTS];
+    int count = 0;
+    for (int i = 0; i < map->count; i++)
+        if (rule != RESULT_TENSORS || !map->inputs[i]->is_scalar)
+            deciding[count++] = map->inputs[i];
+    aclDataType dtype = result_dtype(deciding, count);
+    for (int i = 0; count < map->count && i < map->count; i++)
+        TRY(check_not_complex(map->inputs[i], dtype));
     if (rule == RESULT_FLOAT && dtype_kind(dtype) < KIND_FLOAT)
         dtype = ACL_FLOAT;
     return plan_elementwise_in(plan, map, dtype, out);
@@ -138,6 +169,14 @@ aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const v
     memcpy(copy, value, (size_t)dtype_size(dtype));
     *scalar = (Tensor){
         .name = name, .dtype = dtype, .data = copy, .buffer = BUFFER_CONSTANT, .is_scalar = true};
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus check_not_complex(const Tensor *scalar, aclDataType dtype)
+{
+    if (dtype_kind(scalar->dtype) == KIND_COMPLEX && dtype_kind(dtype) != KIND_COMPLEX)
+        return shim_fail(RULE_SCALAR_KIND, "%s is complex, and the result is %s.", scalar->name,
+                         dtype_name(dtype));
     return ACLNN_SUCCESS;
 }
 

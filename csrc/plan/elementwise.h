@@ -9,6 +9,7 @@
 typedef enum {
     RESULT_PROMOTED, /* the inputs' common dtype */
     RESULT_FLOAT,    /* the same, but integers and bool become FLOAT */
+    RESULT_TENSORS,  /* the tensors' common dtype, to which scalars are converted */
 } ResultRule;
 
 typedef struct {
@@ -31,5 +32,13 @@ aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tens
 /* A scalar operand with a copy of `value`. */
 aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
                         Tensor *scalar);
+static inline aclnnStatus plan_real_scalar(Plan *plan, const char *name, double value,
+                                           Tensor *scalar)
+{
+    return plan_scalar(plan, name, ACL_DOUBLE, &value, scalar);
+}
+
+/* Refuses a complex scalar for a real result. */
+aclnnStatus check_not_complex(const Tensor *scalar, aclDataType dtype);
 /* For a tensor that is constant. */
 double complex scalar_value(const Tensor *scalar);

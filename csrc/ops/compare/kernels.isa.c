@@ -1,14 +1,50 @@
 #include "engine/loop.h"
 
+#define PREDICATE(name, arity, expression, ...)                                                    \
+    MAP_LOOP(name##_float, arity, VECTOR, uint8_t, float, expression)                              \
+    MAP_LOOP(name##_double, arity, VECTOR, uint8_t, double, expression)                            \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), .bool_output = true, .is_exact = true, __VA_ARGS__)
+
+#define COMPARISON(name, expression, ...)                                                          \
+    LOOP2(name##_int32, VECTOR, uint8_t, int32_t, expression)                                      \
+    LOOP2(name##_int64, VECTOR, uint8_t, int64_t, expression)                                      \
+    PREDICATE(name, 2, expression, INTEGER_LOOPS(name), __VA_ARGS__)
+#define EQUALITY(name, expression)                                                                 \
+    LOOP2(name##_complex, SCALAR, uint8_t, ComplexDouble, expression)                              \
+    COMPARISON(name, expression, COMPLEX_LOOP(name))
+#define ORDERING(name, expression)                                                                 \
+    LOOP2(name##_uint64, VECTOR, uint8_t, uint64_t, expression)                                    \
+    COMPARISON(name, expression, .loops[ACL_UINT64] = name##_uint64)
+
+EQUALITY(eq, a == b);
+EQUALITY(ne, a != b);
+ORDERING(lt, a < b);
+ORDERING(le, a <= b);
+ORDERING(gt, a > b);
+ORDERING(ge, a >= b);
+
 LOOP1(is_inf_f16, VECTOR, uint8_t, uint16_t, (a & 0x7fffU) == 0x7c00U)
 LOOP1(is_inf_bf16, VECTOR, uint8_t, uint16_t, (a & 0x7fffU) == 0x7f80U)
-LOOP1(is_inf_float, VECTOR, uint8_t, float, fabsf(a) == INFINITY)
-LOOP1(is_inf_double, VECTOR, uint8_t, double, fabs(a) == INFINITY)
 LOOP1(is_inf_complex, SCALAR, uint8_t, ComplexDouble, isinf(creal(a)) || isinf(cimag(a)))
-const MapKernel ISA_SYMBOL(is_inf_kernel) = {FLOAT_LOOPS(is_inf), COMPLEX_LOOP(is_inf),
-                                             HALF_LOOPS(is_inf_f16, is_inf_bf16),
-                                             .bool_output = true, .is_exact = true};
+PREDICATE(is_inf, 1, fabs(a) == INFINITY, COMPLEX_LOOP(is_inf),
+          HALF_LOOPS(is_inf_f16, is_inf_bf16));
+PREDICATE(is_finite, 1, fabs(a) < INFINITY);
+PREDICATE(is_pos_inf, 1, a == INFINITY);
+PREDICATE(is_neg_inf, 1, a == -INFINITY);
+PREDICATE(signbit, 1, signbit(a) != 0);
 
-LOOP2(logical_or, VECTOR, uint8_t, uint8_t, (a | b) != 0)
-const MapKernel ISA_SYMBOL(logical_or_kernel) = {
-    .loops[ACL_BOOL] = logical_or, .bool_inputs = 3, .bool_output = true};
+/* The inputs are the two values, rtol, atol and equal_nan. */
+MAP_LOOP(is_close, 5, VECTOR, uint8_t, double,
+         (a == b) | ((e != 0) & (a != a) & (b != b)) |
+             ((fabs(a - b) < INFINITY) & (fabs(a - b) <= d + c * fabs(b))))
+MAP_KERNEL(is_close, .loops[ACL_DOUBLE] = is_close, .bool_output = true);
+
+#define LOGICAL(name, arity, expression)                                                           \
+    MAP_LOOP(name, arity, VECTOR, uint8_t, uint8_t, expression)                                    \
+    MAP_KERNEL(name, .loops[ACL_BOOL] = (name), .bool_inputs = (1U << (arity)) - 1,                \
+               .bool_output = true)
+
+LOGICAL(logical_and, 2, (a != 0) & (b != 0));
+LOGICAL(logical_or, 2, (a | b) != 0);
+LOGICAL(logical_xor, 2, (a != 0) ^ (b != 0));
+LOGICAL(logical_not, 1, a == 0);

@@ -1,0 +1,12 @@
+#include "engine/loop.h"
+
+/* Any byte but 0 is true. */
+#define BITWISE(name, arity, for_integers, for_bool)                                               \
+    FOR_WRAPPING_INTEGERS(name, arity, VECTOR, for_integers)                                       \
+    MAP_LOOP(name##_bool, arity, VECTOR, uint8_t, uint8_t, for_bool)                               \
+    MAP_KERNEL(name, INTEGER_LOOPS(name), .loops[ACL_BOOL] = name##_bool)
+
+BITWISE(bitwise_and, 2, (a & b), (a != 0) & (b != 0));
+BITWISE(bitwise_or, 2, a | b, (a | b) != 0);
+BITWISE(bitwise_xor, 2, a ^ b, (a != 0) ^ (b != 0));
+BITWISE(bitwise_not, 1, ~a, a == 0);
