@@ -134,6 +134,7 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     Access *access = &launch->task.accesses[launch->task.access_count++];
     access->name = tensor->name;
     access->mode = operand->mode;
+    access->residence = ON_DEVICE;
     access->base = base;
     const Overlap repeats = shim_footprint_of_view(&access->bytes, first, size, tensor->shape.rank,
                                                    tensor->shape.dims, tensor->strides);

@@ -9,6 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
 static int waiter_count;
+static uint64_t change_count;
 static int work_count;
 static int fork_count;
 static _Thread_local Call *current_call;
@@ -32,6 +33,11 @@ const char *call_name(void)
     return current_call ? current_call->name : "exit";
 }
 
+bool call_is_in_callback(void)
+{
+    return current_call && current_call->outer;
+}
+
 void lock_acquire(void)
 {
     pthread_mutex_lock(&lock);
@@ -42,8 +48,14 @@ void lock_release(void)
     pthread_mutex_unlock(&lock);
 }
 
+uint64_t lock_change_count(void)
+{
+    return change_count;
+}
+
 void lock_wake_waiters(void)
 {
+    change_count++;
     if (waiter_count > 0)
         pthread_cond_broadcast(&changed);
 }

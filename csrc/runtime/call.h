@@ -20,10 +20,13 @@ typedef struct Call {
 SHARED void shim_call_begin(Call *call, const char *name);
 SHARED void shim_call_end(Call *call);
 const char *call_name(void);
+bool call_is_in_callback(void);
 
 void lock_acquire(void);
 void lock_release(void);
 void lock_wake_waiters(void);
+/* How often that was called: a waiter that let go of the lock sees from it what it missed. */
+uint64_t lock_change_count(void);
 /* Lets go of the lock until woken, or until clock_now() reaches the deadline. */
 void lock_wait(int64_t deadline);
 int64_t clock_now(void); /* nanoseconds */
@@ -58,6 +61,8 @@ typedef enum {
     HANDLE_CONTEXT,
     HANDLE_STREAM,
     HANDLE_EVENT,
+    HANDLE_PHYSICAL,
+    HANDLE_GRAPH,
     HANDLE_TENSOR,
     HANDLE_SCALAR,
     HANDLE_INT_ARRAY,

@@ -1,51 +1,92 @@
 /* Copies and memset, blocking and on a stream. */
 #include "api_runtime.h"
+#include "runtime/capture.h"
 #include "runtime/memory.h"
-#include "runtime/queue.h"
 
 enum { DESTINATION, SOURCE };
+
+typedef struct {
+    size_t width;
+    size_t height;
+    size_t pitches[2];
+} Rows;
 
 typedef struct {
     Task task;
     Access accesses[2];
     const char *source; /* null for a memset */
+    bool is_source_pageable;
     int value;
-    size_t count;
+    Rows rows;
     char staged[]; /* the bytes of a pageable source */
 } Transfer;
+
+static Rows one_row(size_t count)
+{
+    return (Rows){count, 1, {count, count}};
+}
+
+static void copy_rows(char *to, size_t pitch, const char *from, const Rows *rows)
+{
+    for (size_t row = 0; row < rows->height; row++)
+        memmove(to + row * pitch, from + row * rows->pitches[SOURCE], rows->width);
+}
 
 static void run_transfer(Task *task, Fault *fault)
 {
     (void)fault;
     const Transfer *transfer = (const Transfer *)task;
-    void *destination = (void *)transfer->accesses[DESTINATION].base;
+    char *destination = (char *)transfer->accesses[DESTINATION].base;
+    const Rows *rows = &transfer->rows;
     if (transfer->source)
-        memmove(destination, transfer->source, transfer->count);
+        copy_rows(destination, rows->pitches[DESTINATION], transfer->source, rows);
     else
-        memset(destination, transfer->value, transfer->count);
+        memset(destination, transfer->value, rows->width);
 }
 
-/* The host side of a copy is trusted as memcpy would trust it. The device side must exist. */
-static aclError describe_side(Access *access, bool on_device, size_t count, bool *pageable)
+static aclError describe_rows(Access *access, const Rows *rows, size_t pitch)
 {
     if (!access->base)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "%s is null.", access->name);
-    footprint_of_range(&access->bytes, access->base, count);
+    if (rows->width > pitch)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "width is %zu, more than the pitch of %s, %zu.",
+                         rows->width, access->name, pitch);
+    size_t span = 0;
+    if (__builtin_mul_overflow(pitch, rows->height, &span) || span > (size_t)1 << 56)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s would span more than 2^56 bytes.",
+                         access->name);
+    shim_footprint_of_view(&access->bytes, (uintptr_t)access->base, 1, 2,
+                           (int64_t[]){(int64_t)rows->height, (int64_t)rows->width},
+                           (int64_t[]){(int64_t)pitch, 1});
+    return ACL_SUCCESS;
+}
+
+/* The host side of a copy is trusted as memcpy would trust it. The device side must exist. */
+static aclError describe_side(Transfer *transfer, int side, const char *name, const void *base,
+                              Residence residence)
+{
+    Access *access = &transfer->accesses[side];
+    *access = (Access){.name = name,
+                       .mode = side == SOURCE ? ACCESS_READ : ACCESS_WRITE,
+                       .base = base,
+                       .residence = residence};
+    transfer->task.access_count++;
+    TRY(describe_rows(access, &transfer->rows, transfer->rows.pitches[side]));
+    const size_t span = access->bytes.end - access->bytes.begin;
     Block *block = NULL;
     const Place place = memory_locate(access, &block);
-    *pageable = place != PLACE_INSIDE;
+    if (side == SOURCE)
+        transfer->is_source_pageable = place == PLACE_UNTRACKED;
     if (place == PLACE_FREED)
         return shim_fail(RULE_COPY_AFTER_FREE, "%s (%p) is in %zu bytes from %s that were freed.",
-                         access->name, access->base, block->size, block->origin);
-    /* A loan is a window on host memory, which a host copy may well exceed. */
-    if (place == PLACE_PAST && (on_device || block->kind != BLOCK_BORROWED))
-        return shim_fail(RULE_COPY_PAST_END,
-                         "%s covers %zu bytes from byte %" PRIdPTR " of %zu from %s.", access->name,
-                         count, (intptr_t)(access->bytes.begin - block->span.begin), block->size,
-                         block->origin);
-    if (count > PTRDIFF_MAX || (on_device && *pageable && !memory_is_accessible(access)))
-        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s (%p) is not %zu bytes of usable memory.",
-                         access->name, access->base, count);
+                         name, base, block->size, block->origin);
+    if (place == PLACE_PAST)
+        return shim_fail(
+            RULE_COPY_PAST_END, "%s covers %zu bytes from byte %" PRIdPTR " of %zu from %s.", name,
+            span, (intptr_t)(access->bytes.begin - block->span.begin), block->size, block->origin);
+    if (residence == ON_DEVICE && place == PLACE_UNTRACKED && !memory_is_accessible(access))
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s (%p) is not %zu bytes of usable memory.", name,
+                         base, span);
     return ACL_SUCCESS;
 }
 
@@ -57,39 +98,41 @@ static aclError check_count(size_t count, size_t limit, const char *limit_name)
     return ACL_SUCCESS;
 }
 
-static aclError describe_copy(Transfer *transfer, void *dst, const void *src, size_t count,
-                              aclrtMemcpyKind kind, bool *pageable_source)
+static aclError describe_copy(Transfer *transfer, void *dst, const void *src, Rows rows,
+                              aclrtMemcpyKind kind)
 {
-    if ((unsigned)kind > ACL_MEMCPY_INTER_DEVICE_TO_DEVICE)
+    static const Residence SIDES[][2] = {
+        [ACL_MEMCPY_HOST_TO_HOST] = {ON_HOST, ON_HOST},
+        [ACL_MEMCPY_HOST_TO_DEVICE] = {ON_DEVICE, ON_HOST},
+        [ACL_MEMCPY_DEVICE_TO_HOST] = {ON_HOST, ON_DEVICE},
+        [ACL_MEMCPY_DEVICE_TO_DEVICE] = {ON_DEVICE, ON_DEVICE},
+        [ACL_MEMCPY_DEFAULT] = {ON_EITHER, ON_EITHER},
+        [ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE] = {ON_DEVICE, ON_HOST},
+        [ACL_MEMCPY_INNER_DEVICE_TO_DEVICE] = {ON_DEVICE, ON_DEVICE},
+        [ACL_MEMCPY_INTER_DEVICE_TO_DEVICE] = {ON_DEVICE, ON_DEVICE},
+    };
+    if ((unsigned)kind >= COUNT_OF(SIDES))
         return shim_fail(RULE_RUNTIME_ARGUMENT, "kind is %d, which is no aclrtMemcpyKind.", kind);
-    const bool both = kind == ACL_MEMCPY_DEVICE_TO_DEVICE ||
-                      kind == ACL_MEMCPY_INNER_DEVICE_TO_DEVICE ||
-                      kind == ACL_MEMCPY_INTER_DEVICE_TO_DEVICE;
-    const bool upload =
-        kind == ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
-    *transfer = (Transfer){.task.access_count = 2, .source = src, .count = count};
-    transfer->accesses[DESTINATION] = (Access){.name = "dst", .mode = ACCESS_WRITE, .base = dst};
-    transfer->accesses[SOURCE] = (Access){.name = "src", .mode = ACCESS_READ, .base = src};
-    TRY(describe_side(&transfer->accesses[DESTINATION], both || upload, count, &(bool){false}));
-    return describe_side(&transfer->accesses[SOURCE], both || kind == ACL_MEMCPY_DEVICE_TO_HOST,
-                         count, pageable_source);
+    *transfer = (Transfer){.source = src, .rows = rows};
+    TRY(describe_side(transfer, DESTINATION, "dst", dst, SIDES[kind][DESTINATION]));
+    return describe_side(transfer, SOURCE, "src", src, SIDES[kind][SOURCE]);
 }
 
-static aclError describe_fill(Transfer *transfer, void *pointer, int32_t value, size_t count)
+static aclError describe_fill(Transfer *transfer, void *pointer, size_t limit, int32_t value,
+                              size_t count)
 {
-    *transfer = (Transfer){.task.access_count = 1, .value = value, .count = count};
-    transfer->accesses[DESTINATION] =
-        (Access){.name = "devPtr", .mode = ACCESS_WRITE, .base = pointer};
-    return describe_side(&transfer->accesses[DESTINATION], true, count, &(bool){false});
+    TRY(check_count(count, limit, "maxCount"));
+    *transfer = (Transfer){.value = value, .rows = one_row(count)};
+    return describe_side(transfer, DESTINATION, "devPtr", pointer, ON_DEVICE);
 }
 
 static aclError run_now(Transfer *transfer)
 {
     Context *context = NULL;
     TRY(context_current(&context));
+    TRY(capture_refuse_blocking_call());
     for (int i = 0; i < transfer->task.access_count; i++)
-        if (!queue_drain_conflicts(&transfer->accesses[i]))
-            return queue_fail_timeout(RULE_STREAM_TIMEOUT);
+        TRY(queue_drain_conflicts(&transfer->accesses[i]));
     work_begin();
     run_transfer(&transfer->task, NULL);
     work_end();
@@ -97,13 +140,17 @@ static aclError run_now(Transfer *transfer)
 }
 
 /* Callers reuse or free pageable memory as soon as the call returns, so its bytes are taken now. */
-static aclError enqueue(const Transfer *described, aclrtStream handle, bool pageable_source)
+static aclError enqueue(const Transfer *described, aclrtStream handle)
 {
+    const bool pageable = described->is_source_pageable;
+    if (pageable)
+        TRY(queue_drain_conflicts(&described->accesses[SOURCE]));
     Stream *stream = NULL;
     TRY(stream_find(handle, true, &stream));
-    const bool at_once = pageable_source && !stream->head;
-    const size_t staged = pageable_source && !at_once ? described->count : 0;
-    Transfer *transfer = (Transfer *)task_new(sizeof *transfer, staged);
+    const bool staged = pageable && (stream->head || stream->capture);
+    const Rows *rows = &described->rows;
+    Transfer *transfer =
+        (Transfer *)task_new(sizeof *transfer, staged ? rows->width * rows->height : 0);
     if (!transfer)
         return OUT_OF_MEMORY;
     const Task blank = transfer->task;
@@ -112,41 +159,55 @@ static aclError enqueue(const Transfer *described, aclrtStream handle, bool page
     transfer->task.run = run_transfer;
     transfer->task.accesses = transfer->accesses;
     transfer->task.access_count = staged ? 1 : described->task.access_count;
-    if (staged)
-        transfer->source = memcpy(transfer->staged, described->source, staged);
-    return queue_submit(stream, &transfer->task, at_once);
+    if (staged) {
+        copy_rows(transfer->staged, rows->width, described->source, rows);
+        transfer->source = transfer->staged;
+        transfer->rows.pitches[SOURCE] = rows->width;
+    }
+    return queue_submit(stream, &transfer->task, pageable && !staged);
+}
+
+aclError api_aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                           size_t height, aclrtMemcpyKind kind)
+{
+    if (width == 0 || height == 0)
+        return ACL_SUCCESS;
+    Transfer transfer;
+    TRY(describe_copy(&transfer, dst, src, (Rows){width, height, {dpitch, spitch}}, kind));
+    return run_now(&transfer);
+}
+
+aclError api_aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
+                                size_t width, size_t height, aclrtMemcpyKind kind,
+                                aclrtStream stream)
+{
+    if (width == 0 || height == 0)
+        return stream_find(stream, true, &(Stream *){NULL});
+    Transfer transfer;
+    TRY(describe_copy(&transfer, dst, src, (Rows){width, height, {dpitch, spitch}}, kind));
+    return enqueue(&transfer, stream);
 }
 
 aclError api_aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                          aclrtMemcpyKind kind)
 {
-    if (count == 0)
-        return ACL_SUCCESS;
     TRY(check_count(count, destMax, "destMax"));
-    Transfer transfer;
-    TRY(describe_copy(&transfer, dst, src, count, kind, &(bool){false}));
-    return run_now(&transfer);
+    return api_aclrtMemcpy2d(dst, count, src, count, count, 1, kind);
 }
 
 aclError api_aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
                               aclrtMemcpyKind kind, aclrtStream stream)
 {
-    if (count == 0)
-        return stream_find(stream, true, &(Stream *){NULL});
     TRY(check_count(count, destMax, "destMax"));
-    Transfer transfer;
-    bool pageable_source = false;
-    TRY(describe_copy(&transfer, dst, src, count, kind, &pageable_source));
-    return enqueue(&transfer, stream, pageable_source);
+    return api_aclrtMemcpy2dAsync(dst, count, src, count, count, 1, kind, stream);
 }
 
 aclError api_aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count)
 {
     if (count == 0)
         return ACL_SUCCESS;
-    TRY(check_count(count, maxCount, "maxCount"));
     Transfer transfer;
-    TRY(describe_fill(&transfer, devPtr, value, count));
+    TRY(describe_fill(&transfer, devPtr, maxCount, value, count));
     return run_now(&transfer);
 }
 
@@ -155,8 +216,7 @@ aclError api_aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size
 {
     if (count == 0)
         return stream_find(stream, true, &(Stream *){NULL});
-    TRY(check_count(count, maxCount, "maxCount"));
     Transfer transfer;
-    TRY(describe_fill(&transfer, devPtr, value, count));
-    return enqueue(&transfer, stream, false);
+    TRY(describe_fill(&transfer, devPtr, maxCount, value, count));
+    return enqueue(&transfer, stream);
 }

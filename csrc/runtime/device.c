@@ -1,7 +1,7 @@
 #include "runtime/device.h"
 
 #include "api_runtime.h"
-#include "runtime/queue.h"
+#include "runtime/capture.h"
 #include "runtime/settings.h"
 
 static Device devices[MAX_DEVICES];
@@ -175,6 +175,7 @@ aclError api_aclrtSynchronizeDeviceWithTimeout(int32_t timeout)
     Context *context = NULL;
     TRY(context_current(&context));
     const Device *device = context->device;
+    TRY(capture_refuse_device(device));
     if (!queue_drain_device(device, timeout))
         return queue_fail_timeout(RULE_STREAM_TIMEOUT);
     return device_status(device);

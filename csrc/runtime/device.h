@@ -16,6 +16,7 @@ struct Device {
     int64_t users; /* calls of aclrtSetDevice that no reset has answered */
     Context *primary;
     uint64_t used_bytes;
+    uint64_t peers; /* a bit for each device whose memory it may use */
     Fault fault;
 };
 

@@ -1,12 +1,13 @@
 /* Events. Each recording is a Mark, so that a wait keeps to the recording before it. */
 #include "api_runtime.h"
-#include "runtime/queue.h"
+#include "runtime/capture.h"
 
 typedef struct {
-    Mark *latest;   /* null until it is recorded or waited for */
-    bool recorded;  /* false while `latest` stands for a recording still to come */
-    bool may_block; /* a wait before the first recording blocks, except on the Ex kind */
-    Device *device; /* of the latest recording */
+    Mark *latest;           /* null until it is recorded or waited for */
+    bool recorded;          /* false while `latest` stands for a recording still to come */
+    bool may_block;         /* a wait before the first recording blocks, except on the Ex kind */
+    Device *device;         /* of the latest recording */
+    CapturePoint *captured; /* if the latest recording was in a capture */
 } Event;
 
 static aclError event_find(aclrtEvent handle, const char *name, Event **event)
@@ -14,6 +15,42 @@ static aclError event_find(aclrtEvent handle, const char *name, Event **event)
     *event = shim_handle_find(HANDLE_EVENT, handle);
     if (!*event)
         return shim_handle_fail(RULE_RUNTIME_ARGUMENT, HANDLE_EVENT, handle, name);
+    return ACL_SUCCESS;
+}
+
+/* For the calls that ask how far an event is, which a capture cannot answer. */
+static aclError event_find_uncaptured(aclrtEvent handle, const char *name, Event **event)
+{
+    TRY(event_find(handle, name, event));
+    if (capture_is_open((*event)->captured))
+        return shim_fail(RULE_EVENT_CAPTURED, "%s was recorded in a capture that is still open.",
+                         name);
+    return ACL_SUCCESS;
+}
+
+static void forget_capture(Event *event)
+{
+    shim_free(event->captured);
+    event->captured = NULL;
+}
+
+static void forget_recording(Event *event)
+{
+    if (event->recorded) {
+        mark_release(event->latest);
+        event->latest = NULL;
+        event->recorded = false;
+    }
+}
+
+static aclError record_in_capture(Event *event, const Stream *stream)
+{
+    if (!event->captured)
+        event->captured = shim_alloc(sizeof *event->captured);
+    if (!event->captured)
+        return OUT_OF_MEMORY;
+    *event->captured = *capture_point(stream);
+    forget_recording(event);
     return ACL_SUCCESS;
 }
 
@@ -58,6 +95,7 @@ aclError api_aclrtDestroyEvent(aclrtEvent event)
     if (frees_waiters)
         mark_reach(found->latest); /* nothing can record it any more */
     mark_release(found->latest);
+    forget_capture(found);
     shim_handle_close(event);
     shim_free(found);
     if (frees_waiters)
@@ -71,6 +109,8 @@ aclError api_aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
     Stream *queue = NULL;
     TRY(event_find(event, "event", &found));
     TRY(stream_find(stream, true, &queue));
+    if (queue->capture)
+        return record_in_capture(found, queue);
     Task *task = task_new(sizeof *task, 0);
     const bool awaited = found->latest && !found->recorded;
     Mark *mark = awaited ? found->latest : mark_new();
@@ -81,6 +121,7 @@ aclError api_aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
     }
     mark_release(awaited ? NULL : found->latest);
     found->latest = task->signals = mark;
+    forget_capture(found);
     found->recorded = true;
     found->device = queue->device;
     mark->references++;
@@ -93,11 +134,8 @@ aclError api_aclrtResetEvent(aclrtEvent event, aclrtStream stream)
     Stream *queue = NULL;
     TRY(event_find(event, "event", &found));
     TRY(stream_find(stream, true, &queue));
-    if (found->recorded) {
-        mark_release(found->latest);
-        found->latest = NULL;
-        found->recorded = false;
-    }
+    forget_capture(found);
+    forget_recording(found);
     return ACL_SUCCESS;
 }
 
@@ -107,8 +145,13 @@ aclError api_aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)
     Stream *queue = NULL;
     TRY(event_find(event, "event", &found));
     TRY(stream_find(stream, true, &queue));
-    if (!found->recorded && !found->may_block)
+    if (capture_is_open(found->captured))
+        return capture_wait(queue, found->captured);
+    if (!found->recorded && (!found->may_block || found->captured))
         return ACL_SUCCESS;
+    if (queue->capture)
+        return shim_fail(RULE_CAPTURE_DEPENDENCY,
+                         "event was not recorded in the capture of stream.");
     if (!found->latest)
         found->latest = mark_new();
     Task *task = found->latest ? task_new(sizeof *task, 0) : NULL;
@@ -122,7 +165,7 @@ aclError api_aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)
 aclError api_aclrtSynchronizeEvent(aclrtEvent event)
 {
     Event *found = NULL;
-    TRY(event_find(event, "event", &found));
+    TRY(event_find_uncaptured(event, "event", &found));
     if (!found->recorded)
         return ACL_SUCCESS;
     const Device *device = found->device;
@@ -135,7 +178,7 @@ static aclError query_event(aclrtEvent handle, const void *status, bool *complet
 {
     REQUIRE(status, RULE_RUNTIME_ARGUMENT);
     Event *event = NULL;
-    TRY(event_find(handle, "event", &event));
+    TRY(event_find_uncaptured(handle, "event", &event));
     *complete = !event->recorded || queue_drain_mark(event->latest, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }
@@ -170,7 +213,7 @@ aclError api_aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *s
 static aclError time_of(aclrtEvent handle, const char *name, int64_t *time)
 {
     Event *event = NULL;
-    TRY(event_find(handle, name, &event));
+    TRY(event_find_uncaptured(handle, name, &event));
     if (!event->recorded)
         return shim_fail(RULE_EVENT_UNTIMED, "%s was never recorded.", name);
     Mark *mark = event->latest;

@@ -20,12 +20,19 @@ static uint32_t slot_capacity;
 static uint32_t first_free; /* a slot index plus one, or 0 */
 
 static const char *const KIND_NAMES[HANDLE_KIND_COUNT] = {
-    [HANDLE_CONTEXT] = "aclrtContext",      [HANDLE_STREAM] = "aclrtStream",
-    [HANDLE_EVENT] = "aclrtEvent",          [HANDLE_TENSOR] = "aclTensor",
-    [HANDLE_SCALAR] = "aclScalar",          [HANDLE_INT_ARRAY] = "aclIntArray",
-    [HANDLE_FLOAT_ARRAY] = "aclFloatArray", [HANDLE_BOOL_ARRAY] = "aclBoolArray",
-    [HANDLE_TENSOR_LIST] = "aclTensorList", [HANDLE_SCALAR_LIST] = "aclScalarList",
+    [HANDLE_CONTEXT] = "aclrtContext",
+    [HANDLE_STREAM] = "aclrtStream",
+    [HANDLE_EVENT] = "aclrtEvent",
+    [HANDLE_TENSOR] = "aclTensor",
+    [HANDLE_SCALAR] = "aclScalar",
+    [HANDLE_INT_ARRAY] = "aclIntArray",
+    [HANDLE_FLOAT_ARRAY] = "aclFloatArray",
+    [HANDLE_BOOL_ARRAY] = "aclBoolArray",
+    [HANDLE_TENSOR_LIST] = "aclTensorList",
+    [HANDLE_SCALAR_LIST] = "aclScalarList",
     [HANDLE_EXECUTOR] = "aclOpExecutor",
+    [HANDLE_PHYSICAL] = "aclrtDrvMemHandle",
+    [HANDLE_GRAPH] = "aclmdlRI",
 };
 
 static uintptr_t kind_of(uintptr_t handle)

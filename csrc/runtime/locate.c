@@ -10,6 +10,17 @@ void block_register(Block *block)
     shim_interval_insert(&blocks, &block->span);
 }
 
+void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Device *device)
+{
+    *block = (Block){.span = {.begin = begin, .end = begin + size},
+                     .kind = kind,
+                     .size = size,
+                     .usable = size,
+                     .device = device,
+                     .origin = call_name()};
+    block_register(block);
+}
+
 void block_unregister(Block *block)
 {
     shim_interval_remove(&blocks, &block->span);
@@ -25,24 +36,61 @@ Block *block_find(uintptr_t address, IntervalFilter *accept, void *context)
     return block_of(shim_interval_find(blocks, address, address + 1, accept, context));
 }
 
+static bool is_of_kind(Interval *span, void *kind)
+{
+    return block_of(span)->kind == *(const BlockKind *)kind;
+}
+
+Block *block_find_kind(uintptr_t begin, uintptr_t end, BlockKind kind)
+{
+    return block_of(shim_interval_find(blocks, begin, end, is_of_kind, &kind));
+}
+
 static bool holds(Interval *span, void *footprint)
 {
     const Footprint *bytes = footprint;
     const Block *block = block_of(span);
-    return block->kind != BLOCK_FREED && span->begin <= bytes->begin &&
-           bytes->begin <= bytes->end && bytes->end <= span->begin + block->usable;
+    return block->kind != BLOCK_FREED && block->kind != BLOCK_RESERVED && !block->is_closing &&
+           span->begin <= bytes->begin && bytes->begin <= bytes->end &&
+           bytes->end <= span->begin + block->usable;
+}
+
+/* A view may span pieces that are mapped end to end. Returns the first of them. */
+static Block *find_pieces(const Block *reserved, const Footprint *bytes)
+{
+    if (bytes->begin < reserved->span.begin || bytes->end > reserved->span.end)
+        return NULL;
+    Block *first = NULL;
+    for (uintptr_t at = bytes->begin; at < bytes->end;) {
+        Block *piece = block_find_kind(at, at + 1, BLOCK_MAPPED);
+        if (!piece || piece->is_closing)
+            return NULL;
+        first = first ? first : piece;
+        at = piece->span.end;
+    }
+    return first;
 }
 
 /* The caller's pointer picks the block, so an offset that lands in a neighbour is caught too. */
 Place memory_locate(const Access *access, Block **block)
 {
     const Footprint *bytes = &access->bytes;
-    *block = block_find((uintptr_t)access->base, holds, (void *)bytes);
+    const uintptr_t base = (uintptr_t)access->base;
+    *block = block_find(base, holds, (void *)bytes);
     if (*block)
         return PLACE_INSIDE;
-    *block = block_find((uintptr_t)access->base, NULL, NULL);
+    Block *reserved = block_find_kind(base, base + 1, BLOCK_RESERVED);
+    if (reserved) {
+        Block *piece = find_pieces(reserved, bytes);
+        *block = piece ? piece : reserved;
+        return piece ? PLACE_INSIDE : PLACE_PAST;
+    }
+    *block = block_find(base, NULL, NULL);
     if (!*block)
         *block = block_of(shim_interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
+    /* A loan is a window on host memory, which a host copy may well exceed. */
+    if (*block && (*block)->kind == BLOCK_BORROWED && access->residence != ON_DEVICE)
+        *block = NULL;
     if (!*block)
         return PLACE_UNTRACKED;
     return (*block)->kind == BLOCK_FREED ? PLACE_FREED : PLACE_PAST;

@@ -33,6 +33,23 @@ static uint64_t free_bytes(const Device *device)
     return capacity > device->used_bytes ? capacity - device->used_bytes : 0;
 }
 
+aclError memory_check_room(const Device *device, size_t asked, size_t needed)
+{
+    const uint64_t room = free_bytes(device);
+    if (asked > room || needed > room)
+        return shim_fail(RULE_DEVICE_MEMORY,
+                         "Cannot allocate %zu bytes: device %d has %" PRIu64 " of %" PRIu64
+                         " free. ACLNN_SHIM_MEMORY sets its capacity.",
+                         asked, device->id, room, device_capacity());
+    return ACL_SUCCESS;
+}
+
+void memory_quiesce(const Block *block)
+{
+    queue_drain_device(block->device, WAIT_NOT_AT_ALL);
+    queue_retire_memory(block->span.begin, block->span.end);
+}
+
 static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding)
 {
     REQUIRE(pointer, RULE_RUNTIME_ARGUMENT);
@@ -42,16 +59,11 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
     Context *context = NULL;
     TRY(context_current(&context));
     Device *device = context->device;
-    const uint64_t room = kind == BLOCK_DEVICE ? free_bytes(device) : host_capacity();
     const size_t usable = kind == BLOCK_DEVICE ? round_up(size, GRANULE) + padding : size;
-    if (size > room || usable > room) {
-        if (kind == BLOCK_HOST)
-            return shim_fail(RULE_HOST_MEMORY, "%zu bytes are more than the host has.", size);
-        return shim_fail(RULE_DEVICE_MEMORY,
-                         "Cannot allocate %zu bytes: device %d has %" PRIu64 " of %" PRIu64
-                         " free. ACLNN_SHIM_MEMORY sets its capacity.",
-                         size, device->id, room, device_capacity());
-    }
+    if (kind == BLOCK_DEVICE)
+        TRY(memory_check_room(device, size, usable));
+    else if (size > host_capacity())
+        return shim_fail(RULE_HOST_MEMORY, "%zu bytes are more than the host has.", size);
     /* The spare byte keeps a pointer just past the end from naming the next block. */
     Block *block = arena_take(usable + 1);
     if (!block)
@@ -119,8 +131,7 @@ static aclError release(void *pointer, BlockKind kind)
     Block *block = NULL;
     TRY(find_to_free(pointer, kind, &block));
     block->kind = BLOCK_FREED; /* first, because draining lets other threads in */
-    queue_drain_device(block->device, WAIT_NOT_AT_ALL);
-    queue_retire_memory(block->span.begin, block->span.end);
+    memory_quiesce(block);
     if (kind == BLOCK_DEVICE)
         block->device->used_bytes -= block->usable;
     arena_give_back(block);
@@ -161,12 +172,7 @@ aclError api_aclshimBorrowMemory(void *ptr, size_t size)
     Block *block = shim_alloc(sizeof *block);
     if (!block)
         return OUT_OF_MEMORY;
-    *block = (Block){.span = {.begin = begin, .end = begin + size},
-                     .kind = BLOCK_BORROWED,
-                     .size = size,
-                     .usable = size,
-                     .origin = call_name()};
-    block_register(block);
+    block_open(block, BLOCK_BORROWED, begin, size, NULL);
     return ACL_SUCCESS;
 }
 

@@ -4,13 +4,21 @@
 #include "runtime/device.h"
 #include "runtime/interval.h"
 
-typedef enum { BLOCK_DEVICE, BLOCK_HOST, BLOCK_BORROWED, BLOCK_FREED } BlockKind;
+typedef enum {
+    BLOCK_DEVICE,
+    BLOCK_HOST,
+    BLOCK_BORROWED,
+    BLOCK_FREED,
+    BLOCK_RESERVED, /* addresses alone */
+    BLOCK_MAPPED,   /* device memory inside a reserved block */
+} BlockKind;
 
 typedef struct Block {
     Interval span; /* all the addresses that it owns */
     BlockKind kind;
-    size_t size;   /* as asked for */
-    size_t usable; /* with the padding that a device adds */
+    bool is_closing; /* a mapping whose work is being finished */
+    size_t size;     /* as asked for */
+    size_t usable;   /* with the padding that a device adds */
     Device *device;
     const char *origin; /* the call that made it */
     struct Block *next_spare;
@@ -29,6 +37,14 @@ bool memory_is_accessible(const Access *access);
 /* Marks a task that would stray. Returns whether it touches untracked memory. */
 bool memory_vet_task(Task *task);
 
+/* Fails unless the device has `needed` bytes free. */
+aclError memory_check_room(const Device *device, size_t asked, size_t needed);
+/* Finishes the work that may use a block about to go away. The lock is let go meanwhile. */
+void memory_quiesce(const Block *block);
+
+/* Fills in and registers a block that the current call makes. */
+void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Device *device);
+Block *block_find_kind(uintptr_t begin, uintptr_t end, BlockKind kind);
 void block_register(Block *block);
 void block_unregister(Block *block);
 Block *block_find(uintptr_t address, IntervalFilter *accept, void *context);

@@ -1,6 +1,7 @@
 #include "runtime/queue.h"
 
 #include "api_runtime.h"
+#include "runtime/capture.h"
 #include "runtime/settings.h"
 
 enum { QUEUE_DEPTH = 1024, DEFAULT_PATIENCE_SECONDS = 60 };
@@ -53,7 +54,7 @@ Task *task_new(size_t size, size_t extra)
     return task;
 }
 
-static void push(Stream *stream, Task *task)
+void queue_push(Stream *stream, Task *task)
 {
     task->next = NULL;
     task->ticket = ++stream->submitted;
@@ -233,16 +234,25 @@ static uint64_t select_conflicts(const Stream *stream, const void *access)
     return last;
 }
 
-bool queue_drain_conflicts(const Access *access)
+/* A callback cannot wait for blocked work, which may be waiting for that very callback. */
+static bool drain_conflicts(const Access *access)
 {
-    return drain_selected(select_conflicts, access, WAIT_DEFAULT);
+    return drain_selected(select_conflicts, access,
+                          call_is_in_callback() ? WAIT_NOT_AT_ALL : WAIT_DEFAULT);
+}
+
+aclError queue_drain_conflicts(const Access *access)
+{
+    if (drain_conflicts(access) || call_is_in_callback())
+        return ACL_SUCCESS;
+    return queue_fail_timeout(RULE_STREAM_TIMEOUT);
 }
 
 void queue_retire_memory(uintptr_t begin, uintptr_t end)
 {
     Access whole = {.mode = ACCESS_WRITE};
     footprint_of_range(&whole.bytes, (const void *)begin, end - begin);
-    if (queue_drain_conflicts(&whole))
+    if (drain_conflicts(&whole))
         return;
     for (Stream *stream = busy_streams; stream; stream = stream->next_busy) {
         for (Task *task = stream->head; task; task = task->next) {
@@ -277,11 +287,10 @@ void queue_cancel(Stream *stream)
     queue_drain(stream, stream->submitted, WAIT_NOT_AT_ALL);
 }
 
-aclError queue_submit(Stream *stream, Task *task, bool wait)
+aclError queue_schedule(Stream *stream, bool wait)
 {
     const Device *device = stream->device;
-    const bool unblocks = task->signals && task->signals->references > 2;
-    push(stream, task);
+    const bool unblocks = stream->tail->signals && stream->tail->signals->references > 2;
     const uint64_t ticket = stream->submitted;
     if (wait || is_eager())
         queue_drain(stream, ticket, WAIT_NOT_AT_ALL);
@@ -290,6 +299,16 @@ aclError queue_submit(Stream *stream, Task *task, bool wait)
     if (unblocks)
         queue_resume();
     return shim_settings()->launch_blocking ? device_status(device) : ACL_SUCCESS;
+}
+
+aclError queue_submit(Stream *stream, Task *task, bool wait)
+{
+    if (stream->capture) {
+        capture_add(stream, task);
+        return ACL_SUCCESS;
+    }
+    queue_push(stream, task);
+    return queue_schedule(stream, wait);
 }
 
 bool queue_awaits(const Mark *mark)

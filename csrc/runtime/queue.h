@@ -6,6 +6,8 @@
 #include "runtime/device.h"
 #include "runtime/task.h"
 
+typedef struct Capture Capture;
+
 struct Stream {
     int references;
     int32_t id;
@@ -18,6 +20,10 @@ struct Stream {
     bool running;
     pthread_t runner;
     Stream *next_busy;
+    Capture *capture;
+    bool is_subscribed;
+    uint64_t subscriber; /* the thread that runs its callbacks */
+    Stream *next_subscribed;
 };
 
 /* A moment that streams and the host can wait for: one recording of an event. */
@@ -33,6 +39,7 @@ enum { WAIT_DEFAULT = -1, WAIT_NOT_AT_ALL = 0 };
 
 Stream *stream_new(Device *device, aclrtContext context);
 void stream_release(Stream *stream);
+void stream_unsubscribe(Stream *stream);
 /* Resolves a handle, the null stream included. With `to_submit`, it must be of this context. */
 aclError stream_find(aclrtStream handle, bool to_submit, Stream **stream);
 
@@ -42,15 +49,18 @@ void mark_reach(Mark *mark);
 /* A zeroed task of `size` bytes, with `extra` after it. Until submitted, shim_free frees it. */
 Task *task_new(size_t size, size_t extra);
 
-/* Queues the task, and runs what the schedule says to. The lock may be let go meanwhile, as in
- * each function below. */
+void queue_push(Stream *stream, Task *task);
+/* Runs what the schedule says to, or with `wait` all that can run. The lock may be let go
+ * meanwhile, as in each function below. */
+aclError queue_schedule(Stream *stream, bool wait);
+/* Both of these, unless the stream is being captured. */
 aclError queue_submit(Stream *stream, Task *task, bool wait);
 /* Each of these returns false if the work is still pending when the time is up. */
 bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout);
 bool queue_drain_mark(Mark *mark, int32_t timeout);
 bool queue_drain_device(const Device *device, int32_t timeout);
 /* Finishes the queued tasks that conflict with an access by the host. */
-bool queue_drain_conflicts(const Access *access);
+aclError queue_drain_conflicts(const Access *access);
 /* Finishes the tasks that touch memory about to go away. One that cannot run will fault. */
 void queue_retire_memory(uintptr_t begin, uintptr_t end);
 /* Drops every task that has not started. */

@@ -1,7 +1,7 @@
 /* The stream API, and the way in for operator launches. */
 #include "api_runtime.h"
+#include "runtime/capture.h"
 #include "runtime/memory.h"
-#include "runtime/queue.h"
 
 Stream *stream_new(Device *device, aclrtContext context)
 {
@@ -16,8 +16,10 @@ Stream *stream_new(Device *device, aclrtContext context)
 
 void stream_release(Stream *stream)
 {
-    if (--stream->references == 0)
-        shim_free(stream);
+    if (--stream->references > 0)
+        return;
+    stream_unsubscribe(stream);
+    shim_free(stream);
 }
 
 aclError stream_find(aclrtStream handle, bool to_submit, Stream **stream)
@@ -63,6 +65,7 @@ static aclError destroy_stream(aclrtStream handle, bool finish_first)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "The null stream cannot be destroyed.");
     Stream *stream = NULL;
     TRY(stream_find(handle, false, &stream));
+    TRY(capture_refuse_stream(stream));
     shim_handle_close(handle);
     /* Blocked tasks keep the stream alive, and run if they are ever unblocked. */
     if (finish_first)
@@ -88,6 +91,7 @@ aclError api_aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeo
     TRY(timeout_check(timeout));
     Stream *found = NULL;
     TRY(stream_find(stream, false, &found));
+    TRY(capture_refuse_stream(found));
     const Device *device = found->device;
     if (!queue_drain(found, found->submitted, timeout))
         return queue_fail_timeout(RULE_STREAM_TIMEOUT);
@@ -104,6 +108,7 @@ aclError api_aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status)
     REQUIRE(status, RULE_RUNTIME_ARGUMENT);
     Stream *found = NULL;
     TRY(stream_find(stream, false, &found));
+    TRY(capture_refuse_stream(found));
     const bool done = queue_drain(found, found->submitted, WAIT_NOT_AT_ALL);
     *status = done ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
     return ACL_SUCCESS;
@@ -135,7 +140,7 @@ int shim_launch(Stream *stream, Task *task, bool wait)
     const Device *device = stream->device;
     /* Memory that we do not track could be gone by the time a deferred task ran. */
     const bool untracked = memory_vet_task(task);
-    if (!wait)
+    if (!wait || stream->capture)
         return queue_submit(stream, task, untracked);
     stream->references++;
     const uint64_t ticket = stream->submitted + 1;

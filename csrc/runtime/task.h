@@ -6,9 +6,13 @@
 
 typedef enum { ACCESS_READ = 1, ACCESS_WRITE = 2, ACCESS_UPDATE = 3 } AccessMode;
 
+/* Where the caller says that memory is. Only a copy can name the host. */
+typedef enum { ON_DEVICE, ON_HOST, ON_EITHER } Residence;
+
 typedef struct {
     const char *name; /* the argument */
     AccessMode mode;
+    Residence residence;
     const void *base; /* the pointer that the caller gave */
     Footprint bytes;
 } Access;
@@ -33,6 +37,7 @@ struct Task {
 
     /* The rest belongs to the runtime. */
     Task *next;
+    Task *previous;      /* in a capture, on the same stream */
     uint64_t ticket;     /* its place in its stream, from 1 */
     Mark *awaits;        /* it cannot start before this is reached */
     Mark *signals;       /* reached when it ends */

@@ -2,6 +2,7 @@
 #ifndef ACL_ACL_H
 #define ACL_ACL_H
 
+#include "acl/acl_mdl.h"
 #include "acl/acl_rt.h"
 
 #endif

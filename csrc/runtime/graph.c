@@ -1,0 +1,94 @@
+/* Launching what was captured. */
+#include "api_runtime.h"
+#include "runtime/capture.h"
+#include "runtime/memory.h"
+
+typedef struct Replay Replay;
+
+/* Stands in a stream for a task of the graph, which may be queued many times at once. */
+typedef struct {
+    Task task;
+    Task *original;
+    Replay *replay;
+} Proxy;
+
+struct Replay {
+    Graph *graph;
+    uint64_t unfinished;
+    Proxy proxies[];
+};
+
+void graph_release(Graph *graph)
+{
+    if (--graph->references > 0)
+        return;
+    for (Task *task = graph->head, *next = NULL; task; task = next) {
+        next = task->next;
+        task->destroy(task);
+    }
+    shim_free(graph);
+}
+
+static void run_proxy(Task *task, Fault *fault)
+{
+    Task *original = ((Proxy *)task)->original;
+    original->run(original, fault);
+}
+
+static void destroy_proxy(Task *task)
+{
+    Replay *replay = ((Proxy *)task)->replay;
+    if (--replay->unfinished > 0)
+        return;
+    graph_release(replay->graph);
+    shim_free(replay);
+}
+
+static aclError graph_find(aclmdlRI handle, Graph **graph)
+{
+    *graph = shim_handle_find(HANDLE_GRAPH, handle);
+    if (!*graph)
+        return shim_handle_fail(RULE_RUNTIME_ARGUMENT, HANDLE_GRAPH, handle, "modelRI");
+    return ACL_SUCCESS;
+}
+
+aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
+{
+    Graph *graph = NULL;
+    Stream *queue = NULL;
+    TRY(graph_find(modelRI, &graph));
+    TRY(stream_find(stream, true, &queue));
+    TRY(capture_refuse_stream(queue));
+    if (graph->device != queue->device)
+        return shim_fail(RULE_STREAM_CONTEXT, "modelRI is of device %d, and stream of device %d.",
+                         graph->device->id, queue->device->id);
+    if (graph->count == 0)
+        return ACL_SUCCESS;
+    Replay *replay = shim_alloc(sizeof *replay + graph->count * sizeof(Proxy));
+    if (!replay)
+        return OUT_OF_MEMORY;
+    *replay = (Replay){.graph = graph, .unfinished = graph->count};
+    graph->references++;
+
+    bool at_once = false;
+    Proxy *proxy = replay->proxies;
+    for (Task *original = graph->head; original; original = original->next, proxy++) {
+        *proxy = (Proxy){.task = *original, .original = original, .replay = replay};
+        proxy->task.run = run_proxy;
+        proxy->task.destroy = destroy_proxy;
+        proxy->task.stray = NULL;
+        /* Its memory may have been freed since the capture. */
+        at_once |= memory_vet_task(&proxy->task) || original->calls_user;
+        queue_push(queue, &proxy->task);
+    }
+    return queue_schedule(queue, at_once);
+}
+
+aclError api_aclmdlRIDestroy(aclmdlRI modelRI)
+{
+    Graph *graph = NULL;
+    TRY(graph_find(modelRI, &graph));
+    shim_handle_close(modelRI);
+    graph_release(graph);
+    return ACL_SUCCESS;
+}
