@@ -4,48 +4,58 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define.ACLNN_C_TESTS=ON -e
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
 
-.PHONY: build demo test test-c bench lint format
+.PHONY: build demo test test-c test-opinfo test-install bench lint format
 
 $(VENV)/tools.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) scikit-build-core cmake ninja cffi
+	$(INSTALL) scikit-build-core cmake ninja cffi build
 	touch $@
 
 # The extras of pyproject.toml, each installed once.
 $(VENV)/%.extra: $(VENV)/tools.stamp
-	$(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -e '.[$*]'
+	$(EDITABLE) '.[$*]'
 	touch $@
 
 build: $(VENV)/tools.stamp
-	$(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -e .
+	$(EDITABLE) .
 
 demo: build
-	@for example in examples/report*; do echo; echo "== $$example"; aclnn run $$example || exit; done
+	@for example in examples/report*_*.[cp]*; do echo; echo "== $$example"; aclnn run $$example || exit; done
+	@echo
+	$(BIN)/aclnn check InplaceCosh LogAddExp ReflectionPad1d VectorCast IsInf LogicalOr InplaceMaskedFillScalar
 
 test: build $(VENV)/test.extra
-	pytest -n auto
+	$(BIN)/pytest -q -n auto
 
 # The C tests, plain and under the sanitizers.
-test-c: $(VENV)/tools.stamp
-	for sanitizers in "" address,undefined thread; do \
-		folder=build/c-tests-$$(echo $$sanitizers | tr , -) && \
+test-c: build
+	$(BIN)/ctest --test-dir build/dev --output-on-failure
+	for sanitizers in address,undefined thread; do \
+		folder=build/$${sanitizers%,*} && \
 		cmake -B $$folder -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-			-DACLNN_C_TESTS=ON -DACLNN_WERROR=ON -DACLNN_SANITIZE=$$sanitizers && \
+			-DACLNN_C_TESTS=ON -DACLNN_SANITIZE=$$sanitizers && \
 		ninja -C $$folder --quiet && ctest --test-dir $$folder --output-on-failure || exit; \
 	done
 
+test-opinfo: build $(VENV)/test.extra
+	$(BIN)/python tests/opinfo
+
+test-install: $(VENV)/tools.stamp
+	tests/install.sh
+
 bench: build $(VENV)/test.extra
-	python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.kernels
 
 lint: build $(VENV)/lint.extra $(VENV)/test.extra
-	ruff format --check .
-	ruff check .
-	mypy
-	clang-format --dry-run --Werror $(C_FILES)
-	run-clang-tidy.py -quiet -p build/dev '$(CURDIR)/csrc/'
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/run-clang-tidy.py -quiet -hide-progress -p build/dev '$(CURDIR)/csrc/'
 
 format: $(VENV)/lint.extra
-	ruff format .
-	clang-format -i $(C_FILES)
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(C_FILES)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import aclnn_py as acl
 from aclnn_py import lib
@@ -21,7 +22,7 @@ class Buffer:
 
     def __init__(self, dtype: str, shape: tuple[int, ...] = SHAPE) -> None:
         self.acl = acl.tensor(np.random.default_rng(len(shape)).standard_normal(shape), dtype)
-        self.torch = torch.from_dlpack(self.acl)
+        self.torch = from_dlpack(self.acl)
         self.numpy = np.asarray(self.acl)
 
 
