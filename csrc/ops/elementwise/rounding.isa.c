@@ -51,12 +51,8 @@ FLOAT_KERNEL(round_to_tens, 2,
 SELECTION(maximum, 2, a > b ? a : b, (a >= b) | (a != a) ? a : b);
 SELECTION(minimum, 2, a < b ? a : b, (a <= b) | (a != a) ? a : b);
 
-#define CLAMPED(type) minimum_##type##_element(maximum_##type##_element(a, b), c)
-MAP_LOOP(clamp_int32, 3, VECTOR, int32_t, int32_t, CLAMPED(int32))
-MAP_LOOP(clamp_int64, 3, VECTOR, int64_t, int64_t, CLAMPED(int64))
-MAP_LOOP(clamp_float, 3, VECTOR, float, float, CLAMPED(float))
-MAP_LOOP(clamp_double, 3, VECTOR, double, double, CLAMPED(double))
-MAP_KERNEL(clamp, FLOAT_LOOPS(clamp), INTEGER_LOOPS(clamp), .is_exact = true);
+#define CLAMPED ((a < b ? b : a) > c ? c : (a < b ? b : a))
+SELECTION(clamp, 3, CLAMPED, (b != b) | (c != c) ? NAN : CLAMPED);
 
 SELECTION(heaviside, 2, a == 0 ? b : a > 0, a == 0 ? b : a > 0 ? 1.0F : 0.0F);
 FLOAT_KERNEL(nan_to_num, 4,
