@@ -1,68 +1,260 @@
 #include "plan/rows.h"
 
-#include "engine/cursor.h"
+#include <math.h>
 
-enum { OUT, IN, SCRATCH };
-enum { MAX_SLOTS = 64, SLOT_ELEMENTS = PARALLEL_GRAIN / 2 };
+#include "engine/cursor.h"
+#include "plan/elementwise.h"
+#include "plan/reduce.h"
+
+enum { MAX_SLOTS = 64, SLOT_ELEMENTS = PARALLEL_GRAIN / 2, MAX_PORTS = 6 * MAX_ROW_OPERANDS };
+
+/* In the order in which a row meets them. */
+typedef enum { WEIGHT, ROW_IN, VALUE_IN, ROW_OUT, VALUE_OUT, TOTAL } Role;
+
+/* Ties an operand to a member of Row. Port p has operand 1 + p, and operand 0 is the scratch. */
+typedef struct {
+    Role role;
+    int index;
+    Conversion conversion;
+} Port;
 
 typedef struct {
     RowLoop *loop;
-    Conversion load;
-    Conversion store;
+    int64_t row_count;
+    int64_t length;
+    double constants[MAX_ROW_OPERANDS];
+    int buffer_count;
+    int buffers[MAX_ROW_OPERANDS]; /* for each of Row.rows, its place in a slot from 1, or 0 */
+    int port_count;
+    Port ports[MAX_PORTS];
 } RowProgram;
 
-/* Each slot has one row of scratch and a fixed share of the rows. */
-static void run_slots(const Job *job, int64_t begin, int64_t end)
+typedef struct {
+    RowProgram program;
+    aclDataType lane;
+    int64_t slots;
+    Tensor operands[1 + MAX_PORTS];
+    Use uses[1 + MAX_PORTS];
+} Builder;
+
+static void add_to_totals(double *totals, const void *row, int64_t length, int size)
+{
+    for (int64_t i = 0; size == sizeof(float) && i < length; i++)
+        totals[i] += ((const float *)row)[i];
+    for (int64_t i = 0; size == sizeof(double) && i < length; i++)
+        totals[i] += ((const double *)row)[i];
+}
+
+static void run_row(const RowProgram *program, Cursor *cursors, Row *row, int size)
+{
+    const int64_t length = program->length;
+    const size_t padding = (size_t)((-length & (BLOCK - 1)) * size);
+    int p = 0;
+    for (; p < program->port_count && program->ports[p].role < ROW_OUT; p++) {
+        const Port *port = &program->ports[p];
+        if (port->role == VALUE_IN)
+            cursor_read(&cursors[p], &row->values[port->index], sizeof(double), 1);
+        if (port->role == ROW_IN) {
+            cursor_read(&cursors[p], row->rows[port->index], size, length);
+            memset((char *)row->rows[port->index] + length * size, 0, padding);
+        }
+    }
+    program->loop(row);
+    for (; p < program->port_count; p++) {
+        const Port *port = &program->ports[p];
+        if (port->role == ROW_OUT)
+            cursor_write(&cursors[p], row->rows[port->index], size, length);
+        else if (port->role == VALUE_OUT)
+            cursor_write(&cursors[p], &row->values[port->index], sizeof(double), 1);
+        else
+            add_to_totals((double *)cursors[p].walk.at, row->rows[port->index], length, size);
+    }
+}
+
+/* Each slot has its own scratch and totals, and a fixed share of the rows. */
+static void run_slot(const Job *job, int64_t slot, int64_t scratch_slot)
 {
     const RowProgram *program = job->params;
-    const Tensor *in = &job->operands[IN];
-    const Tensor *scratch = &job->operands[SCRATCH];
+    const Tensor *scratch = &job->operands[0];
     const int size = dtype_size(scratch->dtype);
-    const int64_t length = in->shape.dims[in->shape.rank - 1];
-    const int64_t rows = tensor_count(in) / length;
-    const int64_t first = rows * begin / scratch->shape.dims[0];
-    const int64_t last = rows * end / scratch->shape.dims[0];
-    char *row = scratch->data + begin * scratch->strides[0] * size;
-
-    Cursor reader;
-    Cursor writer;
-    cursor_start(&reader, in, &program->load, first * length);
-    cursor_start(&writer, &job->operands[OUT], &program->store, first * length);
-    for (int64_t i = first; i < last; i++) {
-        cursor_read(&reader, row, size, length);
-        program->loop(row, length);
-        cursor_write(&writer, row, size, length);
+    const int64_t slots = scratch->shape.dims[0];
+    Row row = {.length = program->length,
+               .index = program->row_count * slot / slots,
+               .constants = program->constants};
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
+        if (program->buffers[i] > 0)
+            row.rows[i] = scratch->data + size * (scratch_slot * scratch->strides[0] +
+                                                  (program->buffers[i] - 1) * scratch->strides[1]);
+    Cursor cursors[MAX_PORTS];
+    for (int p = 0; p < program->port_count; p++) {
+        const Port *port = &program->ports[p];
+        const int64_t starts[] = {[ROW_IN] = row.index * row.length,
+                                  [ROW_OUT] = row.index * row.length,
+                                  [VALUE_IN] = row.index,
+                                  [VALUE_OUT] = row.index,
+                                  [TOTAL] = slot * row.length};
+        cursor_start(&cursors[p], &job->operands[1 + p], &port->conversion, starts[port->role]);
+        if (port->role == WEIGHT)
+            row.weights[port->index] = cursors[p].walk.at;
+        if (port->role == TOTAL)
+            memset(cursors[p].walk.at, 0, (size_t)row.length * sizeof(double));
     }
+    for (const int64_t end = program->row_count * (slot + 1) / slots; row.index < end; row.index++)
+        run_row(program, cursors, &row, size);
+}
+
+static void run_slots(const Job *job, int64_t begin, int64_t end)
+{
+    for (int64_t slot = begin; slot < end; slot++)
+        run_slot(job, slot, begin);
 }
 
 static void run_rows(const Job *job)
 {
-    parallel_for(job, job->operands[SCRATCH].shape.dims[0], 1, run_slots);
+    parallel_for(job, job->operands[0].shape.dims[0], 1, run_slots);
 }
 
-aclnnStatus plan_rows(Plan *plan, const RowKernel *kernel, const Tensor *in, int axis,
-                      const Tensor *out)
+static void add_port(Builder *builder, Role role, int index, const Tensor *tensor)
 {
-    const int64_t count = tensor_count(in);
-    if (count == 0)
-        return ACLNN_SUCCESS;
-    Tensor operands[] = {[OUT] = *out, [IN] = *in, [SCRATCH] = {0}};
-    for (int i = OUT; i <= IN; i++) {
-        tensor_ensure_axis(&operands[i]);
-        tensor_move_axis(&operands[i], axis, operands[i].shape.rank - 1);
-    }
-    const int64_t length = operands[IN].shape.dims[operands[IN].shape.rank - 1];
-    const int64_t slots =
-        min_i64(min_i64(count / length, MAX_SLOTS), max_i64(count / SLOT_ELEMENTS, 1));
-    const bool is_double = in->dtype == ACL_DOUBLE || out->dtype == ACL_DOUBLE;
-    const aclDataType lane = is_double ? ACL_DOUBLE : ACL_FLOAT;
-    TRY(plan_scratch(plan, &(Shape){2, {slots, (int64_t)round_up((size_t)length, BLOCK)}}, lane,
-                     &operands[SCRATCH]));
+    RowProgram *program = &builder->program;
+    const bool is_row = role == ROW_IN || role == ROW_OUT;
+    const aclDataType seen = is_row || role == WEIGHT ? builder->lane : ACL_DOUBLE;
+    const bool writes = role >= ROW_OUT;
+    program->ports[program->port_count++] = (Port){
+        role, index,
+        writes ? conversion_between(seen, tensor->dtype) : conversion_between(tensor->dtype, seen)};
+    Tensor *operand = &builder->operands[program->port_count];
+    *operand = *tensor;
+    builder->uses[program->port_count] = (Use){operand, writes ? ACCESS_WRITE : ACCESS_READ};
+    if ((is_row || role == TOTAL) && program->buffers[index] == 0)
+        program->buffers[index] = ++program->buffer_count;
+}
 
-    const RowProgram program = {.loop = is_double ? kernel->in_double : kernel->in_float,
-                                .load = conversion_between(in->dtype, lane),
-                                .store = conversion_between(lane, out->dtype)};
-    return plan_step(plan, &(StepSpec){run_rows, PARAMS(program), .is_safe_in_place = true,
-                                       USES(WRITES(&operands[OUT]), READS(&operands[IN]),
-                                            WRITES(&operands[SCRATCH]))});
+static void add_row_ports(Builder *builder, const Rows *rows, Role role, const Shape *shape)
+{
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
+        const Tensor *given = role == ROW_IN ? rows->inputs[i] : rows->outputs[i];
+        if (!given)
+            continue;
+        Tensor view = *given;
+        tensor_broadcast(&view, shape);
+        for (int moved = 0; moved == 0 || moved < rows->axis_count; moved++)
+            tensor_move_axis(&view, rows->axis, shape->rank - 1);
+        add_port(builder, role, i, &view);
+    }
+}
+
+static void add_value_ports(Builder *builder, Role role, const Tensor *const *values)
+{
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
+        if (values[i])
+            add_port(builder, role, i, values[i]);
+}
+
+static aclnnStatus plan_filled(Plan *plan, double value, const Tensor *out)
+{
+    Tensor scalar;
+    TRY(plan_scalar(plan, "value", ACL_DOUBLE, &value, &scalar));
+    return plan_copy(plan, &scalar, out);
+}
+
+static aclnnStatus add_weight(Plan *plan, Builder *builder, int index, const Tensor *weight)
+{
+    const int64_t length = builder->program.length;
+    const int64_t padding = -length & (BLOCK - 1);
+    Tensor padded;
+    if (padding == 0) {
+        TRY(plan_dense(plan, weight, builder->lane, &padded));
+    } else {
+        TRY(plan_scratch(plan, &(Shape){1, {length + padding}}, builder->lane, &padded));
+        Tensor head = padded;
+        Tensor tail = padded;
+        tensor_slice(&head, 0, 0, length, 1);
+        tensor_slice(&tail, 0, length, padding, 1);
+        (void)tensor_reshape(&head, &weight->shape);
+        TRY(plan_copy(plan, weight, &head));
+        TRY(plan_filled(plan, 0, &tail));
+    }
+    add_port(builder, WEIGHT, index, &padded);
+    return ACLNN_SUCCESS;
+}
+
+/* Each total is summed for each slot first. The slots' sums then go into the caller's tensor. */
+static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
+{
+    const RowProgram *program = &builder->program;
+    Tensor subtotals[MAX_ROW_OPERANDS];
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
+        if (!rows->totals[i])
+            continue;
+        TRY(plan_scratch(plan, &(Shape){2, {builder->slots, program->length}}, ACL_DOUBLE,
+                         &subtotals[i]));
+        add_port(builder, TOTAL, i, &subtotals[i]);
+    }
+    const int64_t padded = (int64_t)round_up((size_t)program->length, BLOCK);
+    TRY(plan_scratch(plan, &(Shape){3, {builder->slots, program->buffer_count, padded}},
+                     builder->lane, &builder->operands[0]));
+    builder->uses[0] = (Use)WRITES(&builder->operands[0]);
+    const size_t size = offsetof(RowProgram, ports) + (size_t)program->port_count * sizeof(Port);
+    TRY(plan_step(plan, &(StepSpec){run_rows, program, size, .is_safe_in_place = true,
+                                    .uses = builder->uses, .use_count = 1 + program->port_count}));
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
+        if (!rows->totals[i])
+            continue;
+        Tensor sum;
+        TRY(plan_scratch(plan, &(Shape){1, {program->length}}, ACL_DOUBLE, &sum));
+        TRY(plan_reduce(plan, REDUCE_SUM, &subtotals[i], AXIS(0), &sum));
+        (void)tensor_reshape(&sum, &rows->totals[i]->shape);
+        TRY(plan_copy(plan, &sum, rows->totals[i]));
+    }
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus plan_without_elements(Plan *plan, const Rows *rows)
+{
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
+        if (rows->totals[i])
+            TRY(plan_filled(plan, 0, rows->totals[i]));
+        if (rows->value_outputs[i])
+            TRY(plan_filled(plan, NAN, rows->value_outputs[i]));
+    }
+    return ACLNN_SUCCESS;
+}
+
+static aclDataType choose_lane(const Rows *rows)
+{
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
+        if ((rows->inputs[i] && rows->inputs[i]->dtype == ACL_DOUBLE) ||
+            (rows->outputs[i] && rows->outputs[i]->dtype == ACL_DOUBLE))
+            return ACL_DOUBLE;
+    return ACL_FLOAT;
+}
+
+aclnnStatus plan_rows(Plan *plan, const Rows *rows)
+{
+    Tensor first = *rows->inputs[0];
+    tensor_ensure_axis(&first);
+    const int64_t count = tensor_count(&first);
+    if (count == 0)
+        return plan_without_elements(plan, rows);
+    int64_t length = first.shape.dims[rows->axis];
+    for (int i = 1; i < rows->axis_count; i++)
+        length *= first.shape.dims[rows->axis + i];
+
+    Builder builder;
+    builder.lane = choose_lane(rows);
+    builder.slots = min_i64(min_i64(count / length, MAX_SLOTS), max_i64(count / SLOT_ELEMENTS, 1));
+    builder.program = (RowProgram){.loop = builder.lane == ACL_DOUBLE ? rows->kernel->in_double
+                                                                      : rows->kernel->in_float,
+                                   .row_count = count / length,
+                                   .length = length};
+    memcpy(builder.program.constants, rows->constants, sizeof rows->constants);
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
+        if (rows->weights[i])
+            TRY(add_weight(plan, &builder, i, rows->weights[i]));
+    add_row_ports(&builder, rows, ROW_IN, &first.shape);
+    add_value_ports(&builder, VALUE_IN, rows->value_inputs);
+    add_row_ports(&builder, rows, ROW_OUT, &first.shape);
+    add_value_ports(&builder, VALUE_OUT, rows->value_outputs);
+    return add_steps(plan, &builder, rows);
 }

@@ -1,16 +1,51 @@
-/* Plans for operators that turn each row along one axis into a row of the same length. */
+/* Plans for operators that work on one whole row at a time, such as a softmax or a layer norm.
+ * Operands may have any strides and real dtypes. The loop sees dense floats, or doubles if a row
+ * input or output is DOUBLE. */
 #pragma once
 
 #include "engine/convert.h"
 #include "plan/plan.h"
 
-/* Works in place on a dense row, which has room up to the next multiple of BLOCK. */
-typedef void RowLoop(void *row, int64_t length);
+enum { MAX_ROW_OPERANDS = 4 };
+
+typedef struct {
+    int64_t length; /* 1 or more */
+    int64_t index;  /* of the row */
+    /* Private copies to work on in place, with zeros up to the next multiple of BLOCK. One that
+     * only has an output or a total starts undefined, and one that has nothing is null. */
+    void *rows[MAX_ROW_OPERANDS];
+    /* Padded in the same way. Null if absent. */
+    const void *weights[MAX_ROW_OPERANDS];
+    double values[MAX_ROW_OPERANDS];
+    const double *constants;
+} Row;
+
+typedef void RowLoop(Row *row);
 
 typedef struct {
     RowLoop *in_float; /* also for the 16-bit dtypes */
     RowLoop *in_double;
 } RowKernel;
 
-aclnnStatus plan_rows(Plan *plan, const RowKernel *kernel, const Tensor *in, int axis,
-                      const Tensor *out);
+/* Every tensor but inputs[0] may be null. The caller has checked their shapes. */
+typedef struct {
+    const RowKernel *kernel;
+    /* A row runs over the axes from `axis` on: one of them, or `axis_count` if that is more. */
+    int axis;
+    int axis_count;
+    /* Read into rows[i]. They broadcast to the shape of inputs[0]. */
+    const Tensor *inputs[MAX_ROW_OPERANDS];
+    /* Written from rows[i]. They have that shape. */
+    const Tensor *outputs[MAX_ROW_OPERANDS];
+    /* These have any shape with as many elements as a row. A weight is the same for all rows, and
+     * a total gets the sum of rows[i] over all rows, as the gradient of a weight does. */
+    const Tensor *weights[MAX_ROW_OPERANDS];
+    const Tensor *totals[MAX_ROW_OPERANDS];
+    /* Read into and written from values[i]. They have any shape with one element for each row.
+     * Rows of length 0 give NaN. */
+    const Tensor *value_inputs[MAX_ROW_OPERANDS];
+    const Tensor *value_outputs[MAX_ROW_OPERANDS];
+    double constants[MAX_ROW_OPERANDS]; /* such as an epsilon */
+} Rows;
+
+aclnnStatus plan_rows(Plan *plan, const Rows *rows);

@@ -9,5 +9,6 @@ aclnnStatus plan_softmax(Plan *plan, const SoftmaxArgs *args)
     int axis = 0;
     TRY(check_dim(args->self, args->dim, &axis));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
-    return plan_rows(plan, ISA_PICK(softmax_kernel), args->self, axis, args->out);
+    return plan_rows(plan, &(Rows){ISA_PICK(softmax_kernel), axis, .inputs = {args->self},
+                                   .outputs = {args->out}});
 }

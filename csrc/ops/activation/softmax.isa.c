@@ -17,11 +17,12 @@ static float peak_of(const float *row, int64_t padded)
     return peaks[0];
 }
 
-static void softmax_float(void *data, int64_t length)
+static void softmax_float(Row *given)
 {
     enum { WAYS = 8 };
     _Static_assert(BLOCK == 32, "the sum below takes four vectors of 8 at a time");
-    float *row = data;
+    float *row = given->rows[0];
+    const int64_t length = given->length;
     const int64_t padded = VECTOR(length);
     for (int64_t i = length; i < padded; i++)
         row[i] = -INFINITY;
@@ -42,9 +43,10 @@ static void softmax_float(void *data, int64_t length)
         row[i] *= scale;
 }
 
-static void softmax_double(void *data, int64_t length)
+static void softmax_double(Row *given)
 {
-    double *row = data;
+    double *row = given->rows[0];
+    const int64_t length = given->length;
     double peak = -INFINITY;
     for (int64_t i = 0; i < length; i++)
         peak = row[i] > peak ? row[i] : peak;

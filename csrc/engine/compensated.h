@@ -1,0 +1,31 @@
+/* A sum of doubles that keeps what rounding loses, so its error does not grow with its length. */
+#pragma once
+
+#include <math.h>
+
+#include "common/support.h"
+
+typedef struct {
+    double total;
+    double lost;
+} Compensated;
+
+/* Knuth's two-sum, which needs no comparison. */
+ALWAYS_INLINE Compensated compensated_add(Compensated sum, double term)
+{
+    const double total = sum.total + term;
+    const double taken = total - sum.total;
+    return (Compensated){total, sum.lost + ((sum.total - (total - taken)) + (term - taken))};
+}
+
+ALWAYS_INLINE Compensated compensated_join(Compensated sum, Compensated other)
+{
+    sum.lost += other.lost;
+    return compensated_add(sum, other.total);
+}
+
+/* An infinite term leaves NaN as the loss. */
+ALWAYS_INLINE double compensated_value(Compensated sum)
+{
+    return isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+}

@@ -1,0 +1,174 @@
+#include "engine/reduce.h"
+
+#include "engine/compensated.h"
+#include "engine/cursor.h"
+
+/* A group is read in pieces of this size, wherever its runs end. */
+enum { PIECE_BYTES = 16384 };
+
+/* Up to TILE neighbouring groups, which are reduced together. */
+typedef struct {
+    int64_t first;
+    int64_t count;
+    Tile references;
+    _Alignas(64) char states[TILE * MAX_STATE_SIZE];
+} Groups;
+
+static int64_t group_count(const Job *job)
+{
+    return tensor_count(&job->operands[REDUCE_OUT]);
+}
+
+static int64_t group_length(const Job *job)
+{
+    return tensor_count(&job->operands[REDUCE_IN]) / group_count(job);
+}
+
+/* How many groups make one piece of work. */
+static int64_t batch_width(const Job *job)
+{
+    const ReduceProgram *program = job->params;
+    return program->is_across ? TILE : min_i64(TILE, rows_per_piece(group_length(job)));
+}
+
+static void start_groups(const Job *job, int64_t batch, Groups *groups)
+{
+    const ReduceProgram *program = job->params;
+    const int size = dtype_size(program->reducer->reference);
+    const int64_t width = batch_width(job);
+    groups->first = batch * width;
+    groups->count = min_i64(width, group_count(job) - groups->first);
+    program->reducer->start(groups->states, groups->count);
+    if (!program->has_reference) {
+        memset(&groups->references, 0, (size_t)(groups->count * size));
+        return;
+    }
+    Cursor reader;
+    cursor_start(&reader, &job->operands[REDUCE_REFERENCES], &program->load_reference,
+                 groups->first);
+    cursor_read(&reader, &groups->references, size, groups->count);
+}
+
+static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t end)
+{
+    const ReduceProgram *program = job->params;
+    const Reducer *reducer = program->reducer;
+    const int64_t length = group_length(job);
+    const int64_t piece = PIECE_BYTES / program->lane_size;
+    _Alignas(64) char gathered[PIECE_BYTES];
+    Fold fold = {.exponent = program->exponent};
+    Cursor reader;
+    for (int64_t i = 0; i < groups->count; i++) {
+        if (i == 0 || end - begin < length)
+            cursor_start(&reader, &job->operands[REDUCE_IN], &program->load,
+                         (groups->first + i) * length + begin);
+        fold.references = groups->references.bytes + i * dtype_size(reducer->reference);
+        for (fold.position = begin; fold.position < end; fold.position += fold.count) {
+            fold.count = min_i64(piece, end - fold.position);
+            fold.elements = gathered;
+            if (cursor_direct_run(&reader) >= fold.count)
+                fold.elements = walk_take(&reader.walk, fold.count);
+            else
+                cursor_read(&reader, gathered, program->lane_size, fold.count);
+            reducer->along(groups->states + i * reducer->state_size, &fold);
+        }
+    }
+}
+
+static void fold_across(const Job *job, Groups *groups, int64_t begin, int64_t end)
+{
+    const ReduceProgram *program = job->params;
+    const int kept_rank = job->operands[REDUCE_OUT].shape.rank;
+    Tensor heads = job->operands[REDUCE_IN];
+    Tensor group = heads;
+    tensor_keep_axes(&heads, 0, kept_rank);
+    tensor_keep_axes(&group, kept_rank, group.shape.rank);
+    Cursor start;
+    Walk positions;
+    cursor_start(&start, &heads, &program->load, groups->first);
+    walk_start(&positions, &group, begin);
+
+    const bool is_direct = cursor_direct_run(&start) >= groups->count;
+    Tile gathered;
+    Fold fold = {gathered.bytes, groups->count, &groups->references, begin, program->exponent};
+    for (; fold.position < end; fold.position++) {
+        char *first = start.walk.at + (walk_take(&positions, 1) - group.data);
+        if (is_direct) {
+            fold.elements = first;
+        } else {
+            Cursor reader = start;
+            reader.walk.at = first;
+            cursor_read(&reader, &gathered, program->lane_size, fold.count);
+        }
+        program->reducer->across(groups->states, &fold);
+    }
+}
+
+static void finish_groups(const Job *job, Groups *groups)
+{
+    const ReduceProgram *program = job->params;
+    const int size = dtype_size(program->reducer->result);
+    double *results = (double *)groups->states;
+    const double *references = (const double *)&groups->references;
+    const int64_t parts = groups->count * size / (int)sizeof(double);
+    for (int64_t i = 0; program->reducer->state_size > size && i < parts; i++)
+        results[i] = compensated_value(((const Compensated *)groups->states)[i]);
+    for (int64_t i = 0; program->divides && i < parts; i++)
+        results[i] /= program->divisor;
+    for (int64_t i = 0; program->finish && i < groups->count; i++)
+        results[i] = program->finish(results[i], references[i], program->exponent);
+    Cursor writer;
+    cursor_start(&writer, &job->operands[REDUCE_OUT], &program->store, groups->first);
+    cursor_write(&writer, groups->states, size, groups->count);
+}
+
+static char *partial_states(const Job *job, const Groups *groups, int64_t split)
+{
+    const ReduceProgram *program = job->params;
+    return job->operands[REDUCE_PARTIALS].data +
+           (split * group_count(job) + groups->first) * program->reducer->state_size;
+}
+
+static void fold_batches(const Job *job, int64_t begin, int64_t end)
+{
+    const ReduceProgram *program = job->params;
+    const int64_t length = group_length(job);
+    Groups groups;
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t split = item % program->splits;
+        start_groups(job, item / program->splits, &groups);
+        if (length > 0)
+            (program->is_across ? fold_across : fold_along)(job, &groups,
+                                                            length * split / program->splits,
+                                                            length * (split + 1) / program->splits);
+        if (program->splits == 1)
+            finish_groups(job, &groups);
+        else
+            memcpy(partial_states(job, &groups, split), groups.states,
+                   (size_t)(groups.count * program->reducer->state_size));
+    }
+}
+
+static void merge_splits(const Job *job, int64_t batches)
+{
+    const ReduceProgram *program = job->params;
+    Groups groups;
+    for (int64_t batch = 0; batch < batches; batch++) {
+        start_groups(job, batch, &groups);
+        for (int64_t split = 0; split < program->splits; split++)
+            program->reducer->merge(groups.states, partial_states(job, &groups, split),
+                                    groups.count);
+        finish_groups(job, &groups);
+    }
+}
+
+void reduce_run(const Job *job)
+{
+    const ReduceProgram *program = job->params;
+    const int64_t width = min_i64(batch_width(job), group_count(job));
+    const int64_t batches = ceil_div(group_count(job), width);
+    const int64_t grain = rows_per_piece(width * max_i64(group_length(job), 1) / program->splits);
+    parallel_for(job, batches * program->splits, grain, fold_batches);
+    if (program->splits > 1)
+        merge_splits(job, batches);
+}

@@ -1,0 +1,87 @@
+/* The engine behind every reduction. The order in which it combines elements is fixed when the
+ * step is planned, so a result does not depend on the threads. */
+#pragma once
+
+#include "engine/convert.h"
+#include "engine/job.h"
+
+/* What is made of the elements x of a group. Some need a reference value r for each group. */
+typedef enum {
+    REDUCE_SUM,
+    REDUCE_PRODUCT,
+    REDUCE_MAX, /* NaN wins, in MIN and the ABS forms too */
+    REDUCE_MIN,
+    REDUCE_ANY,
+    REDUCE_ALL,
+    REDUCE_FIRST_MATCH, /* the position of the first x that equals r or is NaN */
+    /* These compute in floats, whatever the input. */
+    REDUCE_NANSUM,
+    REDUCE_NONZERO_COUNT,
+    REDUCE_ABS_SUM,
+    REDUCE_ABS_MAX,
+    REDUCE_ABS_MIN,
+    REDUCE_SQUARE_SUM, /* of x - r, where r may be left out */
+    REDUCE_POWER_SUM,  /* of |x| ^ exponent */
+    REDUCE_EXP_SUM,    /* of e ^ (x - r), where r is the maximum */
+    REDUCE_KIND_COUNT,
+} ReduceKind;
+
+typedef struct {
+    const void *elements; /* dense */
+    int64_t count;
+    const void *references; /* one for each state */
+    int64_t position;       /* of the first element in its group */
+    double exponent;
+} Fold;
+
+enum { MAX_STATE_SIZE = 32 };
+
+/* One kind of reduction, for one dtype of elements. A state is the result so far. */
+typedef struct {
+    void (*start)(void *states, int64_t count);
+    void (*along)(void *state, const Fold *fold);   /* all elements go into one state */
+    void (*across)(void *states, const Fold *fold); /* each goes into its own */
+    void (*merge)(void *states, const void *others, int64_t count);
+    int state_size; /* if twice that of a result, each double in it is Compensated */
+    aclDataType result;
+    aclDataType reference;
+} Reducer;
+
+typedef enum {
+    LANE_BOOL,
+    LANE_INT32,
+    LANE_INT64,
+    LANE_FLOAT,
+    LANE_DOUBLE,
+    LANE_COMPLEX,
+    LANE_COUNT,
+} ReduceLane;
+
+typedef struct {
+    const Reducer *reducers[REDUCE_KIND_COUNT][LANE_COUNT];
+} ReducerTable;
+
+/* The last touch to a real result, while it is still a double. */
+typedef double ReduceFinish(double result, double reference, double exponent);
+
+/* The params of reduce_run. */
+typedef struct {
+    const Reducer *reducer;
+    int lane_size;
+    bool is_across; /* it moves through many groups at once, which lie side by side */
+    int64_t splits; /* parts that a group is cut into, so that threads can share few groups */
+    bool has_reference;
+    bool divides;
+    double divisor;
+    double exponent;
+    ReduceFinish *finish;
+    Conversion load;
+    Conversion load_reference;
+    Conversion store;
+} ReduceProgram;
+
+/* The input has the output's axes, and then the reduced ones. The references are shaped like the
+ * output, and the partial states are bytes. Those not needed are empty. */
+enum { REDUCE_OUT, REDUCE_IN, REDUCE_REFERENCES, REDUCE_PARTIALS };
+
+void reduce_run(const Job *job);

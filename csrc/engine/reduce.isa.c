@@ -1,0 +1,177 @@
+/* The loops of each reduction. Floats are summed in doubles, and doubles with compensation. */
+#include "engine/reduce.h"
+#include "engine/compensated.h"
+#include "engine/float_math.h"
+#include "engine/loop.h"
+
+/* A way to combine terms: `state` is the result so far, and `term` the next one. */
+#define COMBINER(name, Type, identity, expression)                                                 \
+    typedef Type name##_State;                                                                     \
+    ALWAYS_INLINE Type name##_add(Type state, Type term)                                           \
+    {                                                                                              \
+        return (Type)(expression);                                                                 \
+    }                                                                                              \
+    ALWAYS_INLINE Type name##_join(Type state, Type other)                                         \
+    {                                                                                              \
+        return name##_add(state, other);                                                           \
+    }                                                                                              \
+    STATE_LOOPS(name, identity)
+
+#define STATE_LOOPS(name, identity)                                                                \
+    static void name##_start(void *states, int64_t count)                                          \
+    {                                                                                              \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            ((name##_State *)states)[i] = identity;                                                \
+    }                                                                                              \
+    ALWAYS_INLINE void name##_merge_inline(name##_State *states, const name##_State *others,       \
+                                           int64_t count)                                          \
+    {                                                                                              \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) states[i] =                                \
+            name##_join(states[i], others[i]);                                                     \
+    }                                                                                              \
+    static void name##_merge(void *states, const void *others, int64_t count)                      \
+    {                                                                                              \
+        name##_merge_inline(states, others, count);                                                \
+    }                                                                                              \
+    /* Joins BLOCK states pairwise, and adds them to one. */                                       \
+    __attribute__((noinline)) static void name##_collapse(name##_State *state, name##_State *ways) \
+    {                                                                                              \
+        _Pragma("GCC unroll 5") for (int half = BLOCK / 2; half > 0; half /= 2)                    \
+            name##_merge_inline(ways, ways + half, half);                                          \
+        *state = name##_join(*state, ways[0]);                                                     \
+    }
+
+/* `term` may use the element x, its reference r, its position and the exponent. */
+#define REDUCER(name, combiner, In, Reference, term, result_dtype, reference_dtype)                \
+    ALWAYS_INLINE combiner##_State name##_step(combiner##_State state, In x, Reference r,          \
+                                               int64_t position, double exponent)                  \
+    {                                                                                              \
+        (void)r, (void)position, (void)exponent;                                                   \
+        return combiner##_add(state, term);                                                        \
+    }                                                                                              \
+    static void name##_along(void *state, const Fold *given)                                       \
+    {                                                                                              \
+        const Fold fold = *given;                                                                  \
+        const In *x = fold.elements;                                                               \
+        const Reference r = *(const Reference *)fold.references;                                   \
+        combiner##_State ways[BLOCK];                                                              \
+        combiner##_start(ways, BLOCK);                                                             \
+        int64_t at = 0;                                                                            \
+        for (; at + BLOCK <= fold.count; at += BLOCK)                                              \
+            _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                      \
+                name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);         \
+        combiner##_State spilled[BLOCK];                                                           \
+        memcpy(spilled, ways, sizeof ways);                                                        \
+        for (int64_t i = 0; i < fold.count - at; i++)                                              \
+            spilled[i] =                                                                           \
+                name##_step(spilled[i], x[at + i], r, fold.position + at + i, fold.exponent);      \
+        combiner##_collapse(state, spilled);                                                       \
+    }                                                                                              \
+    static void name##_across(void *data, const Fold *given)                                       \
+    {                                                                                              \
+        const Fold fold = *given;                                                                  \
+        combiner##_State *states = data;                                                           \
+        INDEPENDENT for (int64_t i = 0; i < fold.count; i++) states[i] =                           \
+            name##_step(states[i], ((const In *)fold.elements)[i],                                 \
+                        ((const Reference *)fold.references)[i], fold.position, fold.exponent);    \
+    }                                                                                              \
+    static const Reducer name = {                                                                  \
+        combiner##_start,         name##_along, name##_across,  combiner##_merge,                  \
+        sizeof(combiner##_State), result_dtype, reference_dtype};
+
+typedef Compensated compensated_State;
+STATE_LOOPS(compensated, (Compensated){0})
+
+typedef struct {
+    Compensated real;
+    Compensated imaginary;
+} complex_sum_State;
+
+ALWAYS_INLINE complex_sum_State complex_sum_add(complex_sum_State sum, ComplexDouble term)
+{
+    return (complex_sum_State){compensated_add(sum.real, creal(term)),
+                               compensated_add(sum.imaginary, cimag(term))};
+}
+
+ALWAYS_INLINE complex_sum_State complex_sum_join(complex_sum_State sum, complex_sum_State other)
+{
+    return (complex_sum_State){compensated_join(sum.real, other.real),
+                               compensated_join(sum.imaginary, other.imaginary)};
+}
+
+STATE_LOOPS(complex_sum, (complex_sum_State){0})
+
+COMBINER(wide_sum, double, 0, state + term)
+COMBINER(wrapping_sum, uint64_t, 0, state + term)
+COMBINER(wide_product, double, 1, state *term)
+COMBINER(wrapping_product, uint64_t, 1, state *term)
+COMBINER(complex_product, ComplexDouble, 1, state *term)
+COMBINER(either, uint8_t, 0, state | term)
+COMBINER(both, uint8_t, 1, state &term)
+COMBINER(highest_int32, int32_t, INT32_MIN, term > state ? term : state)
+COMBINER(highest_int64, int64_t, INT64_MIN, term > state ? term : state)
+COMBINER(highest_float, float, -INFINITY, term > state || isnan(term) ? term : state)
+COMBINER(highest_double, double, -INFINITY, term > state || isnan(term) ? term : state)
+COMBINER(lowest_int32, int32_t, INT32_MAX, term < state ? term : state)
+COMBINER(lowest_int64, int64_t, INT64_MAX, term < state ? term : state)
+COMBINER(lowest_float, float, INFINITY, term < state || isnan(term) ? term : state)
+COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : state)
+
+#define PLAIN(name, combiner, In, term, result)                                                    \
+    REDUCER(name, combiner, In, double, term, result, ACL_DOUBLE)
+#define FIRST_MATCH(name, In, dtype, matches)                                                      \
+    REDUCER(name, lowest_int64, In, In, (matches) ? position : INT64_MAX, ACL_INT64, dtype)
+
+PLAIN(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
+PLAIN(sum_float, wide_sum, float, x, ACL_DOUBLE)
+PLAIN(sum_double, compensated, double, x, ACL_DOUBLE)
+PLAIN(sum_complex, complex_sum, ComplexDouble, x, ACL_COMPLEX128)
+PLAIN(product_int64, wrapping_product, uint64_t, x, ACL_INT64)
+PLAIN(product_double, wide_product, double, x, ACL_DOUBLE)
+PLAIN(product_complex, complex_product, ComplexDouble, x, ACL_COMPLEX128)
+PLAIN(max_int32, highest_int32, int32_t, x, ACL_INT32)
+PLAIN(max_int64, highest_int64, int64_t, x, ACL_INT64)
+PLAIN(max_float, highest_float, float, x, ACL_FLOAT)
+PLAIN(max_double, highest_double, double, x, ACL_DOUBLE)
+PLAIN(min_int32, lowest_int32, int32_t, x, ACL_INT32)
+PLAIN(min_int64, lowest_int64, int64_t, x, ACL_INT64)
+PLAIN(min_float, lowest_float, float, x, ACL_FLOAT)
+PLAIN(min_double, lowest_double, double, x, ACL_DOUBLE)
+PLAIN(any_bool, either, uint8_t, x != 0, ACL_BOOL)
+PLAIN(all_bool, both, uint8_t, x != 0, ACL_BOOL)
+FIRST_MATCH(match_int64, int64_t, ACL_INT64, x == r)
+FIRST_MATCH(match_float, float, ACL_FLOAT, (x == r) | isnan(x))
+FIRST_MATCH(match_double, double, ACL_DOUBLE, (x == r) | isnan(x))
+PLAIN(nansum_double, compensated, double, isnan(x) ? 0 : x, ACL_DOUBLE)
+PLAIN(nonzero_double, wide_sum, double, x != 0 ? 1.0 : 0.0, ACL_DOUBLE)
+PLAIN(abs_sum_float, wide_sum, float, fabsf(x), ACL_DOUBLE)
+PLAIN(abs_sum_double, compensated, double, fabs(x), ACL_DOUBLE)
+PLAIN(abs_max_double, highest_double, double, fabs(x), ACL_DOUBLE)
+PLAIN(abs_min_double, lowest_double, double, fabs(x), ACL_DOUBLE)
+PLAIN(square_sum_float, wide_sum, float, (x - r) * (x - r), ACL_DOUBLE)
+PLAIN(square_sum_double, compensated, double, (x - r) * (x - r), ACL_DOUBLE)
+PLAIN(power_sum_double, compensated, double, pow(fabs(x), exponent), ACL_DOUBLE)
+PLAIN(exp_sum_float, wide_sum, float, exp_nonpositive_f32(x - (float)r), ACL_DOUBLE)
+PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
+
+#define REAL_LANES(name) [LANE_FLOAT] = &name##_float, [LANE_DOUBLE] = &name##_double
+
+const ReducerTable ISA_SYMBOL(reducers) = {{
+    [REDUCE_SUM] = {[LANE_INT64] = &sum_int64, REAL_LANES(sum), [LANE_COMPLEX] = &sum_complex},
+    [REDUCE_PRODUCT] = {[LANE_INT64] = &product_int64,
+                        [LANE_DOUBLE] = &product_double,
+                        [LANE_COMPLEX] = &product_complex},
+    [REDUCE_MAX] = {[LANE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_LANES(max)},
+    [REDUCE_MIN] = {[LANE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_LANES(min)},
+    [REDUCE_ANY] = {[LANE_BOOL] = &any_bool},
+    [REDUCE_ALL] = {[LANE_BOOL] = &all_bool},
+    [REDUCE_FIRST_MATCH] = {[LANE_INT64] = &match_int64, REAL_LANES(match)},
+    [REDUCE_NANSUM] = {[LANE_DOUBLE] = &nansum_double},
+    [REDUCE_NONZERO_COUNT] = {[LANE_DOUBLE] = &nonzero_double},
+    [REDUCE_ABS_SUM] = {REAL_LANES(abs_sum)},
+    [REDUCE_ABS_MAX] = {[LANE_DOUBLE] = &abs_max_double},
+    [REDUCE_ABS_MIN] = {[LANE_DOUBLE] = &abs_min_double},
+    [REDUCE_SQUARE_SUM] = {REAL_LANES(square_sum)},
+    [REDUCE_POWER_SUM] = {[LANE_DOUBLE] = &power_sum_double},
+    [REDUCE_EXP_SUM] = {REAL_LANES(exp_sum)},
+}};
