@@ -1,6 +1,7 @@
 /* A sum of doubles that keeps what rounding loses, so its error does not grow with its length. */
 #pragma once
 
+#include <complex.h>
 #include <math.h>
 
 #include "common/support.h"
@@ -28,4 +29,23 @@ ALWAYS_INLINE Compensated compensated_join(Compensated sum, Compensated other)
 ALWAYS_INLINE double compensated_value(Compensated sum)
 {
     return isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+}
+
+typedef struct {
+    Compensated real;
+    Compensated imaginary;
+} CompensatedComplex;
+
+ALWAYS_INLINE CompensatedComplex compensated_complex_add(CompensatedComplex sum,
+                                                         double complex term)
+{
+    return (CompensatedComplex){compensated_add(sum.real, creal(term)),
+                                compensated_add(sum.imaginary, cimag(term))};
+}
+
+ALWAYS_INLINE CompensatedComplex compensated_complex_join(CompensatedComplex sum,
+                                                          CompensatedComplex other)
+{
+    return (CompensatedComplex){compensated_join(sum.real, other.real),
+                                compensated_join(sum.imaginary, other.imaginary)};
 }

@@ -82,24 +82,8 @@
 typedef Compensated compensated_State;
 STATE_LOOPS(compensated, (Compensated){0})
 
-typedef struct {
-    Compensated real;
-    Compensated imaginary;
-} complex_sum_State;
-
-ALWAYS_INLINE complex_sum_State complex_sum_add(complex_sum_State sum, ComplexDouble term)
-{
-    return (complex_sum_State){compensated_add(sum.real, creal(term)),
-                               compensated_add(sum.imaginary, cimag(term))};
-}
-
-ALWAYS_INLINE complex_sum_State complex_sum_join(complex_sum_State sum, complex_sum_State other)
-{
-    return (complex_sum_State){compensated_join(sum.real, other.real),
-                               compensated_join(sum.imaginary, other.imaginary)};
-}
-
-STATE_LOOPS(complex_sum, (complex_sum_State){0})
+typedef CompensatedComplex compensated_complex_State;
+STATE_LOOPS(compensated_complex, (CompensatedComplex){0})
 
 COMBINER(wide_sum, double, 0, state + term)
 COMBINER(wrapping_sum, uint64_t, 0, state + term)
@@ -125,7 +109,7 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
 PLAIN(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
 PLAIN(sum_float, wide_sum, float, x, ACL_DOUBLE)
 PLAIN(sum_double, compensated, double, x, ACL_DOUBLE)
-PLAIN(sum_complex, complex_sum, ComplexDouble, x, ACL_COMPLEX128)
+PLAIN(sum_complex, compensated_complex, ComplexDouble, x, ACL_COMPLEX128)
 PLAIN(product_int64, wrapping_product, uint64_t, x, ACL_INT64)
 PLAIN(product_double, wide_product, double, x, ACL_DOUBLE)
 PLAIN(product_complex, complex_product, ComplexDouble, x, ACL_COMPLEX128)

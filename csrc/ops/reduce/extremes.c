@@ -1,0 +1,58 @@
+/* Maxima, minima, and where they are. */
+#include "ops/reduce/outputs.h"
+#include "plans/reduce.h"
+
+/* A null output is left out. */
+static aclnnStatus plan_extreme(Plan *plan, ReduceKind kind, const Tensor *self, AxisSet axes,
+                                bool keeps_axes, Tensor *out)
+{
+    if (!out)
+        return ACLNN_SUCCESS;
+    TRY(check_groups_filled(self, axes));
+    TRY(plan_reduced_output(plan, out, self, axes, keeps_axes, self->dtype));
+    return plan_reduce(plan, kind, self, axes, out);
+}
+
+aclnnStatus plan_aminmax(Plan *plan, const AminmaxArgs *args)
+{
+    AxisSet axes = 0;
+    TRY(check_axes(args->self, args->dim, &axes));
+    TRY(plan_extreme(plan, REDUCE_MIN, args->self, axes, args->keepDim, args->minOut));
+    return plan_extreme(plan, REDUCE_MAX, args->self, axes, args->keepDim, args->maxOut);
+}
+
+aclnnStatus plan_aminmax_dim(Plan *plan, const AminmaxDimArgs *args)
+{
+    return plan_aminmax(
+        plan,
+        &(AminmaxArgs){args->self, {&args->dim, 1}, args->keepDim, args->minOut, args->maxOut});
+}
+
+aclnnStatus plan_max_v2(Plan *plan, const MaxV2Args *args)
+{
+    AxisSet axes = 0;
+    if (args->dims.length > 0 || !args->noopWithEmptyDims)
+        TRY(check_axes(args->self, args->dims, &axes));
+    return plan_extreme(plan, REDUCE_MAX, args->self, axes, args->keepDims, args->out);
+}
+
+/* Two passes that vectorise beat one that tracks a value and its position together. */
+aclnnStatus plan_max_dim(Plan *plan, const MaxDimArgs *args)
+{
+    const Tensor *self = args->self;
+    AxisSet axes = 0;
+    TRY(check_axes(self, (IntArray){&args->dim, 1}, &axes));
+    TRY(check_groups_filled(self, axes));
+    const Shape shape = reduced_shape(&self->shape, axes, args->keepdim);
+    if (args->out)
+        TRY(plan_output(plan, args->out, &shape, self->dtype));
+    TRY(plan_positions_output(plan, args->indices, &shape, reduced_count(&self->shape, axes)));
+
+    Tensor scratch;
+    if (!args->out)
+        TRY(plan_scratch(plan, &shape, self->dtype, &scratch));
+    const Tensor *values = args->out ? args->out : &scratch;
+    TRY(plan_reduce(plan, args->seeks_min ? REDUCE_MIN : REDUCE_MAX, self, axes, values));
+    return plan_reduction(plan, &(Reduction){REDUCE_FIRST_MATCH, axes, .references = values}, self,
+                          args->indices);
+}
