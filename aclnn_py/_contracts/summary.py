@@ -1,0 +1,48 @@
+"""Failures and results as text."""
+
+from collections.abc import Iterator
+
+from aclnn_py._contracts.failure import Failure
+from aclnn_py._contracts.verdict import Mismatch
+
+STEPS = {"phase1": "phase 1", "phase2": "phase 2", "sync": "synchronise"}
+EXPECTED = {
+    "runs": "every step returns 0, and the result is right",
+    "refused": "phase 1 returns 161001 or 161002",
+    "either": "phase 1 returns 161001 or 161002, or else the call runs and is right",
+    "faults": "both phases return 0, and the synchronise reports a fault",
+}
+
+
+def expected_text(mismatch: Mismatch) -> str:
+    if mismatch.expected is None:
+        return "another value"
+    is_shown = mismatch.allowed and mismatch.expected - mismatch.expected == 0
+    return f"{mismatch.expected}{f' ± {mismatch.allowed:.2g}' if is_shown else ''}"
+
+
+def call_text(failure: Failure) -> str:
+    arguments = ", ".join(f"{name}={text}" for name, text in failure.arguments.items())
+    return f"{failure.call.operator.symbol}({arguments})"
+
+
+def statuses_text(failure: Failure) -> str:
+    return ", ".join(f"{STEPS[step]} {status}" for step, status in failure.statuses.items())
+
+
+def extent_text(failure: Failure) -> str:
+    text = f"{failure.count} case{'s' * (failure.count != 1)} in {', '.join(failure.dtypes)}"
+    if failure.passing and len(failure.dtypes) < len(failure.passing) + 2:
+        return f"{text}; right in {', '.join(failure.passing)}"
+    return text
+
+
+def failure_lines(failure: Failure) -> Iterator[str]:
+    violation = failure.violation
+    yield f"{failure.operator}: {extent_text(failure)}"
+    yield f"  {call_text(failure)}" + (f"  ({failure.label})" if failure.label else "")
+    if failure.statuses and not violation.mismatches:
+        yield f"  returned: {statuses_text(failure)}"
+    yield from (f"  {line}" for line in violation.detail.splitlines()[-6:])
+    for mismatch in violation.mismatches[:3]:
+        yield f"  {mismatch.where} is {mismatch.actual}, expected {expected_text(mismatch)}"

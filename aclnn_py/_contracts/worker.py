@@ -1,0 +1,118 @@
+"""A process that loads the library and checks the operators that it is sent, one at a time."""
+
+import mmap
+import resource
+import runpy
+import signal
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from aclnn_py._contracts.call import Call
+from aclnn_py._contracts.failure import OperatorResult
+from aclnn_py._contracts.inspection import Declared, inspect
+from aclnn_py._contracts.library import Library, LibraryError, Outcome
+from aclnn_py._contracts.subject import Subject
+from aclnn_py._spec.catalog import SpecError, installed_catalog
+from aclnn_py._spec.operators import Operator, installed_operators, read_specs
+
+UNUSABLE_DEVICE = 97  # an exit code
+# Two numbers that the parent can read even after a crash: how many calls the current operator
+# has begun, and whether one is under way.
+PULSE_SIZE, CALLS, BUSY = 16, 0, 1
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is the same for every operator of a run."""
+
+    home: Path
+    libraries: tuple[Path, ...] = ()
+    specs: tuple[Path, ...] = ()
+    case_files: tuple[Path, ...] = ()
+    soc: str = ""  # for a library whose chip we do not know
+    seed: int = 0
+    level: str = "default"
+    timeout: float = 60.0
+
+    @cached_property
+    def operators(self) -> dict[str, Operator]:
+        if not self.specs:
+            return installed_operators()
+        return read_specs(installed_catalog(), self.specs)
+
+
+@dataclass
+class Task:
+    name: str
+    declared: Declared = field(default_factory=dict)
+    # Cases are the same on every attempt, so a call that ended a process is known by its number.
+    fatal: dict[int, Outcome] = field(default_factory=dict)
+
+
+class _Watched:
+    def __init__(self, library: Library, pulse: memoryview, fatal: Mapping[int, Outcome]) -> None:
+        self.library, self.pulse, self.fatal = library, pulse, fatal
+        pulse[CALLS] = 0
+
+    def __call__(self, call: Call) -> Outcome:
+        self.pulse[CALLS] += 1
+        if known := self.fatal.get(self.pulse[CALLS]):
+            return known
+        self.pulse[BUSY] = 1
+        try:
+            outcome = self.library.run(call)
+        except LibraryError as error:
+            print(error, file=sys.stderr)
+            raise SystemExit(UNUSABLE_DEVICE) from None
+        finally:
+            self.pulse[BUSY] = int(isinstance(sys.exception(), SystemExit))
+        return outcome
+
+
+def _check(
+    setup: Setup, library: Library, soc: str, task: Task, pulse: memoryview
+) -> OperatorResult:
+    op = setup.operators[task.name]
+    if not library.exports(op):
+        return OperatorResult(op.name, "not-applicable", "The library does not export it.")
+    try:
+        subject = Subject(op, setup.operators, soc, not setup.specs and library.is_ours(op))
+    except SpecError as error:
+        return OperatorResult(op.name, "error", str(error))
+    runner = _Watched(library, pulse, task.fatal)
+    return inspect(subject, runner, setup.seed, setup.level, task.declared)
+
+
+def _start(setup: Setup, pulse: memoryview) -> tuple[Library, str]:
+    for path in setup.case_files:
+        runpy.run_path(str(path), run_name=path.stem)
+    pulse[BUSY] = 1
+    library = Library(setup.home, setup.libraries)
+    pulse[BUSY] = 0
+    try:
+        return library, installed_catalog().soc(setup.soc or library.chip()).name
+    except SpecError as error:
+        raise SpecError(f"{error} Name the device's generation with --soc.") from None
+
+
+def serve(channel: Connection, pulse: memoryview) -> None:
+    setup: Setup = channel.recv()
+    try:
+        library, soc = _start(setup, pulse)
+    except (LibraryError, SpecError) as error:
+        channel.send(str(error))
+        return
+    channel.send((library.chip(), soc))
+    while task := channel.recv():
+        channel.send(_check(setup, library, soc, task, pulse))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    channel, pulse = map(int, sys.argv[1:])
+    serve(Connection(channel), memoryview(mmap.mmap(pulse, PULSE_SIZE)).cast("q"))
