@@ -96,12 +96,16 @@ def _on_lanes(function: Callable[[Array], Array]) -> Callable[..., Result]:
 
 
 reference.add(
-    {"abs": _on_lanes(np.abs), "exp": _on_lanes(np.exp), "reciprocal": _on_lanes(np.reciprocal)}
+    {
+        "vector_abs": _on_lanes(np.abs),
+        "vector_exp": _on_lanes(np.exp),
+        "vector_reciprocal": _on_lanes(np.reciprocal),
+    }
 )
 
 
 @reference
-def round_cast(
+def vector_cast(
     src: Array, mode: int, form: int, low: int, high: int, dst: Array, *, call: CallFacts
 ) -> Result:
     to, exact = call.dtypes["dst"], src * 1.0
