@@ -54,10 +54,17 @@ class Operand:
         lib.free(dims[0])  # type: ignore[attr-defined]  # libc's, which operator new uses too
         return values
 
-    def layout(self) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    def _dtype_code(self) -> int:
         code = ffi.new("aclDataType *")
         check(lib.aclGetDataType(self.handle, code))
-        return self._read_dims(lib.aclGetViewShape), dtype_of_code(code[0])
+        return int(code[0])
+
+    def is_unwanted(self) -> bool:
+        """After phase 1: whether it is an output that was left out, and not asked for."""
+        return self.tensor is None and self._dtype_code() == lib.ACL_DT_UNDEFINED
+
+    def layout(self) -> tuple[tuple[int, ...], np.dtype[Any]]:
+        return self._read_dims(lib.aclGetViewShape), dtype_of_code(self._dtype_code())
 
     def allocate(self, executor: Any, on_device: bool) -> Tensor:
         if self.tensor is None:

@@ -40,6 +40,8 @@ class Plan(Closing, Generic[Result]):
                 self._outputs.append(_Output(arguments.operands[first:], kind != "tensor", trimmed))
         size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
         check(getattr(lib, f"{_operator.symbol}GetWorkspaceSize")(*converted, size, executor), 1)
+        for output in self._outputs:
+            output.operands[:] = [each for each in output.operands if not each.is_unwanted()]
         self.workspace_size: int = size[0]
         self._executor = executor[0]
         self._release = weakref.finalize(self, lib.aclDestroyAclOpExecutor, self._executor)

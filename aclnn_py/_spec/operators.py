@@ -29,7 +29,7 @@ KINDS = {
 TENSOR_KINDS = ("tensor", "tensor_list")
 SCALAR_KINDS = ("scalar", "scalar_list")
 HAS_DTYPE = (*TENSOR_KINDS, *SCALAR_KINDS, "dtype")
-FLAGS = ("optional", "castable", "same_count", "data_dependent")
+FLAGS = ("optional", "castable", "same_count", "data_dependent", "nz")
 MODIFIERS = ("out", "inout", *FLAGS)
 
 # What a variant passes for one parameter of its root: a parameter's name, a literal or null.
@@ -50,6 +50,7 @@ class Param:
     castable: bool
     same_count: bool
     data_dependent: bool
+    nz: bool
     whitelist: Whitelist = field(default_factory=dict, repr=False)
 
     @property

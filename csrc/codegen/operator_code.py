@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from aclnn_py._spec.catalog import Catalog, Quirk
+from aclnn_py._spec.catalog import Catalog, Quirk, SpecError
 from aclnn_py._spec.operators import FLAGS, Operator, Param, Source, snake_case
 from codegen.catalog_header import c_name
 
@@ -86,9 +86,10 @@ def _plan_declaration(root: Operator) -> str:
     )
 
 
-def _scalar(name: str, value: Source) -> str:
-    """Declares a scalar operand. `value` is a literal, or an expression of type double."""
-    dtype, ctype = ("ACL_INT64", "int64_t") if isinstance(value, int) else ("ACL_DOUBLE", "double")
+def _scalar(name: str, value: Source, is_whole: bool = False) -> str:
+    """Declares a scalar operand. `value` is a literal, or a C expression."""
+    is_whole |= isinstance(value, int)
+    dtype, ctype = ("ACL_INT64", "int64_t") if is_whole else ("ACL_DOUBLE", "double")
     literal = int(value) if isinstance(value, int) else value
     arguments = f'plan, "{name}", {dtype}, &({ctype}){{{literal}}}, &{name}'
     return f"Tensor {name}; TRY(plan_scalar({arguments}));"
@@ -131,11 +132,18 @@ def _root_argument(op: Operator, wanted: Param, source: Source, lines: list[str]
             return f"&{wanted.name}"
         return str(source).lower()
     at, param = next((at, param) for at, param in enumerate(op.params) if param.name == source)
-    value = f"arguments[{at}].{RESOLVED[wanted.kind][1]}"
+    kind = param.kind.removesuffix("_list") if op.foreach else param.kind
+    value = f"arguments[{at}].{RESOLVED[kind][1]}"
     if wanted.kind in ("tensor", "scalar") and "*" not in param.ctype:
-        lines.append(_scalar(wanted.name, f"arguments[{at}].{RESOLVED[param.kind][1]}"))
+        lines.append(_scalar(wanted.name, value, param.kind != "real"))
+    elif (wanted.kind, param.kind) == ("int_array", "integer"):
+        return f"{{&{value}, 1}}"
+    elif (wanted.kind, param.kind) == ("tensor_list", "tensor"):
+        return f"{{{value}, 1}}"
+    elif RESOLVED[kind][1] != RESOLVED[wanted.kind][1]:
+        raise SpecError(f"[{op.name}]: {source} is a {kind}, and stands for a {wanted.kind}.")
     elif (wanted.kind, wanted.direction, param.direction) == ("tensor", "out", "inout"):
-        lines.append(f"Tensor {wanted.name} = *{value}; {wanted.name}.is_output = true;")
+        lines.append(f"Tensor {wanted.name} = tensor_as_output({value});")
     else:
         return value
     return f"&{wanted.name}"
@@ -211,6 +219,10 @@ def _family_files(
     own = [op for op in operators.values() if op.folder == folder]
     roots = {op.name: _as_planned(op) for op in own if op.root == op.name}
     plans = {_plan_name(root): root for root in roots.values()}  # roots may share a plan function
+    for root in roots.values():
+        other = plans[_plan_name(root)]
+        if [RESOLVED[p.kind] for p in root.params] != [RESOLVED[p.kind] for p in other.params]:
+            raise SpecError(f"{root.name} and {other.name} share a plan, and not their parameters.")
     quirks = "".join(
         f"aclnnStatus quirk_{c_name(quirk.name).lower()}(Plan *plan, "
         f"const {_args_type(root)} *args);\n"

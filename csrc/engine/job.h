@@ -15,10 +15,10 @@ typedef struct {
 enum { MAX_TRIMS = 4 };
 
 typedef struct {
-    const Tensor *operands; /* in the order that the step gave; aligned; no output is empty */
+    const Tensor *operands; /* in the order that the step gave, and aligned */
     const void *params;
     int threads;
-    Fault *fault; /* for bad data; later steps then do not run */
+    Fault *fault; /* for bad data, set outside parallel_for; later steps then do not run */
     Trim *trims;
 } Job;
 

@@ -8,6 +8,15 @@ bool shapes_equal(const Shape *a, const Shape *b)
     return equal;
 }
 
+bool tensors_coincide(const Tensor *a, const Tensor *b)
+{
+    bool same = a->buffer == b->buffer && a->data == b->data && a->offset == b->offset &&
+                a->dtype == b->dtype && shapes_equal(&a->shape, &b->shape);
+    for (int axis = 0; same && axis < a->shape.rank; axis++)
+        same = a->shape.dims[axis] == 1 || a->strides[axis] == b->strides[axis];
+    return same;
+}
+
 void tensor_make_dense(Tensor *tensor)
 {
     int64_t stride = 1;

@@ -15,14 +15,18 @@ enum { BUFFER_WORKSPACE = -1, BUFFER_CONSTANT = -2 };
 typedef struct {
     char *data; /* the first element */
     aclDataType dtype;
+    aclFormat format; /* the caller's tag, which changes no address */
     Shape shape;
     int64_t strides[MAX_RANK]; /* in elements */
 
     const char *name; /* the argument, for messages */
+    int64_t offset;   /* in bytes from the buffer's address */
     int buffer;
-    int64_t offset; /* in bytes from the buffer's address */
     bool is_output; /* reading it sees earlier steps' writes; an input keeps its old values */
     bool is_scalar; /* in promotion it counts as a Python number */
+    /* INT4 comes as UINT8, two elements a byte, with this axis halved. The low nibble is first. */
+    bool is_int4;
+    int8_t packed_axis;
 } Tensor;
 
 static inline int64_t shape_count(const Shape *shape)
@@ -44,12 +48,22 @@ static inline bool tensor_is_constant(const Tensor *tensor)
     return tensor->buffer == BUFFER_CONSTANT;
 }
 
+/* An argument that is updated in place, as the steps before have left it. */
+static inline Tensor tensor_as_output(const Tensor *tensor)
+{
+    Tensor view = *tensor;
+    view.is_output = true;
+    return view;
+}
+
 static inline Text shape_text(const Shape *shape)
 {
     return list_text(shape->dims, shape->rank);
 }
 
 bool shapes_equal(const Shape *a, const Shape *b);
+/* Whether they are one view of one argument, or of one piece of scratch. */
+bool tensors_coincide(const Tensor *a, const Tensor *b);
 void tensor_make_dense(Tensor *tensor);
 bool tensor_is_dense(const Tensor *tensor);
 

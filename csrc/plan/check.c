@@ -20,6 +20,14 @@ aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype)
                      param->name, dtype_name(dtype), list.chars);
 }
 
+aclnnStatus check_same_dtype(const Tensor *tensor, const Tensor *like)
+{
+    if (tensor && tensor->dtype != like->dtype)
+        return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s like %s.", tensor->name,
+                         dtype_name(tensor->dtype), dtype_name(like->dtype), like->name);
+    return ACLNN_SUCCESS;
+}
+
 aclnnStatus check_list_length(const char *name, int64_t length, int64_t expected)
 {
     if (length != expected)

@@ -145,9 +145,42 @@ aclnnStatus plan_elementwise(Plan *plan, const Map *map, ResultRule rule, Tensor
 
 aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to)
 {
+    if (!to || tensors_coincide(from, to))
+        return ACLNN_SUCCESS;
     MapProgram program = {.input_count = 1};
     conversion_append(&program.conversions[1], from->dtype, to->dtype);
     return add_step(plan, &program, &from, to);
+}
+
+aclnnStatus plan_fill(Plan *plan, double value, const Tensor *to)
+{
+    Tensor scalar;
+    TRY(plan_real_scalar(plan, "value", value, &scalar));
+    return plan_copy(plan, &scalar, to);
+}
+
+aclnnStatus plan_result(Plan *plan, const Tensor *out, aclDataType dtype, Tensor *result)
+{
+    if (out->dtype != dtype || !tensor_is_dense(out))
+        return plan_scratch(plan, &out->shape, dtype, result);
+    *result = tensor_as_output(out);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus plan_constants(Plan *plan, const char *name, IntArray array, Tensor *constants)
+{
+    int64_t *copy = plan_alloc(plan, (size_t)array.length * sizeof *copy);
+    if (!copy)
+        return OUT_OF_MEMORY;
+    for (int64_t i = 0; i < array.length; i++)
+        copy[i] = array.values[i];
+    *constants = (Tensor){.data = (char *)copy,
+                          .dtype = ACL_INT64,
+                          .shape = {1, {array.length}},
+                          .strides = {1},
+                          .name = name,
+                          .buffer = BUFFER_CONSTANT};
+    return ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tensor *dense)

@@ -25,10 +25,18 @@ aclnnStatus plan_elementwise_in(Plan *plan, const Map *map, aclDataType dtype, T
 
 /* Steps for larger plans. The inputs must broadcast to the output. */
 aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out);
+/* These two do nothing if `to` is null. */
 aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to);
+aclnnStatus plan_fill(Plan *plan, double value, const Tensor *to);
 /* The tensor itself if it is dense and of that dtype, or else such a copy in the workspace. */
 aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tensor *dense);
 
+/* Where to compute a dense result: in `out` itself if it is dense and of that dtype, or else in the
+ * workspace. End with plan_copy(result, out), which adds no step in the first case. */
+aclnnStatus plan_result(Plan *plan, const Tensor *out, aclDataType dtype, Tensor *result);
+
+/* An operand of rank 1 with a copy of the values, which an array keeps during phase 1 only. */
+aclnnStatus plan_constants(Plan *plan, const char *name, IntArray array, Tensor *constants);
 /* A scalar operand with a copy of `value`. */
 aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
                         Tensor *scalar);

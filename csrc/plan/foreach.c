@@ -52,6 +52,7 @@ aclnnStatus plan_foreach(Plan *plan, const Argument *arguments, Planner *member_
                 own[at].tensor = &scalars[at];
             }
         }
+        plan->scratch_end = 0; /* the members take turns */
         TRY(member_planner(plan, own));
     }
     return ACLNN_SUCCESS;

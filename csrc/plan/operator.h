@@ -30,6 +30,7 @@ typedef struct {
     bool is_castable;       /* an output may have any dtype that the result casts to safely */
     bool is_same_count;     /* an output may have any shape that the result's is a view of */
     bool is_data_dependent; /* an output is given for the worst case, and then trimmed */
+    bool is_nz; /* it may be tagged FRACTAL_NZ, and is then read by its strides all the same */
     DtypeSet dtypes[SOC_COUNT];
 } ParamSpec;
 

@@ -124,7 +124,7 @@ static bool is_plain(aclFormat format)
            format == ACL_FORMAT_NC || format == ACL_FORMAT_NCL;
 }
 
-static aclnnStatus check_rank_and_format(const Item *item)
+static aclnnStatus check_rank_and_format(const Item *item, const ParamSpec *param)
 {
     const TensorDescriptor *tensor = item->descriptor;
     if (item->is_scalar)
@@ -133,7 +133,7 @@ static aclnnStatus check_rank_and_format(const Item *item)
         return shim_fail(RULE_RANK_LIMIT,
                          "The %s tensor cannot be larger than 8 dimensions. It has %d.", item->name,
                          tensor->rank);
-    if (!is_plain(tensor->format))
+    if (!is_plain(tensor->format) && !(param->is_nz && tensor->format == ACL_FORMAT_FRACTAL_NZ))
         return shim_fail(RULE_FORMAT, "%s has format %d, expected a plain one such as ND (2).",
                          item->name, (int)tensor->format);
     return ACLNN_SUCCESS;
@@ -158,7 +158,7 @@ static aclnnStatus read_layout(const TensorDescriptor *descriptor, Tensor *tenso
     if (tensor_count(tensor) == 0)
         return ACLNN_SUCCESS;
 
-    const int64_t size = dtype_size(tensor->dtype);
+    const int64_t size = max_i64(dtype_size(tensor->dtype), 1); /* pack_nibbles halves INT4 */
     int64_t reach = 0;
     bool fits = add_reach(&reach, descriptor->offset, size);
     for (int axis = 0; axis < descriptor->rank; axis++) {
@@ -177,6 +177,29 @@ static aclnnStatus read_layout(const TensorDescriptor *descriptor, Tensor *tenso
     return ACLNN_SUCCESS;
 }
 
+/* Kernels and footprints count whole bytes, so pairs must not straddle them. */
+static aclnnStatus pack_nibbles(Tensor *tensor)
+{
+    int packed = tensor->shape.rank - 1;
+    while (packed >= 0 && tensor->strides[packed] != 1 && tensor_count(tensor) > 0)
+        packed--;
+    bool is_even = packed >= 0 && tensor->offset % 2 == 0;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        is_even &= (axis == packed ? tensor->shape.dims : tensor->strides)[axis] % 2 == 0;
+    if (!is_even)
+        return shim_fail(RULE_FORMAT,
+                         "%s is DT_INT4 of shape %s and strides %s, so its pairs fill no bytes.",
+                         tensor->name, shape_text(&tensor->shape).chars,
+                         list_text(tensor->strides, tensor->shape.rank).chars);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        (axis == packed ? tensor->shape.dims : tensor->strides)[axis] /= 2;
+    tensor->offset /= 2;
+    tensor->dtype = ACL_UINT8;
+    tensor->is_int4 = true;
+    tensor->packed_axis = (int8_t)packed;
+    return ACLNN_SUCCESS;
+}
+
 static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor *tensor)
 {
     if (item->is_scalar) {
@@ -188,13 +211,15 @@ static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor
     Executor *executor = &request->plan->executor;
     *tensor = (Tensor){.name = item->name,
                        .dtype = descriptor->dtype,
+                       .format = descriptor->format,
                        .buffer = executor->binding_count,
                        .is_output = mode == ACCESS_WRITE};
     executor->bindings[executor->binding_count++] = (Binding){.address = descriptor->data,
                                                               .tensor = item->handle,
                                                               .parameter = item->parameter,
                                                               .mode = mode};
-    return read_layout(descriptor, tensor);
+    TRY(read_layout(descriptor, tensor));
+    return tensor->dtype == ACL_INT4 ? pack_nibbles(tensor) : ACLNN_SUCCESS;
 }
 
 static void describe_open_outputs(const Request *request)
@@ -204,6 +229,8 @@ static void describe_open_outputs(const Request *request)
         if (request->items[i].is_scalar || !descriptor->is_open)
             continue;
         const Tensor *tensor = &request->tensors[i];
+        if (tensor->dtype == ACL_DT_UNDEFINED) /* it was not asked for */
+            continue;
         descriptor->is_open = false;
         descriptor->dtype = tensor->dtype;
         descriptor->rank = descriptor->storage_rank = tensor->shape.rank;
@@ -236,7 +263,8 @@ static aclnnStatus resolve(Request *request)
 
     TRY(check_whitelists(request));
     for (int i = 0; i < request->item_count; i++)
-        TRY(check_rank_and_format(&request->items[i]));
+        TRY(check_rank_and_format(&request->items[i],
+                                  &request->params[request->items[i].parameter]));
     for (int i = 0; i < request->item_count; i++)
         TRY(resolve_item(request, &request->items[i], &request->tensors[i]));
     return ACLNN_SUCCESS;

@@ -4,6 +4,8 @@
 
 enum { CHUNK_SIZE = 3072, SCRATCH_ALIGNMENT = 64 };
 
+#define MAX_WORKSPACE (UINT64_C(1) << 56)
+
 struct Chunk {
     Chunk *next;
     _Alignas(16) char bytes[];
@@ -60,6 +62,11 @@ static aclnnStatus check_capacity(const Tensor *out, const Shape *worst_case)
 
 aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType dtype)
 {
+    if (!out)
+        return ACLNN_SUCCESS;
+    if (out->buffer == BUFFER_WORKSPACE)
+        return out->dtype == ACL_DT_UNDEFINED ? plan_scratch(plan, shape, dtype, out)
+                                              : check_same_shape(out, shape);
     const int parameter = plan->executor.bindings[out->buffer].parameter;
     const ParamSpec *param = &plan->spec->params[parameter];
     TRY(check_size(out->name, shape));
@@ -84,6 +91,16 @@ aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType
     return check_capacity(out, shape);
 }
 
+aclnnStatus plan_output_if(Plan *plan, bool is_wanted, const char *name, Tensor **out,
+                           const Shape *shape, aclDataType dtype)
+{
+    if (is_wanted && !*out)
+        return shim_fail(RULE_NULL_ARGUMENT, "%s is null, and the mask asks for it.", name);
+    if (!is_wanted)
+        *out = NULL;
+    return plan_output(plan, *out, shape, dtype);
+}
+
 aclnnStatus plan_scratch(Plan *plan, const Shape *shape, aclDataType dtype, Tensor *scratch)
 {
     TRY(check_size("The workspace", shape));
@@ -91,16 +108,31 @@ aclnnStatus plan_scratch(Plan *plan, const Shape *shape, aclDataType dtype, Tens
                         .dtype = dtype,
                         .shape = *shape,
                         .buffer = BUFFER_WORKSPACE,
-                        .offset = (int64_t)round_up(plan->workspace_size, SCRATCH_ALIGNMENT)};
+                        .offset = (int64_t)round_up(plan->scratch_end, SCRATCH_ALIGNMENT)};
     tensor_make_dense(scratch);
-    if (shape_count(shape) > 0)
-        plan->workspace_size = (uint64_t)(scratch->offset + shape_count(shape) * dtype_size(dtype));
+    if (tensor_count(scratch) > 0)
+        plan->scratch_end = (uint64_t)(scratch->offset + tensor_count(scratch) * dtype_size(dtype));
+    if (plan->scratch_end > plan->workspace_size)
+        plan->workspace_size = plan->scratch_end;
+    if (plan->workspace_size > MAX_WORKSPACE)
+        return shim_fail(RULE_SIZE_OVERFLOW, "The workspace would pass the limit of 2^56 bytes.");
     return ACLNN_SUCCESS;
+}
+
+static bool has_work(const StepSpec *spec)
+{
+    for (int i = 0; i < spec->use_count; i++) {
+        const Use *use = &spec->uses[i];
+        if ((i == 0 || use->mode != ACCESS_READ) && use->tensor && tensor_count(use->tensor) > 0)
+            return true;
+    }
+    return false;
 }
 
 aclnnStatus plan_step(Plan *plan, const StepSpec *spec)
 {
-    if (tensor_count(spec->uses[0].tensor) == 0)
+    static const Tensor absent = {.shape = {1, {0}}, .name = "", .buffer = BUFFER_CONSTANT};
+    if (!has_work(spec))
         return ACLNN_SUCCESS;
     const size_t operands_size = (size_t)spec->use_count * sizeof(Operand);
     Step *step = plan_alloc(plan, sizeof *step + operands_size + spec->params_size);
@@ -110,7 +142,7 @@ aclnnStatus plan_step(Plan *plan, const StepSpec *spec)
                    .is_safe_in_place = spec->is_safe_in_place,
                    .operand_count = spec->use_count};
     for (int i = 0; i < spec->use_count; i++) {
-        step->operands[i].tensor = *spec->uses[i].tensor;
+        step->operands[i].tensor = spec->uses[i].tensor ? *spec->uses[i].tensor : absent;
         step->operands[i].mode = spec->uses[i].mode;
     }
     if (spec->params)

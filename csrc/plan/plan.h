@@ -29,6 +29,8 @@ struct Plan {
     Step **next_step;
     int operand_count;
     uint64_t workspace_size;
+    /* Where the next piece goes. Setting it back gives up the pieces since, for later steps. */
+    uint64_t scratch_end;
     int trim_count;
     Trim trims[MAX_TRIMS];
     Rule late_failure; /* for quirks: what phase 2 fails with */
@@ -38,16 +40,21 @@ struct Plan {
     size_t spare_size;
 };
 
-/* Elements in a tensor and bytes in the workspace. Far above real use, and safe to multiply by
- * an element size. */
+/* In one tensor. Far above real use, and safe to multiply by an element size. */
 #define MAX_ELEMENTS (INT64_C(1) << 48)
 
 Plan *plan_new(const OperatorSpec *spec);
 /* Memory that lives as long as the plan. Null when out of memory. */
 void *plan_alloc(Plan *plan, size_t size);
 
-/* States an output's shape and dtype, and holds the caller's tensor to them. */
+/* States an output's shape and dtype, and holds the caller's tensor to them. A null one passes,
+ * and OPEN_SCRATCH becomes such a piece of the workspace, so one plan can call another. */
 aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType dtype);
+#define OPEN_SCRATCH                                                                               \
+    ((Tensor){.name = "workspace", .dtype = ACL_DT_UNDEFINED, .buffer = BUFFER_WORKSPACE})
+/* For an output that a mask asks for or not. If not, it is left alone and `*out` becomes null. */
+aclnnStatus plan_output_if(Plan *plan, bool is_wanted, const char *name, Tensor **out,
+                           const Shape *shape, aclDataType dtype);
 /* Both sizes and places a dense piece of the workspace. */
 aclnnStatus plan_scratch(Plan *plan, const Shape *shape, aclDataType dtype, Tensor *scratch);
 
@@ -67,10 +74,16 @@ typedef struct {
 
 #define READS(tensor) {(tensor), ACCESS_READ}
 #define WRITES(tensor) {(tensor), ACCESS_WRITE}
+#define UPDATES(tensor) {(tensor), ACCESS_UPDATE}
 #define USES(...) .uses = (Use[]){__VA_ARGS__}, .use_count = COUNT_OF(((Use[]){__VA_ARGS__}))
 #define PARAMS(value) .params = &(value), .params_size = sizeof(value)
 
-/* The first operand is the step's output. If that is empty, the step is left out. */
+/* The step is left out if its first operand and all that it writes are empty. A null tensor
+ * becomes an empty operand.
+ *
+ * A launch may hand the kernel a dense copy of any operand, so strides must come from the job and
+ * never from params. READS of an input gives its values from before the launch. Outputs may overlap
+ * each other, so what a later step needs belongs in scratch. */
 aclnnStatus plan_step(Plan *plan, const StepSpec *spec);
 
 /* Runs a planner once for each member of the operator's lists. A tensor that stands where the
@@ -79,6 +92,7 @@ aclnnStatus plan_foreach(Plan *plan, const Argument *arguments, Planner *member_
 
 /* Checks, each of which refuses with its own rule. */
 aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype);
+aclnnStatus check_same_dtype(const Tensor *tensor, const Tensor *like); /* a null tensor passes */
 aclnnStatus check_list_length(const char *name, int64_t length, int64_t expected);
 aclnnStatus check_size(const char *name, const Shape *shape);
 aclnnStatus check_rank(const Tensor *tensor, int lowest, int highest);

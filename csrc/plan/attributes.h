@@ -1,0 +1,15 @@
+/* Checks of the attributes that many operators share. Each refuses with its own rule. */
+#pragma once
+
+#include "plan/plan.h"
+
+aclnnStatus check_range(const char *name, int64_t value, int64_t lowest, int64_t highest);
+/* Reads `count` values from `lowest` to MAX_EXTENT. One value stands for all. */
+aclnnStatus check_int_array(const char *name, IntArray array, int count, int64_t lowest,
+                            int64_t *values);
+/* Finds a string among the choices, which a null ends. A null string is the first. */
+aclnnStatus check_choice(const char *name, const char *value, const char *const *choices,
+                         int *index);
+
+/* The bound on a window's size, stride, padding or dilation. A product of two cannot overflow. */
+#define MAX_EXTENT INT32_MAX

@@ -1,0 +1,15 @@
+/* Index tensors, whose values only phase 2 can judge. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct {
+    int64_t extent; /* of the axis that they index */
+    bool wraps;     /* a negative one counts from the end */
+    bool has_ignored;
+    int64_t ignored; /* this value passes, and becomes -1 */
+} IndexRange;
+
+/* Makes a dense INT64 copy in the workspace, with every value in [0, extent). Any other value is
+ * a stream fault, after which no later step runs, so kernels can trust the copy. */
+aclnnStatus plan_indices(Plan *plan, const Tensor *index, IndexRange range, Tensor *checked);

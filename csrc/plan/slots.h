@@ -1,0 +1,26 @@
+/* Scratch for each worker. The shapes fix the number of slots, and the thread count never does. */
+#pragma once
+
+#include "plan/plan.h"
+
+enum { MAX_SLOTS = 64 };
+
+/* How many slots to give `units` pieces of work, of about `unit_cost` elements each. */
+static inline int64_t slot_count(int64_t units, int64_t unit_cost)
+{
+    const int64_t per_slot = ceil_div(PARALLEL_GRAIN / 2, max_i64(unit_cost, 1));
+    return max_i64(min_i64(units / per_slot, MAX_SLOTS), 1);
+}
+
+/* Scratch of shape [slots, size], with each slot on cache lines of its own. */
+static inline aclnnStatus plan_slots(Plan *plan, int64_t slots, int64_t size, aclDataType dtype,
+                                     Tensor *scratch)
+{
+    return plan_scratch(plan, &(Shape){2, {slots, (int64_t)round_up((size_t)size, 64)}}, dtype,
+                        scratch);
+}
+
+/* Calls `work` on even shares of [0, units), each with a slot of `scratch` to itself. A slot holds
+ * nothing on entry, and may serve another share afterwards. */
+typedef void SlotWork(const Job *job, void *slot, int64_t begin, int64_t end);
+void parallel_slots(const Job *job, const Tensor *scratch, int64_t units, SlotWork *work);
