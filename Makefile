@@ -7,6 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define.ACLNN_C_TESTS=ON -e
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
 
+.DEFAULT_GOAL := build
 .PHONY: build demo test test-c test-opinfo test-install bench lint format
 
 $(VENV)/tools.stamp: pyproject.toml
@@ -59,3 +60,5 @@ lint: build $(VENV)/lint.extra $(VENV)/test.extra
 format: $(VENV)/lint.extra
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)
+
+-include clients/*/targets.mk

@@ -141,15 +141,21 @@ class Tensor:
         wait_for(self._storage.device, self._storage.writer)
         return self._view.view()
 
+    def _shared(self) -> NDArray[Any]:
+        """The host may write through it unseen, and a loan makes memory count as written."""
+        view = self._ready()
+        borrow(view)
+        return view
+
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. `np.asarray(tensor)` shares the memory instead."""
         return self._ready().copy()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self._ready(), dtype, copy=copy)
+        return np.array(self._shared(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return _dlpack.export(self._ready(), **options)
+        return _dlpack.export(self._shared(), **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU
@@ -193,7 +199,7 @@ def tensor(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     copy = empty(array.shape, element)
     target, source = ffi.cast("void *", copy.address), ffi.cast("void *", array.ctypes.data)
     size = array.nbytes
-    check(lib.aclrtMemcpy(target, size, source, size, lib.ACL_MEMCPY_HOST_TO_DEVICE))
+    check(lib.aclrtMemcpy(target, size, source, size, lib.ACL_MEMCPY_DEFAULT))
     return copy
 
 
