@@ -1,0 +1,137 @@
+"""What a device was seen to do, and sizes and edges that generated cases do not reach."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import as_strided
+from support import HALVES, assert_same, refused
+
+import aclnn_py as acl
+
+ops = acl.ops
+inf, nan = np.inf, np.nan
+
+# Between them: one group cut into parts, few groups side by side, many, and short ones.
+LARGE = [
+    ((700_001,), (0,)),
+    ((3, 300_001), (1,)),
+    ((9_001, 70), (0,)),
+    ((300, 1_100), (0,)),
+    ((200_000, 3), (0,)),
+    ((200_000, 3), (1,)),
+    ((30, 20, 1_000), (0, 2)),
+    ((30, 500, 40), (1,)),
+]
+
+
+def normal(shape, dtype=np.float32):
+    return np.random.default_rng(0).standard_normal(shape).astype(dtype)
+
+
+@pytest.mark.parametrize("soc", ["910A", "A2", "A3"])
+def test_cumsum_refuses_bool_as_a_device_did(soc):
+    with acl.configure(soc=soc), refused("dtype-unsupported"):
+        ops.cumsum(np.ones(3, bool), 0, np.int64)
+
+
+@pytest.mark.parametrize(("shape", "axes"), LARGE)
+def test_large_reductions_are_right_and_the_same_at_any_thread_count(shape, axes, isa):
+    x = normal(shape, np.float64)
+    results = []
+    for threads in (1, 3):
+        with acl.configure(threads=threads):
+            total = ops.reduce_sum(x, axes, False, x.dtype)
+            results.append([total, ops.amax(x, axes, False), ops.var(x, axes, False, False)])
+    for single, threaded in zip(*results, strict=True):
+        assert single.tobytes() == threaded.tobytes()
+    exact = x.astype(np.longdouble)
+    np.testing.assert_allclose(results[0][0], exact.sum(axes), rtol=1e-15, atol=1e-13)
+    np.testing.assert_array_equal(results[0][1], x.max(axes))
+    np.testing.assert_allclose(results[0][2], exact.var(axes), rtol=1e-14)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [pair for pair in LARGE if len(pair[1]) == 1])
+def test_large_scans_and_positions_are_right_on_several_threads(shape, axes):
+    x = np.random.default_rng(0).integers(-999, 999, shape).astype(np.float32)
+    (axis,) = axes
+    with acl.configure(threads=3):
+        np.testing.assert_array_equal(ops.arg_max(x, axis, False), x.argmax(axis))
+        np.testing.assert_array_equal(ops.cumsum(x, axis, x.dtype), x.cumsum(axis))
+        np.testing.assert_array_equal(ops.cummin(x, axis)[0], np.minimum.accumulate(x, axis))
+
+
+@pytest.mark.parametrize("dtype", [*HALVES, np.float32, np.float64])
+@pytest.mark.parametrize("columns", [1, 32])
+def test_a_long_sum_is_rounded_once(dtype, columns):
+    count = 100_003
+    x = np.full((count, columns), 0.1, dtype)
+    exact = np.full(columns, math.fsum([float(x[0, 0])] * count)).astype(dtype)
+    assert_same(ops.reduce_sum(x, [0], False, dtype), exact)
+    assert_same(ops.cumsum(x, 0, dtype)[-1], exact)
+
+
+def test_a_mean_survives_a_sum_that_its_dtype_cannot_hold():
+    assert_same(ops.mean(np.full(9, 60_000, np.float16), [], False, np.float16), 60_000)
+    assert_same(ops.norm(np.array([3, 4], np.float32) * 2.0**100, 2, [], False), 5 * 2.0**100)
+
+
+def test_a_compensated_sum_keeps_its_infinities():
+    x = np.array([[1, inf, 1], [inf, -inf, 1], [1e308, 1e308, 1]])
+    assert_same(ops.reduce_sum(x, [1], False, x.dtype), [inf, nan, inf])
+    assert_same(ops.cumsum(x, 1, x.dtype)[:, -1], [inf, nan, inf])
+
+
+def test_a_variance_is_not_lost_under_a_large_offset():
+    x = (1e7 + np.arange(4)).astype(np.float32)
+    assert_same(ops.var(x, [], False, False), 1.25)
+
+
+def test_any_takes_every_byte_but_zero_as_true():
+    x = np.array([2, 4, 128], np.uint8).view(bool)
+    assert ops.all(x, [], False).view(np.uint8) == 1
+    assert ops.reduce_sum(x, [], False, np.int64) == 3
+
+
+def test_a_count_goes_past_two_to_the_31():
+    repeated = as_strided(np.ones(2**16, bool), (2**15 + 1, 2**16), (0, 1))
+    assert ops.reduce_sum(repeated, [], False, np.int64) == 2**31 + 2**16
+
+
+def test_int32_positions_are_refused_where_they_could_overflow():
+    long_line = np.broadcast_to(np.float32(0), (2**31 + 1,))
+    with refused("positions-overflow"):
+        ops.arg_max.plan(long_line, 0, False, out=np.zeros((), np.int32))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((4096, 4096), [0]), ((4096, 4096), [1]), ((2**24,), [])]
+)
+def test_a_sum_needs_little_workspace(shape, axes):
+    x = np.empty(shape, np.float32)
+    assert ops.reduce_sum.plan(x, axes, False, x.dtype).workspace_size <= 2**18
+
+
+def test_a_sum_may_go_into_one_element_of_any_rank_as_llama_cpp_asks():
+    out = np.zeros(1, np.float32)
+    ops.reduce_sum(np.ones((2, 3), np.float32), [0, 1], False, np.float32, out=out)
+    assert_same(out, [6])
+
+
+def test_histc_puts_a_float32_at_an_edge_where_pytorch_does():
+    assert ops.histc(np.array([0.7], np.float32), 10, 0, 1).argmax() == 7
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_histc_takes_a_range_whose_width_overflows(dtype):
+    x = np.finfo(dtype).max * np.array([-1, -0.4, 0.4, 1], dtype)
+    assert_same(ops.histc(x, 4, 0, 0), [1, 1, 1, 1])
+
+
+def test_histc_faults_on_a_range_that_is_not_finite_and_writes_nothing():
+    out = np.full(4, 9, np.float32)
+    with pytest.raises(acl.DeviceFault, match="self runs from 1 to inf") as caught:
+        ops.histc(np.array([1, inf], np.float32), 4, 0, 0, out=out)
+    acl.reset_device()
+    assert caught.value.rule == "histogram-range"
+    assert_same(out, [9, 9, 9, 9])
