@@ -113,6 +113,12 @@ class Catalog:
         return self._load("quirks", Quirk)
 
     @cached_property
+    def omitted(self) -> dict[str, str]:
+        """Operators that are not exported, each with the reason."""
+        paths = sorted(self.root.glob("catalog/omitted/*.toml"))
+        return {name: reason for path in paths for name, reason in read_toml(path).items()}
+
+    @cached_property
     def _dtype_spellings(self) -> dict[str, Dtype]:
         return {
             fold(spelling): dtype

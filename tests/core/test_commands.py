@@ -57,3 +57,14 @@ def test_ops_shows_a_signature_and_evidence():
 )
 def test_explain(topic, words):
     assert words in aclnn("explain", topic).stdout
+
+
+def test_the_support_table_has_every_operator():
+    rows = [line.split(" | ") for line in aclnn("ops", "--table").stdout.splitlines()[2:]]
+    assert len({row[0] for row in rows}) == len(acl.ops.__all__)
+    assert ["| aclnnLogAddExp", "self, other, out", "910A 310P"] in [row[:3] for row in rows]
+
+
+def test_an_omitted_operator_has_a_reason():
+    name, reason = aclnn("ops", "--omitted").stdout.splitlines()[0].split(": ", 1)
+    assert reason in aclnn("ops", name).stderr

@@ -1,9 +1,10 @@
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import click
 
-from aclnn_py._spec.catalog import installed_catalog
+from aclnn_py._spec.catalog import fold, installed_catalog
 from aclnn_py._spec.operators import (
     SCALAR_KINDS,
     Operator,
@@ -25,19 +26,31 @@ def _verdict_lines(param: Param, soc: str) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _dtype_lines(op: Operator, socs: list[str]) -> Iterator[str]:
-    """Parameters with equal lists share their lines, and so do SoCs."""
+def _dtype_rows(op: Operator, socs: list[str]) -> Iterator[tuple[str, str, tuple[str, ...]]]:
+    """Parameters with equal lists share a row, and so do SoCs."""
     by_lists: dict[tuple[tuple[str, ...], ...], list[str]] = {}
     for param in op.params:
         if param.whitelist and param.kind not in SCALAR_KINDS:
             lists = tuple(_verdict_lines(param, soc) for soc in socs)
             by_lists.setdefault(lists, []).append(param.name)
     for lists, names in by_lists.items():
-        yield f"\n{', '.join(names)}"
         for lines in dict.fromkeys(lists):
             label = " ".join(soc for soc, own in zip(socs, lists, strict=True) if own == lines)
-            for at, line in enumerate(lines or ["nothing"]):
-                yield f"  {'' if at else label:<20}{line}"
+            yield ", ".join(names), label, lines or ("nothing",)
+
+
+def _dtype_lines(op: Operator, socs: list[str]) -> Iterator[str]:
+    for names, rows in groupby(_dtype_rows(op, socs), lambda row: row[0]):
+        yield f"\n{names}"
+        for _, label, lines in rows:
+            yield from (f"  {'' if at else label:<20}{line}" for at, line in enumerate(lines))
+
+
+def _table_lines(operators: Iterable[Operator], socs: list[str]) -> Iterator[str]:
+    yield "| Operator | Parameters | SoCs | Dtypes, by evidence |\n|---|---|---|---|"
+    for op in operators:
+        for names, label, lines in _dtype_rows(op, socs):
+            yield f"| {op.symbol} | {names} | {label} | {'; '.join(lines)} |"
 
 
 def _engine_lines(op: Operator, socs: list[str]) -> Iterator[str]:
@@ -62,14 +75,24 @@ def _show(op: Operator, socs: list[str]) -> None:
 @click.command("ops")
 @click.argument("name", required=False)
 @click.option("--soc", help="Show the dtypes of this SoC alone.")
-def command(name: str | None, soc: str | None) -> None:
+@click.option("--table", is_flag=True, help="Print the support table, in Markdown.")
+@click.option("--omitted", is_flag=True, help="List the operators that are left out, and why.")
+def command(name: str | None, soc: str | None, table: bool, omitted: bool) -> None:
     """List the operators, or show one: its signature, dtypes per SoC and their evidence."""
     catalog, operators = installed_catalog(), installed_operators()
     socs = [catalog.soc(soc).name] if soc else list(catalog.socs)
-    if name:
-        _show(find_operator(name, operators), socs)
-        return
-    width = max(len(op.symbol) for op in operators.values())
-    for op in operators.values():
-        engines = "".join(f" [{line}]" for line in _engine_lines(op, socs))
-        click.echo(f"{op.symbol:<{width}}  {op.summary}{engines}")
+    for absent, reason in catalog.omitted.items():
+        if name and fold(name).removeprefix("aclnn") == fold(absent):
+            raise click.ClickException(f"aclnn{absent} is left out. {reason}")
+    chosen = [find_operator(name, operators)] if name else list(operators.values())
+    if omitted:
+        click.echo("\n".join(f"aclnn{absent}: {why}" for absent, why in catalog.omitted.items()))
+    elif table:
+        click.echo("\n".join(_table_lines(chosen, socs)))
+    elif name:
+        _show(chosen[0], socs)
+    else:
+        width = max(len(op.symbol) for op in chosen)
+        for op in chosen:
+            engines = "".join(f" [{line}]" for line in _engine_lines(op, socs))
+            click.echo(f"{op.symbol:<{width}}  {op.summary}{engines}")
