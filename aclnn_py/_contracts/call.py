@@ -47,3 +47,16 @@ class Call(NamedTuple):
     buffers: Sequence[bytes]  # device memory before the call
     workspace_fill: int = 0
     launches: int = 1  # 0 stops after phase 1; more than 1 makes the executor repeatable
+
+
+class Mismatch(NamedTuple):
+    """One wrong element or byte, and where it is in the call's buffers."""
+
+    where: str
+    buffer: int
+    byte: int
+    dtype: str
+    actual: Any
+    expected: Any  # None where a judge only says that `actual` is wrong
+    allowed: float = 0.0
+    bit: int = 0  # where an INT4 begins in its byte

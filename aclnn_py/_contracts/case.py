@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from aclnn_py._contracts.dtypes import Array, Shape
 from aclnn_py._contracts.samples import Expectation
 from aclnn_py._contracts.subject import Subject
@@ -92,6 +94,20 @@ class Case:
                 members = arguments[name]
                 arguments[name] = [*members[:position], tensor, *members[position + 1 :]]
         return replace(self, arguments=arguments, **changes)
+
+    def with_data(self, change: Callable[[Array], Any]) -> "Case":
+        tensors = {}
+        for place, tensor in self.tensors():
+            if tensor.data is not None:
+                data = np.asarray(change(tensor.data))
+                tensors[place] = replace(tensor, shape=data.shape, data=data)
+        return self.with_tensors(tensors)
+
+    def with_axes_cut(self, extent: int, kept: slice) -> "Case":
+        """Axes of equal extent are usually tied to each other, so they are cut together."""
+        return self.with_data(
+            lambda data: data[tuple(kept if n == extent else slice(None) for n in data.shape)]
+        )
 
     def size(self) -> int:
         return sum(1 + tensor.data.size for _, tensor in self.tensors() if tensor.data is not None)

@@ -6,7 +6,7 @@ from aclnn_py._contracts.call import Call
 from aclnn_py._contracts.case import Case, describe
 from aclnn_py._contracts.layouts import lay_out
 from aclnn_py._contracts.library import Outcome
-from aclnn_py._contracts.verdict import Violation, must_be_refused
+from aclnn_py._contracts.verdict import Violation, must_be_refused, right_refusals
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Failure:
     arguments: dict[str, str]
     label: str
     expectation: str
+    refusals: tuple[int, ...]
     statuses: dict[str, int]
     count: int = 1
     dtypes: list[str] = field(default_factory=list)
@@ -28,14 +29,18 @@ class Failure:
     @classmethod
     def of(cls, case: Case, outcome: Outcome, violation: Violation) -> "Failure":
         steps = {"phase1": outcome.phase1, "phase2": outcome.phase2, "sync": outcome.sync}
-        expectation = "either" if case.expectation == "refused" else case.expectation
+        expectation: str = "either" if case.expectation == "refused" else case.expectation
+        # Where a right value would do too, another library may mend it in either way.
+        if must_be_refused(case) and (not case.results or violation.contract == "invalid-refused"):
+            expectation = "refused"
         return cls(
             case.subject.op.name,
             violation,
             lay_out(case)[0],
             {name: describe(value) for name, value in case.arguments.items()},
             case.label,
-            "refused" if must_be_refused(case) and not case.results else expectation,
+            expectation,
+            right_refusals(case),
             {} if outcome.crash else {k: v for k, v in steps.items() if v is not None},
             dtypes=[case.dtype],
         )
@@ -51,3 +56,6 @@ class OperatorResult:
     lead: str = ""
     whitelists: dict[str, list[str]] = field(default_factory=dict)  # as measured
     seconds: float = 0.0
+
+    def defects(self) -> list[Failure]:
+        return [failure for failure in self.failures if not failure.is_information]

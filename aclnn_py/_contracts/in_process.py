@@ -9,7 +9,7 @@ from aclnn_py._contracts.generator import Generator
 from aclnn_py._contracts.inspection import quiet_arithmetic, run_case
 from aclnn_py._contracts.library import Library
 from aclnn_py._contracts.subject import Subject
-from aclnn_py._contracts.summary import failure_lines
+from aclnn_py._contracts.summary import failures_text
 from aclnn_py._home import home
 from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._spec.operators import find_operator, installed_operators
@@ -49,4 +49,4 @@ def assert_case_holds(case: Case) -> None:
     with quiet_arithmetic():
         outcome, violation = run_case(case, _library().run)
         if violation:
-            raise AssertionError("\n".join(failure_lines(Failure.of(case, outcome, violation))))
+            raise AssertionError(failures_text([Failure.of(case, outcome, violation)]))

@@ -4,7 +4,7 @@ import time
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -21,13 +21,13 @@ from aclnn_py._contracts.library import Outcome
 from aclnn_py._contracts.shrinking import Trial, shrink
 from aclnn_py._contracts.subject import Subject
 from aclnn_py._contracts.verdict import Violation, judge
+from aclnn_py._contracts.whitelists import Declared
 from aclnn_py._spec.catalog import SpecError
 
 TORCH_HINT = 'Its reference needs PyTorch: pip install "aclnn-py[torch]"'
 MAX_CRASHES = 3  # each costs a new process, or a whole timeout
 
 Runner = Callable[[Call], Outcome]
-Declared = Mapping[str, frozenset[str]]  # the dtypes of some parameters
 
 
 class _TooManyCrashes(BaseException):
@@ -65,6 +65,7 @@ class Inspection:
         self.subject = subject
         self.runner = runner
         self.declared = declared
+        self.lists = whitelists.lists_to_measure(subject, declared)
         self.counts: Counter[str] = Counter()
         self.measurement = whitelists.Measurement()
         self.trials: list[Trial] = []
@@ -112,7 +113,7 @@ class Inspection:
             for _ in range(level.mixed):
                 if case := generator.mixed():
                     self._run(case)
-        whitelists.measure(generator, self.measurement, lambda case: self._run(case)[0])
+        whitelists.measure(generator, self.lists, self.measurement, lambda case: self._run(case)[0])
 
     def _list_failure(
         self, pair: whitelists.Pair, contract: str, word: str, is_information: bool
@@ -137,8 +138,8 @@ class Inspection:
 
     def _list_failures(self) -> Iterator[Failure]:
         subject, accepted = self.subject, self.measurement.accepted
-        for name in whitelists.measured_params(subject):
-            for dtype, verdict in subject.params[name].whitelist[subject.soc].items():
+        for name, verdicts in self.lists.items():
+            for dtype, verdict in verdicts.items():
                 is_taken = (name, dtype) in accepted
                 pair, is_declared = (name, dtype), name in self.declared
                 if is_declared and is_taken != (dtype in self.declared[name]):
@@ -188,10 +189,10 @@ class Inspection:
 
     def whitelists(self) -> dict[str, list[str]]:
         """Only for parameters that some accepted call had."""
-        subject, accepted = self.subject, self.measurement.accepted
+        accepted = self.measurement.accepted
         lists = {
-            name: [d for d in subject.params[name].whitelist[subject.soc] if (name, d) in accepted]
-            for name in whitelists.measured_params(subject)
+            name: [dtype for dtype in verdicts if (name, dtype) in accepted]
+            for name, verdicts in self.lists.items()
         }
         return {name: dtypes for name, dtypes in lists.items() if dtypes or not accepted}
 

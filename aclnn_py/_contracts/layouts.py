@@ -1,6 +1,5 @@
 """Lays a case's tensors out in guarded buffers."""
 
-import math
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +18,7 @@ INPUT_FILL, OUTPUT_FILL = b"\x6d", b"\x7b"
 def arrange(shape: Shape, layout: str) -> tuple[Shape, int, int]:
     """The strides, the offset and the size of the storage, all in elements."""
     order = list(range(len(shape)))
-    if layout == "permuted":
+    if layout in ("permuted", "misaligned"):
         order.reverse()
     elif layout == "transposed":
         order[-2:] = order[:-3:-1]
@@ -58,7 +57,8 @@ def _place(tensor: Tensor, fill: bytes, buffers: list[bytes]) -> TensorView:
     if 0 in shape:
         return TensorView(tensor.dtype, shape, strides, 0, code, shape, None)
     storage = shape if tensor.layout == "dense" and tensor.format != "FRACTAL_NZ" else (size,)
-    view = TensorView(tensor.dtype, shape, strides, offset, code, storage, len(buffers), GUARD)
+    start = GUARD + (tensor.layout == "misaligned")
+    view = TensorView(tensor.dtype, shape, strides, offset, code, storage, len(buffers), start)
     length = size * NUMPY[tensor.dtype].itemsize
     after = GUARD + -length % GUARD
     if tensor.data is None:
@@ -76,6 +76,16 @@ def _place(tensor: Tensor, fill: bytes, buffers: list[bytes]) -> TensorView:
     return view
 
 
+def _place_over(tensor: Tensor, buffer: int, shift: int, buffers: list[bytes]) -> TensorView:
+    """Dense, in another tensor's buffer, which grows if it has to."""
+    strides, _, size = arrange(tensor.shape, "dense")
+    length = (size + shift) * NUMPY[tensor.dtype].itemsize
+    buffers[buffer] = buffers[buffer].ljust(2 * GUARD + length + -length % GUARD, INPUT_FILL)
+    storage = (size + shift,) if shift else tensor.shape
+    code = FORMATS[tensor.format]
+    return TensorView(tensor.dtype, tensor.shape, strides, shift, code, storage, buffer, GUARD)
+
+
 def lay_out(case: Case) -> tuple[Call, dict[Place, TensorView]]:
     buffers: list[bytes] = []
     views: dict[Place, TensorView] = {}
@@ -83,13 +93,12 @@ def lay_out(case: Case) -> tuple[Call, dict[Place, TensorView]]:
     overlaid = []
     for place, tensor in case.tensors():
         if tensor.over:
-            overlaid.append((place, tensor.shape, *tensor.over))
+            overlaid.append((place, tensor, *tensor.over))
         else:
             fill = INPUT_FILL if params[place[0]].direction == "in" else OUTPUT_FILL
             views[place] = _place(tensor, fill, buffers)
-    for place, shape, under, shift in overlaid:
-        storage = (math.prod(shape) + shift,) if shift else views[under].storage
-        views[place] = views[under]._replace(offset=shift, storage=storage)
+    for place, tensor, under, shift in overlaid:
+        views[place] = _place_over(tensor, views[under].buffer or 0, shift, buffers)
 
     def lowered(value: Any, name: str, position: int | None = None) -> Any:
         if type(value) is Tensor:

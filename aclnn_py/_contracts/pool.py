@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib.metadata import version
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -17,16 +18,19 @@ from typing import Any, Self
 
 from aclnn_py._contracts.failure import OperatorResult
 from aclnn_py._contracts.library import LibraryError, Outcome
+from aclnn_py._contracts.report import Report
 from aclnn_py._contracts.worker import BUSY, CALLS, PULSE_SIZE, UNUSABLE_DEVICE, Setup, Task
 from aclnn_py._home import environment, home
 
 _PROGRAM = "from aclnn_py._contracts.worker import main; main()"
+_SHOWN_SETTINGS = [f"ACLNN_SHIM_{name}" for name in ("SOC", "QUIRKS", "PROFILE", "ISA", "SCHEDULE")]
 _STARTUP_SECONDS = 120  # a device can take long to open
 
 
-def _environment(toolkit: Path) -> dict[str, str]:
+def _environment(setup: Setup) -> dict[str, str]:
     """No other toolkit stays on the library path."""
-    variables = os.environ | environment(toolkit)
+    toolkit = setup.home
+    variables = os.environ | dict(setup.settings) | environment(toolkit)
     own, *others = variables["LD_LIBRARY_PATH"].split(":")
     others = [folder for folder in others if not os.path.exists(f"{folder}/libascendcl.so")]  # noqa: PTH110
     variables["LD_LIBRARY_PATH"] = ":".join([own, *others])
@@ -55,7 +59,7 @@ class _Worker:
                 stdout=self.log,
                 stderr=self.log,
                 pass_fds=files,
-                env=_environment(setup.home),
+                env=_environment(setup),
             )
         self._seen, self._since = (0, 0), time.monotonic()
         self.send(setup)
@@ -114,6 +118,14 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         while self._workers:
             self._workers.pop().end()
+
+    def new_report(self) -> Report:
+        is_shim = self.setup.home == home()
+        library = f"aclnn-py {version('aclnn-py')}" if is_shim else str(self.setup.home)
+        library = " with ".join([library, *(path.name for path in self.setup.libraries)])
+        variables = os.environ | dict(self.setup.settings)
+        settings = {name: variables[name] for name in _SHOWN_SETTINGS if variables.get(name)}
+        return Report(library, self.chip, self.soc, self.setup.seed, self.setup.level, settings)
 
     def _lost(self, worker: _Worker, is_hang: bool) -> Iterator[OperatorResult]:
         self._workers.remove(worker)

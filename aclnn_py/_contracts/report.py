@@ -38,7 +38,7 @@ class Report:
 
     def headline(self) -> str:
         checked = self.in_state("checked")
-        failed = sum(any(not f.is_information for f in result.failures) for result in checked)
+        failed = sum(bool(result.defects()) for result in checked)
         counts = {
             "passed": len(checked) - failed,
             "failed": failed,
@@ -51,15 +51,17 @@ class Report:
         verdict = "" if self.case_count() else " Nothing was checked."
         return f"Operators: {parts}. {cases}, seed {self.seed}.{verdict}"
 
-    def lines(self, examples: int = 3) -> Iterator[str]:
-        """Failures by cause, with the first `examples` operators of each in full."""
+    def lines(self, is_verbose: bool = False) -> Iterator[str]:
+        """Failures by cause. Unless it is verbose, only the first few of each are in full."""
+        for result in self.in_state("checked") if is_verbose else ():
+            yield f"{result.name}: {sum(result.cases.values())} cases, {result.seconds:.2f} s"
         groups: dict[tuple[bool, str, str], list[Failure]] = {}
         for failure in self.failures(with_information=True):
             key = not failure.is_information, failure.violation.contract, failure.violation.cause
             groups.setdefault(key, []).append(failure)
         for (is_failure, contract, cause), failures in sorted(groups.items()):
             yield f"{'FAIL' if is_failure else 'INFO'} {contract}: {cause}"
-            shown = examples if is_failure else 0
+            shown = len(failures) if is_verbose else 3 * is_failure
             for failure in failures[:shown]:
                 yield from (f"  {line}" for line in failure_lines(failure))
             if rest := failures[shown:]:

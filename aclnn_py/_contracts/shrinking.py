@@ -16,16 +16,6 @@ Trial = tuple[Case, Outcome, Violation]
 MAX_TRIALS = 200
 
 
-def _mapped(case: Case, change: Callable[[Array], Array]) -> Case:
-    """The case with a change to the data of every tensor."""
-    tensors = {}
-    for place, tensor in case.tensors():
-        if tensor.data is not None:
-            data = np.asarray(change(tensor.data))
-            tensors[place] = replace(tensor, shape=data.shape, data=data)
-    return case.with_tensors(tensors)
-
-
 def _redone(original: Case, changed: Case) -> Iterator[Case]:
     """With outputs to suit the new inputs, laid out as the old ones were."""
     case = reevaluate(changed, {})
@@ -79,28 +69,23 @@ def _one_element(case: Case, violation: Violation) -> Iterator[Case]:
             return np.broadcast_to(data, shape)[(*index, None)] if data.ndim else data
 
         try:
-            yield from _redone(case, _mapped(case, pick))
+            yield from _redone(case, case.with_data(pick))
         except ValueError:  # the output was given another shape than the inputs have
             return
 
 
 def _smaller_axes(case: Case) -> Iterator[Case]:
-    """Axes of equal extent are usually tied to each other, so they are cut together."""
     extents = {n for _, t in case.tensors() if t.data is not None for n in t.shape if n > 1}
     for extent in sorted(extents, reverse=True):
         for kept in (slice(extent // 2), slice(extent // 2, None), slice(extent - 1)):
-
-            def cut(data: Array, extent: int = extent, kept: slice = kept) -> Array:
-                return data[tuple(kept if n == extent else slice(None) for n in data.shape)]
-
-            yield from _redone(case, _mapped(case, cut))
+            yield from _redone(case, case.with_axes_cut(extent, kept))
 
 
 def _candidates(case: Case, violation: Violation) -> Iterator[Case]:
     yield from _plainer(case)
-    # A smaller call may be invalid, and then its refusal would be no failure.
-    is_surely_valid = case.subject.is_pointwise or violation.contract != "valid-accepted"
-    if not case.results or not is_surely_valid:
+    # A smaller call may break a rule: its refusal would be no failure, or it would break two.
+    is_about_rules = violation.contract == "valid-accepted" or (case.rules and not violation.first)
+    if not case.results or (is_about_rules and not case.subject.is_pointwise):
         return
     if case.subject.op.foreach:
         yield from _fewer_members(case)

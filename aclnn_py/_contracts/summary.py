@@ -1,9 +1,9 @@
 """Failures and results as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from aclnn_py._contracts.call import Mismatch
 from aclnn_py._contracts.failure import Failure
-from aclnn_py._contracts.verdict import Mismatch
 
 STEPS = {"phase1": "phase 1", "phase2": "phase 2", "sync": "synchronise"}
 EXPECTED = {
@@ -32,9 +32,19 @@ def statuses_text(failure: Failure) -> str:
 
 def extent_text(failure: Failure) -> str:
     text = f"{failure.count} case{'s' * (failure.count != 1)} in {', '.join(failure.dtypes)}"
-    if failure.passing and len(failure.dtypes) < len(failure.passing) + 2:
-        return f"{text}; right in {', '.join(failure.passing)}"
-    return text
+    return f"{text}; right in {', '.join(failure.passing)}" if failure.passing else text
+
+
+def printable(text: str) -> str:
+    """A library's messages can hold anything."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def comparison(failure: Failure) -> list[tuple[str, str, str]]:
+    """Rows of what was looked at, what was expected, and what came."""
+    violation = failure.violation
+    rows = [("status", EXPECTED[failure.expectation], statuses_text(failure) or violation.cause)]
+    return rows + [(m.where, expected_text(m), str(m.actual)) for m in violation.mismatches]
 
 
 def failure_lines(failure: Failure) -> Iterator[str]:
@@ -43,6 +53,13 @@ def failure_lines(failure: Failure) -> Iterator[str]:
     yield f"  {call_text(failure)}" + (f"  ({failure.label})" if failure.label else "")
     if failure.statuses and not violation.mismatches:
         yield f"  returned: {statuses_text(failure)}"
-    yield from (f"  {line}" for line in violation.detail.splitlines()[-6:])
+    yield from (f"  {line}" for line in printable(violation.detail).splitlines()[-6:])
     for mismatch in violation.mismatches[:3]:
         yield f"  {mismatch.where} is {mismatch.actual}, expected {expected_text(mismatch)}"
+
+
+def failures_text(failures: Iterable[Failure]) -> str:
+    return "\n\n".join(
+        "\n".join([f"{each.violation.contract}: {each.violation.cause}", *failure_lines(each)])
+        for each in failures
+    )

@@ -22,7 +22,7 @@ def _movable(case: Case) -> dict[Place, Tensor]:
 
 
 def _layouts_for(case: Case) -> tuple[str, ...]:
-    return (*LAYOUTS, "reversed") if case.subject.is_ours else LAYOUTS
+    return (*LAYOUTS, "reversed", "misaligned") if case.subject.is_ours else LAYOUTS
 
 
 def with_layout(case: Case, layout: str) -> Case:
@@ -73,14 +73,13 @@ def _aliased(case: Case) -> Iterator[Case]:
             continue
         for place, output in tensors.items():
             is_like = (output.dtype, output.shape) == (under.dtype, under.shape)
-            if output.data is None and is_like and not place[1]:
-                for shift in (0, 1) if subject.is_ours else (0,):
+            if output.data is None and (is_like or subject.is_ours) and not place[1]:
+                for shift in (0, 1) if subject.is_ours and is_like else (0,):
                     yield case.with_tensors(
                         {place: replace(output, over=(source, shift))},
                         contract="aliasing",
                         label=f"{place_name(place)} over {place_name(source)}",
                     )
-                break
 
 
 def _reshaped_outputs(case: Case) -> Iterator[Case]:
@@ -170,8 +169,19 @@ def _wrong_lists(case: Case) -> Iterator[Case]:
         yield _invalid(empty, "empty lists", "list-length")
 
 
+def _emptied(case: Case) -> Iterator[Case]:
+    """An empty batch, or an empty last axis. The output may still have elements."""
+    shapes = (tensor.shape for _, tensor in case.tensors() if tensor.data is not None)
+    shape = max(shapes, key=len, default=())
+    for extent in dict.fromkeys(shape[:1] + shape[-1:]):
+        empty = case.with_axes_cut(extent, slice(0))
+        other = reevaluate(empty, {}, expectation="either", label="an empty axis")
+        if other and other.expectation == "either" and not case.given:
+            yield other
+
+
 def corruptions(case: Case) -> Iterator[Case]:
-    """Calls that break one rule each, and calls without an optional argument."""
+    """Calls that break one rule each, and calls that may be refused if they do not run."""
     yield from _nulls(case)
     for place, tensor in case.tensors():
         if not place[1]:
@@ -179,3 +189,4 @@ def corruptions(case: Case) -> Iterator[Case]:
             if tensor.data is None and place in case.results:
                 yield from _wrong_output(case, place, tensor)
     yield from _wrong_lists(case)
+    yield from _emptied(case)

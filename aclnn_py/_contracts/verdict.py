@@ -8,27 +8,14 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts import dtypes, tolerance
-from aclnn_py._contracts.call import Call, TensorView
+from aclnn_py._contracts.call import Call, Mismatch, TensorView
 from aclnn_py._contracts.case import Case, Place, Result, place_name
 from aclnn_py._contracts.dtypes import Array
-from aclnn_py._contracts.layouts import GUARD, elements
+from aclnn_py._contracts.layouts import elements
 from aclnn_py._contracts.library import Outcome
 
 NULL_STATUS, INVALID_STATUS = 161001, 161002
 SHOWN = 8  # wrong elements that a violation keeps
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """One wrong element or byte, and where it is in the call's buffers."""
-
-    where: str
-    buffer: int
-    byte: int
-    dtype: str
-    actual: Any
-    expected: Any  # None where a judge only says that `actual` is wrong
-    allowed: float = 0.0
 
 
 @dataclass
@@ -41,14 +28,18 @@ class Violation:
     shape: tuple[str, tuple[int, ...]] | None = None  # an output, and the shape that it must get
 
 
+def right_refusals(case: Case) -> tuple[int, ...]:
+    """Vendors differ on which of the two codes some arguments get."""
+    if case.subject.is_ours and case.rules:
+        return (NULL_STATUS if "null-argument" in case.rules else INVALID_STATUS,)
+    return NULL_STATUS, INVALID_STATUS
+
+
 def _refusal(case: Case, outcome: Outcome) -> Violation | None:
     status, is_ours = outcome.phase1, case.subject.is_ours
     if case.expectation in ("runs", "faults"):
         return Violation("valid-accepted", f"phase 1 returned {status}", outcome.message)
-    right = NULL_STATUS if "null-argument" in case.rules else INVALID_STATUS
-    if status != right and (
-        (is_ours and case.rules) or status not in (NULL_STATUS, INVALID_STATUS)
-    ):
+    if status not in right_refusals(case):
         return Violation("refusal-status", f"phase 1 returned {status}", outcome.message)
     if is_ours and case.rules and outcome.rule not in case.rules:
         cause = f"refused as {outcome.rule}, expected {' or '.join(case.rules)}"
@@ -89,15 +80,17 @@ def _mismatches(
     found = []
     for index in map(tuple, np.argwhere(wrong)[:SHOWN].tolist()):
         element = view.offset + sum(i * step for i, step in zip(index, view.strides, strict=True))
+        byte, bit = divmod(element * (4 if view.dtype == "INT4" else 8 * actual.itemsize), 8)
         found.append(
             Mismatch(
                 place_name(place) + (str(list(index)) if index else ""),
                 view.buffer or 0,
-                view.start + element * actual.itemsize,
+                view.start + byte,
                 view.dtype,
                 _number(actual, view.dtype, index),
                 None if want is None else _number(want, view.dtype, index),
                 0.0 if allowed is None else float(np.broadcast_to(allowed, wrong.shape)[index]),
+                bit,
             )
         )
     return found
@@ -155,7 +148,7 @@ class _Memory:
         shape: Any = self.outcome.shapes.get(place[0], values.shape)
         if shape == values.shape:
             return values
-        if self.case.tensor(place).layout == "dense":
+        if values.flags.c_contiguous:  # the result is packed at the start
             return values.reshape(-1)[: int(np.prod(shape))].reshape(shape)
         return np.asarray(values[tuple(slice(extent) for extent in shape)])
 
@@ -231,13 +224,13 @@ class _Memory:
             place_name(place),
             int(np.prod(view.storage)) * dtypes.NUMPY[view.dtype].itemsize,
         )
-        if not 0 <= changed[0] - base - GUARD < size:
+        if not 0 <= changed[0] - base - view.start < size:
             cause = "bytes next to a tensor changed"
         else:
             cause = "a gap in an output changed" if place in self.written else "an input changed"
         found = [
             Mismatch(
-                f"byte {at - base - GUARD} of {name}'s storage",
+                f"byte {at - base - view.start} of {name}'s storage",
                 *(buffer, at - base, "UINT8", self.after[at], expected[at]),
             )
             for at in changed[changed < end][:SHOWN].tolist()

@@ -1,6 +1,6 @@
 """Measures which dtypes each parameter really takes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,8 +10,11 @@ from aclnn_py._contracts.generator import Generator
 from aclnn_py._contracts.library import Outcome
 from aclnn_py._contracts.subject import Subject
 from aclnn_py._spec.operators import SCALAR_KINDS
+from aclnn_py._spec.whitelist import Verdict
 
 Pair = tuple[str, str]  # a parameter and a dtype
+Declared = Mapping[str, frozenset[str]]  # the dtypes of some parameters
+Lists = dict[str, dict[str, Verdict]]  # by parameter and dtype
 
 
 @dataclass
@@ -25,12 +28,17 @@ class Measurement:
                 self.accepted.setdefault(pair, case)
 
 
-def measured_params(subject: Subject) -> Iterator[str]:
-    """A scalar that takes any dtype has no list to measure."""
+def lists_to_measure(subject: Subject, declared: Declared) -> Lists:
+    """The spec's verdicts, with any further dtypes that a user declared."""
+    lists = {}
     for name, param in subject.params.items():
-        verdicts = param.whitelist.get(subject.soc, {}).values()
-        if verdicts and (param.kind not in SCALAR_KINDS or not all(v.accepted for v in verdicts)):
-            yield name
+        verdicts = param.whitelist.get(subject.soc, {})
+        takes_any = param.kind in SCALAR_KINDS and all(v.accepted for v in verdicts.values())
+        if name in declared or (verdicts and not takes_any):
+            further = dict.fromkeys(sorted(declared.get(name, ())), Verdict(False, "assumed"))
+            known = further | verdicts
+            lists[name] = {dtype: known[dtype] for dtype in dtypes.KIND if dtype in known}
+    return lists
 
 
 def _converted(value: Any, dtype: str) -> Any:
@@ -90,14 +98,14 @@ def _listed_calls(generator: Generator, name: str, dtype: str) -> Iterator[Case]
 
 
 def measure(
-    generator: Generator, measurement: Measurement, attempt: Callable[[Case], Outcome]
+    generator: Generator, lists: Lists, measurement: Measurement, attempt: Callable[[Case], Outcome]
 ) -> None:
     """Tries every dtype that no call so far has shown to run. `attempt` notes what it sees."""
     subject = generator.subject
-    for name in measured_params(subject):
+    for name, verdicts in lists.items():
         shown = [case for (other, _), case in measurement.accepted.items() if other == name]
-        for dtype, verdict in subject.params[name].whitelist[subject.soc].items():
-            if (name, dtype) in measurement.accepted or dtype not in dtypes.KIND:
+        for dtype, verdict in verdicts.items():
+            if (name, dtype) in measurement.accepted:
                 continue
             if verdict.accepted:
                 calls = _listed_calls(generator, name, dtype)

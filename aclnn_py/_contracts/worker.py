@@ -1,6 +1,7 @@
 """A process that loads the library and checks the operators that it is sent, one at a time."""
 
 import mmap
+import os
 import resource
 import runpy
 import signal
@@ -13,9 +14,10 @@ from pathlib import Path
 
 from aclnn_py._contracts.call import Call
 from aclnn_py._contracts.failure import OperatorResult
-from aclnn_py._contracts.inspection import Declared, inspect
+from aclnn_py._contracts.inspection import inspect
 from aclnn_py._contracts.library import Library, LibraryError, Outcome
 from aclnn_py._contracts.subject import Subject
+from aclnn_py._contracts.whitelists import Declared
 from aclnn_py._spec.catalog import SpecError, installed_catalog
 from aclnn_py._spec.operators import Operator, installed_operators, read_specs
 
@@ -33,7 +35,7 @@ class Setup:
     libraries: tuple[Path, ...] = ()
     specs: tuple[Path, ...] = ()
     case_files: tuple[Path, ...] = ()
-    soc: str = ""  # for a library whose chip we do not know
+    settings: tuple[tuple[str, str], ...] = ()  # variables, on top of this process's
     seed: int = 0
     level: str = "default"
     timeout: float = 60.0
@@ -94,8 +96,10 @@ def _start(setup: Setup, pulse: memoryview) -> tuple[Library, str]:
     library = Library(setup.home, setup.libraries)
     pulse[BUSY] = 0
     try:
-        return library, installed_catalog().soc(setup.soc or library.chip()).name
+        return library, installed_catalog().soc(library.chip()).name
     except SpecError as error:
+        if named := os.environ.get("ACLNN_SHIM_SOC"):
+            return library, installed_catalog().soc(named).name
         raise SpecError(f"{error} Name the device's generation with --soc.") from None
 
 
