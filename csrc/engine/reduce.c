@@ -55,6 +55,7 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
     const Reducer *reducer = program->reducer;
     const int64_t length = group_length(job);
     const int64_t piece = PIECE_BYTES / program->lane_size;
+    const int reference_size = dtype_size(reducer->reference);
     _Alignas(64) char gathered[PIECE_BYTES];
     Fold fold = {.exponent = program->exponent};
     Cursor reader;
@@ -62,12 +63,12 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
         if (i == 0 || end - begin < length)
             cursor_start(&reader, &job->operands[REDUCE_IN], &program->load,
                          (groups->first + i) * length + begin);
-        fold.references = groups->references.bytes + i * dtype_size(reducer->reference);
+        fold.references = groups->references.bytes + i * reference_size;
         for (fold.position = begin; fold.position < end; fold.position += fold.count) {
             fold.count = min_i64(piece, end - fold.position);
-            fold.elements = gathered;
+            fold.rows[0] = gathered;
             if (cursor_direct_run(&reader) >= fold.count)
-                fold.elements = walk_take(&reader.walk, fold.count);
+                fold.rows[0] = walk_take(&reader.walk, fold.count);
             else
                 cursor_read(&reader, gathered, program->lane_size, fold.count);
             reducer->along(groups->states + i * reducer->state_size, &fold);
@@ -89,16 +90,19 @@ static void fold_across(const Job *job, Groups *groups, int64_t begin, int64_t e
     walk_start(&positions, &group, begin);
 
     const bool is_direct = cursor_direct_run(&start) >= groups->count;
-    Tile gathered;
-    Fold fold = {gathered.bytes, groups->count, &groups->references, begin, program->exponent};
-    for (; fold.position < end; fold.position++) {
-        char *first = start.walk.at + (walk_take(&positions, 1) - group.data);
-        if (is_direct) {
-            fold.elements = first;
-        } else {
+    Tile gathered[FOLD_DEPTH];
+    Fold fold = {
+        .count = groups->count, .references = &groups->references, .exponent = program->exponent};
+    for (fold.position = begin; fold.position < end; fold.position += fold.depth) {
+        fold.depth = (int)min_i64(FOLD_DEPTH, end - fold.position);
+        for (int row = 0; row < fold.depth; row++) {
+            char *first = start.walk.at + (walk_take(&positions, 1) - group.data);
+            fold.rows[row] = is_direct ? first : gathered[row].bytes;
+            if (is_direct)
+                continue;
             Cursor reader = start;
             reader.walk.at = first;
-            cursor_read(&reader, &gathered, program->lane_size, fold.count);
+            cursor_read(&reader, &gathered[row], program->lane_size, fold.count);
         }
         program->reducer->across(groups->states, &fold);
     }

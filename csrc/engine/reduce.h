@@ -26,8 +26,11 @@ typedef enum {
     REDUCE_KIND_COUNT,
 } ReduceKind;
 
+enum { FOLD_DEPTH = 4 }; /* rows taken in one go, which spares loading and storing the states */
+
 typedef struct {
-    const void *elements; /* dense */
+    const void *rows[FOLD_DEPTH]; /* of dense elements; `along` has one */
+    int depth;
     int64_t count;
     const void *references; /* one for each state */
     int64_t position;       /* of the first element in its group */
@@ -40,7 +43,7 @@ enum { MAX_STATE_SIZE = 32 };
 typedef struct {
     void (*start)(void *states, int64_t count);
     void (*along)(void *state, const Fold *fold);   /* all elements go into one state */
-    void (*across)(void *states, const Fold *fold); /* each goes into its own */
+    void (*across)(void *states, const Fold *fold); /* each column goes into its own */
     void (*merge)(void *states, const void *others, int64_t count);
     int state_size; /* if twice that of a result, each double in it is Compensated */
     aclDataType result;

@@ -18,7 +18,8 @@
     STATE_LOOPS(name, identity)
 
 #define STATE_LOOPS(name, identity)                                                                \
-    static void name##_start(void *states, int64_t count)                                          \
+    /* Inlined, it would become a string instruction that is slow to start. */                     \
+    __attribute__((noinline, noclone)) static void name##_start(void *states, int64_t count)       \
     {                                                                                              \
         for (int64_t i = 0; i < count; i++)                                                        \
             ((name##_State *)states)[i] = identity;                                                \
@@ -52,15 +53,16 @@
     static void name##_along(void *state, const Fold *given)                                       \
     {                                                                                              \
         const Fold fold = *given;                                                                  \
-        const In *x = fold.elements;                                                               \
+        const In *x = fold.rows[0];                                                                \
         const Reference r = *(const Reference *)fold.references;                                   \
-        combiner##_State ways[BLOCK];                                                              \
-        combiner##_start(ways, BLOCK);                                                             \
+        combiner##_State spilled[BLOCK];                                                           \
+        combiner##_State ways[BLOCK]; /* a copy that can stay in registers */                      \
+        combiner##_start(spilled, BLOCK);                                                          \
+        memcpy(ways, spilled, sizeof ways);                                                        \
         int64_t at = 0;                                                                            \
         for (; at + BLOCK <= fold.count; at += BLOCK)                                              \
             _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                      \
                 name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);         \
-        combiner##_State spilled[BLOCK];                                                           \
         memcpy(spilled, ways, sizeof ways);                                                        \
         for (int64_t i = 0; i < fold.count - at; i++)                                              \
             spilled[i] =                                                                           \
@@ -70,10 +72,22 @@
     static void name##_across(void *data, const Fold *given)                                       \
     {                                                                                              \
         const Fold fold = *given;                                                                  \
+        const Reference *r = fold.references;                                                      \
         combiner##_State *states = data;                                                           \
-        INDEPENDENT for (int64_t i = 0; i < fold.count; i++) states[i] =                           \
-            name##_step(states[i], ((const In *)fold.elements)[i],                                 \
-                        ((const Reference *)fold.references)[i], fold.position, fold.exponent);    \
+        const int64_t fused = fold.depth == FOLD_DEPTH ? fold.count & -(int64_t)BLOCK : 0;         \
+        INDEPENDENT for (int64_t i = 0; i < fused; i++)                                            \
+        {                                                                                          \
+            combiner##_State state = states[i];                                                    \
+            for (int row = 0; row < FOLD_DEPTH; row++)                                             \
+                state = name##_step(state, ((const In *)fold.rows[row])[i], r[i],                  \
+                                    fold.position + row, fold.exponent);                           \
+            states[i] = state;                                                                     \
+        }                                                                                          \
+        for (int row = 0; row < given->depth; row++) {                                             \
+            const In *x = given->rows[row];                                                        \
+            INDEPENDENT for (int64_t i = fused; i < fold.count; i++) states[i] =                   \
+                name##_step(states[i], x[i], r[i], fold.position + row, fold.exponent);            \
+        }                                                                                          \
     }                                                                                              \
     static const Reducer name = {                                                                  \
         combiner##_start,         name##_along, name##_across,  combiner##_merge,                  \
@@ -87,9 +101,9 @@ STATE_LOOPS(compensated_complex, (CompensatedComplex){0})
 
 COMBINER(wide_sum, double, 0, state + term)
 COMBINER(wrapping_sum, uint64_t, 0, state + term)
-COMBINER(wide_product, double, 1, state *term)
-COMBINER(wrapping_product, uint64_t, 1, state *term)
-COMBINER(complex_product, ComplexDouble, 1, state *term)
+COMBINER(wide_product, double, 1, (state * term))
+COMBINER(wrapping_product, uint64_t, 1, (state * term))
+COMBINER(complex_product, ComplexDouble, 1, (state * term))
 COMBINER(either, uint8_t, 0, state | term)
 COMBINER(both, uint8_t, 1, state &term)
 COMBINER(highest_int32, int32_t, INT32_MIN, term > state ? term : state)

@@ -137,20 +137,20 @@ aclnnStatus plan_reduction(Plan *plan, const Reduction *reduction, const Tensor 
                              .exponent = reduction->exponent,
                              .finish = reduction->finish};
     TRY(choose_loops(reduction, in, out, &program));
-    const Tensor absent = {.shape = {1, {0}}, .buffer = BUFFER_CONSTANT};
-    Tensor operands[] = {*out, *in, reduction->references ? *reduction->references : absent,
-                         absent};
+    Tensor operands[] = {*out, *in, reduction->references ? *reduction->references : *out};
     arrange_axes(reduction, operands);
     choose_order(&operands[REDUCE_IN], &operands[REDUCE_OUT], &program);
-    if (program.splits > 1)
-        TRY(plan_scratch(
-            plan, &(Shape){3, {program.splits, tensor_count(out), program.reducer->state_size}},
-            ACL_UINT8, &operands[REDUCE_PARTIALS]));
-    return plan_step(
-        plan,
-        &(StepSpec){reduce_run, PARAMS(program),
-                    USES(WRITES(&operands[REDUCE_OUT]), READS(&operands[REDUCE_IN]),
-                         READS(&operands[REDUCE_REFERENCES]), WRITES(&operands[REDUCE_PARTIALS]))});
+    const uint64_t scratch_end = plan->scratch_end;
+    const int64_t parts = program.splits > 1 ? program.splits * tensor_count(out) : 0;
+    Tensor partials;
+    TRY(plan_scratch(plan, &(Shape){2, {parts, program.reducer->state_size}}, ACL_UINT8,
+                     &partials));
+    plan->scratch_end = scratch_end;
+    const Tensor *references = program.has_reference ? &operands[REDUCE_REFERENCES] : NULL;
+    return plan_step(plan,
+                     &(StepSpec){reduce_run, PARAMS(program),
+                                 USES(WRITES(&operands[REDUCE_OUT]), READS(&operands[REDUCE_IN]),
+                                      READS(references), WRITES(&partials))});
 }
 
 aclnnStatus plan_reduce(Plan *plan, ReduceKind kind, const Tensor *in, AxisSet axes,

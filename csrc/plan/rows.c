@@ -5,8 +5,9 @@
 #include "engine/cursor.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
+#include "plan/slots.h"
 
-enum { MAX_SLOTS = 64, SLOT_ELEMENTS = PARALLEL_GRAIN / 2, MAX_PORTS = 6 * MAX_ROW_OPERANDS };
+enum { MAX_PORTS = 6 * MAX_ROW_OPERANDS };
 
 /* In the order in which a row meets them. */
 typedef enum { WEIGHT, ROW_IN, VALUE_IN, ROW_OUT, VALUE_OUT, TOTAL } Role;
@@ -151,13 +152,6 @@ static void add_value_ports(Builder *builder, Role role, const Tensor *const *va
             add_port(builder, role, i, values[i]);
 }
 
-static aclnnStatus plan_filled(Plan *plan, double value, const Tensor *out)
-{
-    Tensor scalar;
-    TRY(plan_scalar(plan, "value", ACL_DOUBLE, &value, &scalar));
-    return plan_copy(plan, &scalar, out);
-}
-
 static aclnnStatus add_weight(Plan *plan, Builder *builder, int index, const Tensor *weight)
 {
     const int64_t length = builder->program.length;
@@ -173,7 +167,7 @@ static aclnnStatus add_weight(Plan *plan, Builder *builder, int index, const Ten
         tensor_slice(&tail, 0, length, padding, 1);
         (void)tensor_reshape(&head, &weight->shape);
         TRY(plan_copy(plan, weight, &head));
-        TRY(plan_filled(plan, 0, &tail));
+        TRY(plan_fill(plan, 0, &tail));
     }
     add_port(builder, WEIGHT, index, &padded);
     return ACLNN_SUCCESS;
@@ -213,10 +207,8 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
 static aclnnStatus plan_without_elements(Plan *plan, const Rows *rows)
 {
     for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
-        if (rows->totals[i])
-            TRY(plan_filled(plan, 0, rows->totals[i]));
-        if (rows->value_outputs[i])
-            TRY(plan_filled(plan, NAN, rows->value_outputs[i]));
+        TRY(plan_fill(plan, 0, rows->totals[i]));
+        TRY(plan_fill(plan, NAN, rows->value_outputs[i]));
     }
     return ACLNN_SUCCESS;
 }
@@ -243,7 +235,7 @@ aclnnStatus plan_rows(Plan *plan, const Rows *rows)
 
     Builder builder;
     builder.lane = choose_lane(rows);
-    builder.slots = min_i64(min_i64(count / length, MAX_SLOTS), max_i64(count / SLOT_ELEMENTS, 1));
+    builder.slots = slot_count(count / length, length);
     builder.program = (RowProgram){.loop = builder.lane == ACL_DOUBLE ? rows->kernel->in_double
                                                                       : rows->kernel->in_float,
                                    .row_count = count / length,

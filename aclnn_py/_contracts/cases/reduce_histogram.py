@@ -58,7 +58,7 @@ def histc_cases(g: Gen) -> Samples:
             yield g.call([1, value], 4, 0, 0, out=(4,)).faults()
     for bins, low, high in ((0, 0, 1), (-1, 0, 1), (4, 2, 1), (4, 0, np.inf), (4, np.nan, 1)):
         yield g.call(g.tensor((4,)), bins, low, high, out=(4,)).refused("attribute-range")
-    yield g.call(g.tensor((4,)), 1 << 62, 0, 1, out=(4,)).refused("size-overflow")
+    yield g.call(g.tensor((4,)), 1 << 62, 0, 1, out=(4,)).refused("attribute-range")
 
 
 @reference

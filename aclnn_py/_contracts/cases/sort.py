@@ -61,7 +61,8 @@ def _order(lines: Array, descending: bool = False) -> Array:
     """Stable, along the last axis, with NaN as the largest value."""
     if not descending:
         return np.argsort(lines, stable=True)
-    return lines.shape[-1] - 1 - np.argsort(lines[..., ::-1], stable=True)[..., ::-1]
+    backwards = np.argsort(lines[..., ::-1], stable=True)[..., ::-1]
+    return np.asarray(lines.shape[-1] - 1 - backwards)
 
 
 def _lines(x: Array, dim: int) -> Array:
@@ -142,7 +143,9 @@ def search_sorted_cases(g: Gen) -> Samples:
     yield call(np.zeros((2, 3)), g.tensor((3, 3))).refused("shape-mismatch")
     yield call([1, 2, 3], g.tensor(()), [0, 1]).refused("shape-mismatch")
     for position in (3, -1):
-        yield g.call([1, 2, 3], g.tensor(()), False, False, [0, 1, position], out=())
+        yield g.call(
+            [1, 2, 3], g.tensor(()), False, False, [0, 1, position], out=g.tensor((), dtype="i64")
+        )
 
 
 @reference

@@ -47,11 +47,9 @@ aclnnStatus plan_cumsum_v2(Plan *plan, const CumsumV2Args *args)
         tensor_slice(&out, axis, length - 1, length, -1);
     }
     if (args->exclusive) {
-        Tensor zero;
         Tensor head = out;
         tensor_slice(&head, axis, 0, 1, 1);
-        TRY(plan_scalar(plan, "zero", ACL_INT64, &(int64_t){0}, &zero));
-        TRY(plan_copy(plan, &zero, &head));
+        TRY(plan_fill(plan, 0, &head));
         tensor_slice(&in, axis, 0, length - 1, 1);
         tensor_slice(&out, axis, 1, length - 1, 1);
     }

@@ -1,5 +1,6 @@
 /* Maxima, minima, and where they are. */
 #include "ops/reduce/outputs.h"
+#include "plan/elementwise.h"
 #include "plans/reduce.h"
 
 /* A null output is left out. */
@@ -44,15 +45,13 @@ aclnnStatus plan_max_dim(Plan *plan, const MaxDimArgs *args)
     TRY(check_axes(self, (IntArray){&args->dim, 1}, &axes));
     TRY(check_groups_filled(self, axes));
     const Shape shape = reduced_shape(&self->shape, axes, args->keepdim);
-    if (args->out)
-        TRY(plan_output(plan, args->out, &shape, self->dtype));
+    TRY(plan_output(plan, args->out, &shape, self->dtype));
     TRY(plan_positions_output(plan, args->indices, &shape, reduced_count(&self->shape, axes)));
 
-    Tensor scratch;
-    if (!args->out)
-        TRY(plan_scratch(plan, &shape, self->dtype, &scratch));
-    const Tensor *values = args->out ? args->out : &scratch;
-    TRY(plan_reduce(plan, args->seeks_min ? REDUCE_MIN : REDUCE_MAX, self, axes, values));
-    return plan_reduction(plan, &(Reduction){REDUCE_FIRST_MATCH, axes, .references = values}, self,
-                          args->indices);
+    Tensor values;
+    TRY(plan_scratch(plan, &shape, self->dtype, &values));
+    TRY(plan_reduce(plan, args->seeks_min ? REDUCE_MIN : REDUCE_MAX, self, axes, &values));
+    TRY(plan_reduction(plan, &(Reduction){REDUCE_FIRST_MATCH, axes, .references = &values}, self,
+                       args->indices));
+    return plan_copy(plan, &values, args->out);
 }

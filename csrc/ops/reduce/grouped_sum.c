@@ -2,6 +2,7 @@
 #include "engine/cursor.h"
 #include "ops/reduce/outputs.h"
 #include "ops/reduce/scan.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/reduce.h"
 
@@ -62,10 +63,7 @@ aclnnStatus plan_grouped_bias_add_grad_v2(Plan *plan, const GroupedBiasAddGradV2
 {
     const Tensor *rows = args->gradY;
     const Tensor *groups = args->groupIdxOptional;
-    if (args->groupIdxType != GIVES_ENDS && args->groupIdxType != GIVES_SIZES)
-        return shim_fail(RULE_ATTRIBUTE_RANGE,
-                         "groupIdxType is %" PRId64 ", expected 0 (ends) or 1 (sizes).",
-                         args->groupIdxType);
+    TRY(check_range("groupIdxType", args->groupIdxType, GIVES_ENDS, GIVES_SIZES));
     if (!groups) {
         TRY(check_rank(rows, 3, 3));
         TRY(plan_reduced_output(plan, args->out, rows, AXIS(1), false, rows->dtype));

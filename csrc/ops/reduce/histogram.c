@@ -2,6 +2,7 @@
 #include "engine/compensated.h"
 #include "engine/cursor.h"
 #include "ops/reduce/outputs.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/reduce.h"
 
@@ -51,9 +52,7 @@ aclnnStatus plan_bincount(Plan *plan, const BincountArgs *args)
     TRY(check_rank(self, 1, 1));
     if (args->weights)
         TRY(check_same_shape(args->weights, &self->shape));
-    if (args->minlength < 0)
-        return shim_fail(RULE_ATTRIBUTE_RANGE, "minlength is %" PRId64 ", expected 0 or more.",
-                         args->minlength);
+    TRY(check_range("minlength", args->minlength, 0, MAX_ELEMENTS));
     /* Any element needs a bin. How many more the data needs is for the caller to know. */
     const int64_t least = max_i64(args->minlength, tensor_count(self) > 0);
     const int64_t length = max_i64(least, out->shape.rank == 1 ? out->shape.dims[0] : 0);
@@ -148,9 +147,7 @@ aclnnStatus plan_histc(Plan *plan, const HistcArgs *args)
     const double min = creal(scalar_value(args->min));
     const double max = creal(scalar_value(args->max));
     const bool is_given = min != max || tensor_count(self) == 0;
-    if (args->bins < 1)
-        return shim_fail(RULE_ATTRIBUTE_RANGE, "bins is %" PRId64 ", expected 1 or more.",
-                         args->bins);
+    TRY(check_range("bins", args->bins, 1, MAX_ELEMENTS));
     if (is_given && (!isfinite(min) || !isfinite(max) || min > max))
         return shim_fail(RULE_ATTRIBUTE_RANGE,
                          "min is %g and max is %g, expected finite values in that order.", min,

@@ -32,7 +32,7 @@ static inline aclnnStatus plan_positions_output(Plan *plan, Tensor *out, const S
                                                 int64_t length)
 {
     TRY(plan_output(plan, out, shape, ACL_INT64));
-    return check_holds_position(out, length - 1);
+    return out ? check_holds_position(out, length - 1) : ACLNN_SUCCESS;
 }
 
 /* The caller's choice, or `otherwise` for an output that is left for phase 1 to describe. */

@@ -18,8 +18,7 @@ aclnnStatus plan_var_mean(Plan *plan, const VarMeanArgs *args)
     AxisSet axes = 0;
     TRY(check_axes(self, args->dim, &axes));
     TRY(plan_reduced_output(plan, args->varOut, self, axes, args->keepdim, self->dtype));
-    if (args->meanOut)
-        TRY(plan_output(plan, args->meanOut, &args->varOut->shape, self->dtype));
+    TRY(plan_output(plan, args->meanOut, &args->varOut->shape, self->dtype));
 
     Tensor means;
     TRY(plan_scratch(plan, &args->varOut->shape, ACL_DOUBLE, &means));
@@ -30,7 +29,7 @@ aclnnStatus plan_var_mean(Plan *plan, const VarMeanArgs *args)
                               .references = &means, .exponent = 2,
                               .divisor = &freedom,  .finish = args->takes_root ? root : NULL};
     TRY(plan_reduction(plan, &spread, self, args->varOut));
-    return args->meanOut ? plan_copy(plan, &means, args->meanOut) : ACLNN_SUCCESS;
+    return plan_copy(plan, &means, args->meanOut);
 }
 
 static Reduction norm_of_order(double order)

@@ -3,6 +3,7 @@
 #include "ops/reduce/outputs.h"
 #include "ops/sort/key.h"
 #include "plan/elementwise.h"
+#include "plan/indices.h"
 #include "plan/promote.h"
 #include "plans/sort.h"
 
@@ -65,19 +66,6 @@ static void search_range(const Job *job, int64_t begin, int64_t end)
 
 static void search(const Job *job)
 {
-    const Tensor *sorter = &job->operands[SORTER];
-    const int64_t length = sorter->shape.dims[sorter->shape.rank - 1];
-    const int64_t count = tensor_count(sorter);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t position = ((const int64_t *)sorter->data)[i];
-        if (position < 0 || position >= length) {
-            job->fault->rule = RULE_INDEX_RANGE;
-            text_add(&job->fault->message,
-                     "Element %" PRId64 " of sorter is %" PRId64 ", expected 0 to %" PRId64 ".", i,
-                     position, length - 1);
-            return;
-        }
-    }
     parallel_for(job, tensor_count(&job->operands[OUT]), PARALLEL_GRAIN / SEARCH_COST,
                  search_range);
 }
@@ -102,13 +90,14 @@ aclnnStatus plan_search_sorted(Plan *plan, const SearchSortedArgs *args)
 
     const aclDataType dtype = result_dtype((const Tensor *[]){given, self}, 2);
     Tensor sequence;
-    Tensor sorter = {.shape = {1, {0}}, .buffer = BUFFER_CONSTANT};
+    Tensor sorter;
     TRY(plan_dense(plan, given, dtype, &sequence));
     if (args->sorter)
-        TRY(plan_dense(plan, args->sorter, ACL_INT64, &sorter));
+        TRY(plan_indices(plan, args->sorter, (IndexRange){.extent = given->shape.dims[last]},
+                         &sorter));
     const SearchParams params = {args->right, conversion_between(self->dtype, dtype),
                                  conversion_between(ACL_INT64, args->out->dtype)};
-    return plan_step(
-        plan, &(StepSpec){search, PARAMS(params),
-                          USES(WRITES(args->out), READS(self), READS(&sequence), READS(&sorter))});
+    return plan_step(plan, &(StepSpec){search, PARAMS(params),
+                                       USES(WRITES(args->out), READS(self), READS(&sequence),
+                                            READS(args->sorter ? &sorter : NULL))});
 }

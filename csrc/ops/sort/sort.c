@@ -4,11 +4,13 @@
 #include "engine/cursor.h"
 #include "ops/reduce/outputs.h"
 #include "ops/sort/rank.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
+#include "plan/slots.h"
 #include "plans/sort.h"
 
 enum { SCRATCH, SELF, VALUES, POSITIONS };
-enum { MAX_SLOTS = 32, SLOT_ELEMENTS = PARALLEL_GRAIN / 8 };
+enum { ORDERING_COST = 4 }; /* for an element, in elements of cheap work */
 
 typedef enum { PICK_FIRST, PICK_LAST_OF_FIRST, PICK_MEDIAN, PICK_MEDIAN_OF_NUMBERS } Pick;
 
@@ -55,18 +57,13 @@ static int64_t step_in_line(const Tensor *tensor)
     return tensor->strides[tensor->shape.rank - 1] * dtype_size(tensor->dtype);
 }
 
-/* Each slot has its own scratch and a fixed share of the lines. */
-static void order_slots(const Job *job, int64_t begin, int64_t end)
+static void order_share(const Job *job, void *scratch, int64_t begin, int64_t end)
 {
     const Ordering *ordering = job->params;
     const Tensor *self = &job->operands[SELF];
     const Tensor *values = &job->operands[VALUES];
-    const Tensor *slots = &job->operands[SCRATCH];
-    void *scratch = (int64_t *)slots->data + begin * slots->strides[0];
     Line line = {NULL, step_in_line(self), self->shape.dims[self->shape.rank - 1],
                  key_format(self->dtype), ordering->descends};
-    const int64_t lines = tensor_count(self) / line.length;
-    const int64_t first = lines * begin / slots->shape.dims[0];
     const int64_t count = ordering->pick == PICK_FIRST ? ordering->count : 1;
     const bool has_values = tensor_count(values) > 0;
     const bool has_positions = tensor_count(&job->operands[POSITIONS]) > 0;
@@ -74,12 +71,12 @@ static void order_slots(const Job *job, int64_t begin, int64_t end)
     Walk sources;
     Walk targets;
     Cursor writer;
-    start_at_line(&sources, self, first);
+    start_at_line(&sources, self, begin);
     if (has_values)
-        start_at_line(&targets, values, first);
+        start_at_line(&targets, values, begin);
     if (has_positions)
-        cursor_start(&writer, &job->operands[POSITIONS], &ordering->store_positions, first * count);
-    for (int64_t i = first; i < lines * end / slots->shape.dims[0]; i++) {
+        cursor_start(&writer, &job->operands[POSITIONS], &ordering->store_positions, begin * count);
+    for (int64_t i = begin; i < end; i++) {
         line.first = walk_take(&sources, 1);
         int64_t picked = 0;
         const int64_t *positions = &picked;
@@ -99,7 +96,20 @@ static void order_slots(const Job *job, int64_t begin, int64_t end)
 
 static void order_lines(const Job *job)
 {
-    parallel_for(job, job->operands[SCRATCH].shape.dims[0], 1, order_slots);
+    const Shape *shape = &job->operands[SELF].shape;
+    parallel_slots(job, &job->operands[SCRATCH], shape_count(shape) / shape->dims[shape->rank - 1],
+                   order_share);
+}
+
+/* A view of the output with the ordered axis last, or null for none. */
+static const Tensor *as_lines(const Tensor *out, const Shape *with_axis, int axis, Tensor *view)
+{
+    if (!out)
+        return NULL;
+    *view = *out;
+    (void)tensor_reshape(view, with_axis);
+    tensor_move_axis(view, axis, with_axis->rank - 1);
+    return view;
 }
 
 /* States the outputs, of which one may be null, and adds the step. */
@@ -107,36 +117,28 @@ static aclnnStatus plan_ordering(Plan *plan, Ordering ordering, const Tensor *se
                                  const Shape *shape, Tensor *values, Tensor *positions)
 {
     const int64_t length = reduced_count(&self->shape, AXIS(axis));
-    if (values)
-        TRY(plan_output(plan, values, shape, self->dtype));
-    if (positions) {
-        TRY(plan_positions_output(plan, positions, shape, length));
-        conversion_append(&ordering.store_positions, ACL_INT64, positions->dtype);
-    }
+    TRY(plan_output(plan, values, shape, self->dtype));
+    TRY(plan_positions_output(plan, positions, shape, length));
     if (shape_count(shape) == 0)
         return ACLNN_SUCCESS;
+    if (positions)
+        conversion_append(&ordering.store_positions, ACL_INT64, positions->dtype);
 
-    const Tensor absent = {.shape = {1, {0}}, .buffer = BUFFER_CONSTANT};
-    Tensor operands[] = {absent, *self, values ? *values : absent, positions ? *positions : absent};
-    tensor_ensure_axis(&operands[SELF]);
-    Shape with_axis = operands[SELF].shape;
-    with_axis.dims[axis] = ordering.pick == PICK_FIRST ? ordering.count : 1;
-    for (int i = SELF; i <= POSITIONS; i++) {
-        if (tensor_count(&operands[i]) == 0)
-            continue;
-        if (i != SELF)
-            (void)tensor_reshape(&operands[i], &with_axis);
-        tensor_move_axis(&operands[i], axis, with_axis.rank - 1);
-    }
-    const int64_t total = tensor_count(self);
-    const int64_t slots =
-        min_i64(min_i64(total / length, MAX_SLOTS), ceil_div(total, SLOT_ELEMENTS));
-    const int64_t words = rank_scratch_words(dtype_size(self->dtype), length, ordering.count);
-    TRY(plan_scratch(plan, &(Shape){2, {slots, words}}, ACL_INT64, &operands[SCRATCH]));
+    Tensor lines = *self;
+    tensor_ensure_axis(&lines);
+    Shape picked = lines.shape;
+    picked.dims[axis] = ordering.pick == PICK_FIRST ? ordering.count : 1;
+    tensor_move_axis(&lines, axis, picked.rank - 1);
+    Tensor views[2];
+    Tensor scratch;
+    TRY(plan_slots(plan, slot_count(tensor_count(self) / length, length * ORDERING_COST),
+                   rank_scratch_words(dtype_size(self->dtype), length, ordering.count), ACL_INT64,
+                   &scratch));
     return plan_step(plan,
                      &(StepSpec){order_lines, PARAMS(ordering),
-                                 USES(WRITES(&operands[SCRATCH]), READS(&operands[SELF]),
-                                      WRITES(&operands[VALUES]), WRITES(&operands[POSITIONS]))});
+                                 USES(WRITES(&scratch), READS(&lines),
+                                      WRITES(as_lines(values, &picked, axis, &views[0])),
+                                      WRITES(as_lines(positions, &picked, axis, &views[1])))});
 }
 
 aclnnStatus plan_sort(Plan *plan, const SortArgs *args)
@@ -152,12 +154,7 @@ aclnnStatus plan_sort(Plan *plan, const SortArgs *args)
 
 static aclnnStatus check_k(const Tensor *self, int axis, int64_t k, int lowest)
 {
-    const int64_t length = reduced_count(&self->shape, AXIS(axis));
-    if (k < lowest || k > length)
-        return shim_fail(RULE_ATTRIBUTE_RANGE,
-                         "k is %" PRId64 ", expected %d to %" PRId64 " for axis %d of shape %s.", k,
-                         lowest, length, axis, shape_text(&self->shape).chars);
-    return ACLNN_SUCCESS;
+    return check_range("k", k, lowest, reduced_count(&self->shape, AXIS(axis)));
 }
 
 aclnnStatus plan_topk(Plan *plan, const TopkArgs *args)
@@ -200,8 +197,7 @@ aclnnStatus plan_median(Plan *plan, const MedianArgs *args)
     Tensor line = *args->self;
     if (flat.dims[0] == 0 && dtype_kind(line.dtype) == KIND_FLOAT) {
         TRY(plan_output(plan, args->valuesOut, &(Shape){0}, line.dtype));
-        TRY(plan_scalar(plan, "median", ACL_DOUBLE, &(double){NAN}, &line));
-        return plan_copy(plan, &line, args->valuesOut);
+        return plan_fill(plan, NAN, args->valuesOut);
     }
     TRY(check_groups_filled(&line, ALL_AXES));
     if (!tensor_reshape(&line, &flat)) {

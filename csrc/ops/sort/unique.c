@@ -6,7 +6,7 @@
 #include "plans/sort.h"
 
 /* SLICES is dense, with the axis first. ORDER and RANKS are empty if nothing is sorted. */
-enum { VALUES, COUNTS, INVERSE, SLICES, GROUPS, ORDER, RANKS, OPERAND_COUNT };
+enum { VALUES, COUNTS, INVERSE, SLICES, GROUPS, ORDER, RANKS };
 enum { NO_DIM = 1000 }; /* what torch_npu passes for None */
 
 typedef struct {
@@ -119,15 +119,12 @@ typedef struct {
 } Uniqueness;
 
 /* An output that is not asked for may have any shape, and is left alone. */
-static aclnnStatus plan_extra_output(Plan *plan, Tensor *out, bool is_wanted, const Shape *shape,
-                                     Tensor *operand)
+static aclnnStatus plan_extra_output(Plan *plan, Tensor *out, bool is_wanted, const Shape *shape)
 {
-    if (is_wanted) {
-        TRY(plan_output(plan, out, shape, ACL_INT64));
-        *operand = *out;
-    } else if (out && out->dtype == ACL_DT_UNDEFINED) {
-        TRY(plan_output(plan, out, &(Shape){1, {0}}, ACL_INT64));
-    }
+    if (is_wanted)
+        return plan_output(plan, out, shape, ACL_INT64);
+    if (out && out->dtype == ACL_DT_UNDEFINED)
+        return plan_output(plan, out, &(Shape){1, {0}}, ACL_INT64);
     return ACLNN_SUCCESS;
 }
 
@@ -148,28 +145,27 @@ static aclnnStatus plan_uniqueness(Plan *plan, const Uniqueness *request)
     }
     const int64_t count = params.shape.dims[params.axis];
     const Shape each = {1, {count}};
-    Tensor operands[OPERAND_COUNT];
-    for (int i = 0; i < OPERAND_COUNT; i++)
-        operands[i] = (Tensor){.shape = {1, {0}}, .buffer = BUFFER_CONSTANT};
     TRY(plan_output(plan, request->values, &params.shape, self.dtype));
-    operands[VALUES] = *request->values;
     TRY(plan_extra_output(plan, request->inverse, request->gives_inverse,
-                          request->dim ? &each : &self.shape, &operands[INVERSE]));
-    TRY(plan_extra_output(plan, request->counts, request->gives_counts, &each, &operands[COUNTS]));
+                          request->dim ? &each : &self.shape));
+    TRY(plan_extra_output(plan, request->counts, request->gives_counts, &each));
 
-    TRY(plan_dense(plan, &self, self.dtype, &operands[SLICES]));
-    TRY(plan_scratch(plan, &each, ACL_INT64, &operands[GROUPS]));
-    if (request->sorts) {
-        TRY(plan_scratch(plan, &each, ACL_INT64, &operands[ORDER]));
-        TRY(plan_scratch(plan,
-                         &(Shape){1, {rank_scratch_words(dtype_size(self.dtype), count, count)}},
-                         ACL_INT64, &operands[RANKS]));
-    }
-    Use uses[OPERAND_COUNT];
-    for (int i = 0; i < OPERAND_COUNT; i++)
-        uses[i] = (Use){&operands[i], i == SLICES ? ACCESS_READ : ACCESS_WRITE};
-    return plan_step(plan,
-                     &(StepSpec){unique, PARAMS(params), .uses = uses, .use_count = OPERAND_COUNT});
+    const int64_t sorted = request->sorts ? count : 0;
+    const int64_t words = rank_scratch_words(dtype_size(self.dtype), sorted, sorted);
+    Tensor slices;
+    Tensor groups;
+    Tensor order;
+    Tensor ranks;
+    TRY(plan_dense(plan, &self, self.dtype, &slices));
+    TRY(plan_scratch(plan, &each, ACL_INT64, &groups));
+    TRY(plan_scratch(plan, &(Shape){1, {sorted}}, ACL_INT64, &order));
+    TRY(plan_scratch(plan, &(Shape){1, {words}}, ACL_INT64, &ranks));
+    return plan_step(
+        plan, &(StepSpec){unique, PARAMS(params),
+                          USES(WRITES(request->values),
+                               WRITES(request->gives_counts ? request->counts : NULL),
+                               WRITES(request->gives_inverse ? request->inverse : NULL),
+                               READS(&slices), WRITES(&groups), WRITES(&order), WRITES(&ranks))});
 }
 
 aclnnStatus plan_unique2(Plan *plan, const Unique2Args *args)
