@@ -62,7 +62,9 @@ add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks)
 add_shim_library(nnopbase ${generated}/private/api_base.c base)
 add_shim_library(opapi "${planners}" engine plan ops)
 target_link_libraries(nnopbase PUBLIC ascendcl)
-target_link_libraries(opapi PUBLIC nnopbase)
+target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
+# Where engine/blas.c finds OpenBLAS if both packages are in one site directory.
+set_property(TARGET opapi APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../../../scipy_openblas32/lib")
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/*.isa.c)
 function(add_kernels isa)

@@ -1,6 +1,7 @@
 """The toolkit-shaped folder inside the package."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from aclnn_py._spec.catalog import native_folder
@@ -9,6 +10,14 @@ from aclnn_py._spec.catalog import native_folder
 def home() -> Path:
     """The folder with include/ and lib64/, which stands in for a vendor's toolkit."""
     return native_folder() / "home"
+
+
+def blas_environment() -> dict[str, str]:
+    """Tells the C libraries where OpenBLAS is. Importing its package would start its threads."""
+    package = None if os.environ.get("ACLNN_SHIM_BLAS") else find_spec("scipy_openblas32")
+    if package is None or package.origin is None:
+        return {}
+    return {"ACLNN_SHIM_BLAS": str(Path(package.origin).parent / "lib" / "libscipy_openblas.so")}
 
 
 def environment(toolkit: Path) -> dict[str, str]:
@@ -20,4 +29,5 @@ def environment(toolkit: Path) -> dict[str, str]:
         "ASCEND_TOOLKIT_HOME": str(toolkit),
         "ASCEND_OPP_PATH": str(toolkit / "opp"),
         "LD_LIBRARY_PATH": ":".join(dict.fromkeys([libraries, *filter(None, others)])),
+        **blas_environment(),
     }

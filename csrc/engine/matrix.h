@@ -1,0 +1,77 @@
+/* Matrix products for kernels: one thread, one block at a time. A lane is the dtype that sums are
+ * kept in: FLOAT, DOUBLE, COMPLEX128 or INT64. */
+#pragma once
+
+#include "aclnn/acl_meta.h"
+#include "engine/convert.h"
+#include "engine/tensor.h"
+
+typedef struct {
+    char *data;
+    aclDataType dtype;
+    int64_t rows;
+    int64_t columns;
+    int64_t row_step; /* in elements */
+    int64_t column_step;
+} Matrix;
+
+static inline Matrix matrix_dense(void *data, aclDataType dtype, int64_t rows, int64_t columns)
+{
+    return (Matrix){data, dtype, rows, columns, columns, 1};
+}
+
+static inline Matrix matrix_transposed(Matrix m)
+{
+    return (Matrix){m.data, m.dtype, m.columns, m.rows, m.column_step, m.row_step};
+}
+
+/* These two keep up to `count` rows or columns, as many as there are. */
+static inline Matrix matrix_rows(Matrix m, int64_t first, int64_t count)
+{
+    m.data += first * m.row_step * dtype_size(m.dtype);
+    m.rows = min_i64(count, m.rows - first);
+    return m;
+}
+
+static inline Matrix matrix_columns(Matrix m, int64_t first, int64_t count)
+{
+    return matrix_transposed(matrix_rows(matrix_transposed(m), first, count));
+}
+
+/* As BLAS wants them: apart from each other, at a distance that fits in 32 bits. */
+static inline bool matrix_has_dense_rows(Matrix m)
+{
+    return (m.columns == 1 || m.column_step == 1) && m.columns <= INT32_MAX &&
+           (m.rows == 1 || (m.row_step >= m.columns && m.row_step <= INT32_MAX));
+}
+
+/* The last two axes of a tensor, at a position that counts through the others. */
+Matrix matrix_at(const Tensor *tensor, int64_t position);
+
+/* Whether `gemm` can use it where it lies: in the lane's dtype, with dense rows or columns. */
+bool matrix_is_ready(Matrix m, aclDataType lane);
+/* The matrix itself if it is ready, or else a copy in `room`. */
+Matrix matrix_load(Matrix m, const Conversion *to_lane, aclDataType lane, void *room);
+/* Between any layout and one with no gaps, by rows or by columns. */
+void matrix_read(Matrix packed, const Conversion *conversion, Matrix from);
+void matrix_write(Matrix to, const Conversion *conversion, Matrix packed);
+
+/* A plan calls this before it adds a step that uses `gemm`, and fails with it. */
+aclnnStatus gemm_prepare(void);
+/* c = alpha a b + beta c, where c is not read if beta is 0. All three are ready in one lane, with
+ * extents from 1 to 2^31 - 1. INT64 takes whole factors only. */
+void gemm(Matrix c, Matrix a, Matrix b, double alpha, double beta);
+
+/* The same for a FLOAT product of few rows, which needs no BLAS. The rows of a and c are dense. b
+ * is FLOAT, FLOAT16 or BFLOAT16, has a step of 1 along either axis, and is read in place. */
+typedef void FewRowsProduct(Matrix c, Matrix a, Matrix b, float alpha, float beta);
+typedef struct {
+    FewRowsProduct *run;
+} FewRowsKernel;
+enum { FEW_ROWS = 16 }; /* above this, gemm is faster */
+static inline bool is_read_by_columns(Matrix b)
+{
+    return b.row_step == 1 && (b.column_step != 1 || b.columns == 1);
+}
+/* For plans: it picks the ISA. */
+FewRowsProduct *few_rows_product(void);

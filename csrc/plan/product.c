@@ -1,0 +1,285 @@
+/* The result is cut into blocks by its shape alone, and each block is summed by one thread. */
+#include "plan/product.h"
+
+#include "plan/attributes.h"
+#include "plan/promote.h"
+#include "plan/slots.h"
+
+enum { OUT, A, B, ADDEND, SLOTS };
+enum { MAX_PRODUCT_SLOTS = 32 };
+
+typedef struct {
+    aclDataType lane;
+    FewRowsProduct *few_rows; /* or else gemm */
+    int64_t rows;             /* of a block */
+    int64_t columns;
+    int64_t depth;
+    int64_t room_at[SLOTS]; /* where each operand's converted block lies in a slot, in bytes */
+    Conversion conversions[SLOTS];
+    double alpha;
+    double beta;
+} Program;
+
+static bool is_streamable(Matrix b)
+{
+    return (b.dtype == ACL_FLOAT || dtype_is_half(b.dtype)) &&
+           (b.row_step == 1 || b.column_step == 1);
+}
+
+/* Whether the block's product can use an operand where it lies. A dense copy, which a launch may
+ * put in its place, then can be too. */
+static bool is_direct(const Program *program, int operand, Matrix m)
+{
+    if (!program->few_rows)
+        return matrix_is_ready(m, program->lane);
+    return operand == B ? is_streamable(m) : m.dtype == ACL_FLOAT && m.column_step == 1;
+}
+
+static Matrix load(const Program *program, int operand, Matrix m, char *slot)
+{
+    char *room = slot + program->room_at[operand];
+    if (is_direct(program, operand, m))
+        return m;
+    if (!program->few_rows)
+        return matrix_load(m, &program->conversions[operand], program->lane, room);
+    const Matrix packed = matrix_dense(room, ACL_FLOAT, m.rows, m.columns);
+    matrix_read(packed, &program->conversions[operand], m);
+    return packed;
+}
+
+/* `blocks` are the operands' parts that make one block of the result. */
+static void multiply_block(const Program *program, const Matrix *blocks, char *slot)
+{
+    const Matrix out = blocks[OUT];
+    const bool is_in_place = program->beta == 0 && is_direct(program, OUT, out);
+    const Matrix sums = is_in_place ? out
+                                    : matrix_dense(slot + program->room_at[OUT], program->lane,
+                                                   out.rows, out.columns);
+    if (program->beta != 0)
+        matrix_read(sums, &program->conversions[ADDEND], blocks[ADDEND]);
+    for (int64_t k = 0; k < blocks[A].columns; k += program->depth) {
+        const Matrix a = load(program, A, matrix_columns(blocks[A], k, program->depth), slot);
+        const Matrix b = load(program, B, matrix_rows(blocks[B], k, program->depth), slot);
+        const double beta = k == 0 ? program->beta : 1;
+        if (program->few_rows)
+            program->few_rows(sums, a, b, (float)program->alpha, (float)beta);
+        else
+            gemm(sums, a, b, program->alpha, beta);
+    }
+    if (!is_in_place)
+        matrix_write(out, &program->conversions[OUT], sums);
+}
+
+static int64_t block_count(const Program *program, const Tensor *out)
+{
+    const Matrix m = matrix_at(out, 0);
+    return tensor_count(out) / (m.rows * m.columns) * ceil_div(m.rows, program->rows) *
+           ceil_div(m.columns, program->columns);
+}
+
+static void multiply_blocks(const Job *job, void *slot, int64_t begin, int64_t end)
+{
+    const Program *program = job->params;
+    const Matrix whole = matrix_at(&job->operands[OUT], 0);
+    const int64_t down = ceil_div(whole.rows, program->rows);
+    const int64_t across = ceil_div(whole.columns, program->columns);
+    for (int64_t block = begin; block < end; block++) {
+        Matrix blocks[SLOTS] = {0};
+        for (int operand = OUT; operand < (program->beta != 0 ? SLOTS : ADDEND); operand++) {
+            Matrix m = matrix_at(&job->operands[operand], block / down / across);
+            if (operand != B)
+                m = matrix_rows(m, block % down * program->rows, program->rows);
+            if (operand != A)
+                m = matrix_columns(m, block / down % across * program->columns, program->columns);
+            blocks[operand] = m;
+        }
+        multiply_block(program, blocks, slot);
+    }
+}
+
+static void run_product(const Job *job)
+{
+    parallel_slots(job, &job->operands[SLOTS], block_count(job->params, &job->operands[OUT]),
+                   multiply_blocks);
+}
+
+/* Even parts of at most about `limit`, in whole vectors. */
+static int64_t part_size(int64_t extent, int64_t limit)
+{
+    const int64_t size = ceil_div(extent, ceil_div(extent, limit));
+    return min_i64(ceil_div(size, BLOCK) * BLOCK, extent);
+}
+
+/* A block reads all of its rows of a and columns of b, so large ones read less. They shrink only to
+ * leave work for several threads. */
+static void choose_blocks(Program *program, const Tensor *operands)
+{
+    enum { LARGEST = 1024, WANTED_BLOCKS = 4, WORTH_A_THREAD = 1 << 22 };
+    const Matrix out = matrix_at(&operands[OUT], 0);
+    const Matrix b = matrix_at(&operands[B], 0);
+    if (program->few_rows) {
+        const bool is_by_columns = is_read_by_columns(b);
+        program->rows = out.rows;
+        program->depth = part_size(b.rows, is_by_columns ? 4096 : 512);
+        program->columns = part_size(
+            out.columns, is_by_columns ? max_i64(64, PARALLEL_GRAIN / b.rows)
+                                       : min_i64(max_i64(512, out.columns / WANTED_BLOCKS), 1024));
+        return;
+    }
+    program->depth = part_size(b.rows, 512);
+    program->rows = part_size(out.rows, LARGEST);
+    program->columns = part_size(out.columns, LARGEST);
+    while (block_count(program, &operands[OUT]) < WANTED_BLOCKS &&
+           program->rows * program->columns > WORTH_A_THREAD / b.rows) {
+        int64_t *longer = program->rows >= program->columns ? &program->rows : &program->columns;
+        if (*longer < 192)
+            return;
+        *longer = part_size(*longer, ceil_div(*longer, 2));
+    }
+}
+
+static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
+{
+    const int64_t counts[] = {[OUT] = program->rows * program->columns,
+                              [A] = program->rows * program->depth,
+                              [B] = program->depth * program->columns};
+    int64_t size = 0;
+    for (int operand = OUT; operand <= B; operand++) {
+        program->room_at[operand] = size;
+        if (!is_direct(program, operand, matrix_at(&operands[operand], 0)) ||
+            (operand == OUT && program->beta != 0))
+            size += (int64_t)round_up((size_t)(counts[operand] * dtype_size(program->lane)), 64);
+    }
+    const int64_t cost = (counts[A] + counts[B]) / 2 + counts[OUT] * program->depth / 32;
+    const int64_t slots = slot_count(block_count(program, &operands[OUT]), cost);
+    return plan_slots(plan, min_i64(slots, MAX_PRODUCT_SLOTS), size, ACL_UINT8, &operands[SLOTS]);
+}
+
+/* Makes the last batch axis part of the rows, if all its members share b. */
+static bool fold_batch_axis(Tensor *operands)
+{
+    const int axis = operands[OUT].shape.rank - 3;
+    if (axis < 0 || (operands[B].shape.dims[axis] > 1 && operands[B].strides[axis] != 0))
+        return false;
+    Tensor folded[SLOTS];
+    for (int operand = OUT; operand < SLOTS; operand++) {
+        Tensor *view = &folded[operand];
+        *view = operands[operand];
+        if (operand == B)
+            tensor_slice(view, axis, 0, 1, 1);
+        Shape shape = view->shape;
+        shape.dims[axis] *= shape.dims[axis + 1];
+        shape.dims[axis + 1] = shape.dims[axis + 2];
+        shape.rank--;
+        if (!tensor_reshape(view, &shape))
+            return false;
+    }
+    memcpy(operands, folded, sizeof folded);
+    return true;
+}
+
+/* A product of few columns is one of few rows, transposed. */
+static void transpose_product(Tensor *operands)
+{
+    const Tensor a = operands[A];
+    operands[A] = operands[B];
+    operands[B] = a;
+    for (int operand = OUT; operand < SLOTS; operand++)
+        tensor_move_axis(&operands[operand], a.shape.rank - 1, a.shape.rank - 2);
+}
+
+/* The sum of no terms, as one term of zero. */
+static aclnnStatus plan_zero_factors(Plan *plan, Tensor *operands)
+{
+    char *zero = plan_alloc(plan, sizeof(float));
+    if (!zero)
+        return OUT_OF_MEMORY;
+    memset(zero, 0, sizeof(float));
+    operands[A] = operands[B] = (Tensor){.name = "zero",
+                                         .data = zero,
+                                         .dtype = ACL_FLOAT,
+                                         .shape = {2, {1, 1}},
+                                         .buffer = BUFFER_CONSTANT};
+    return ACLNN_SUCCESS;
+}
+
+static void broadcast_operands(Tensor *operands)
+{
+    const Shape *shape = &operands[OUT].shape;
+    Shape left = *shape;
+    Shape right = *shape;
+    left.dims[shape->rank - 1] = right.dims[shape->rank - 2] = matrix_at(&operands[A], 0).columns;
+    tensor_broadcast(&operands[A], &left);
+    tensor_broadcast(&operands[B], &right);
+    tensor_broadcast(&operands[ADDEND], shape);
+}
+
+aclDataType product_lane(aclDataType dtype)
+{
+    switch (dtype_kind(dtype)) {
+    case KIND_COMPLEX: return ACL_COMPLEX128;
+    case KIND_FLOAT: return dtype == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+    default: return ACL_INT64;
+    }
+}
+
+aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out)
+{
+    if (tensor_count(out) == 0)
+        return ACLNN_SUCCESS;
+    const bool adds = product->addend && product->beta != 0;
+    Tensor operands[] = {*out, *product->a, *product->b, adds ? *product->addend : *out, *out};
+    Program program = {
+        .lane = product_lane(result_dtype((const Tensor *[]){product->a, product->b, out}, 3)),
+        .alpha = product->alpha,
+        .beta = adds ? product->beta : 0};
+    if (tensor_count(product->a) == 0 || product->alpha == 0) {
+        TRY(plan_zero_factors(plan, operands));
+        program.alpha = 1;
+    }
+    broadcast_operands(operands);
+    TRY(check_size("The broadcast operand", &operands[A].shape));
+    TRY(check_size("The broadcast operand", &operands[B].shape));
+    while (fold_batch_axis(operands))
+        continue;
+
+    const Matrix result = matrix_at(&operands[OUT], 0);
+    if (program.lane == ACL_FLOAT && min_i64(result.rows, result.columns) <= FEW_ROWS) {
+        program.few_rows = few_rows_product();
+        if (result.columns < result.rows)
+            transpose_product(operands);
+    } else if (program.lane != ACL_INT64)
+        TRY(gemm_prepare());
+    program.conversions[OUT] = conversion_between(program.lane, out->dtype);
+    for (int operand = A; operand < SLOTS; operand++)
+        program.conversions[operand] = conversion_between(operands[operand].dtype, program.lane);
+    choose_blocks(&program, operands);
+
+    const uint64_t scratch_end = plan->scratch_end;
+    TRY(place_rooms(plan, &program, operands));
+    plan->scratch_end = scratch_end;
+    return plan_step(
+        plan, &(StepSpec){run_product, PARAMS(program),
+                          USES(WRITES(&operands[OUT]), READS(&operands[A]), READS(&operands[B]),
+                               READS(adds ? &operands[ADDEND] : NULL), WRITES(&operands[SLOTS]))});
+}
+
+bool soc_multiplies_float(void)
+{
+    return shim_settings()->soc != SOC_910A && shim_settings()->soc != SOC_310P;
+}
+
+aclnnStatus check_cube_math_type(int64_t mode, const Tensor *a, const Tensor *b)
+{
+    TRY(check_range("cubeMathType", mode, CUBE_KEEP_DTYPE, CUBE_USE_HF32));
+    if (soc_multiplies_float() || (a->dtype != ACL_FLOAT && b->dtype != ACL_FLOAT))
+        return ACLNN_SUCCESS;
+    if (mode == CUBE_KEEP_DTYPE)
+        return shim_fail(RULE_CUBE_MATH_TYPE,
+                         "Self dtype %s or mat2 dtype %s not support under keep type mode.",
+                         dtype_name(a->dtype), dtype_name(b->dtype));
+    if (mode == CUBE_USE_HF32)
+        return shim_fail(RULE_CUBE_MATH_TYPE, "cubeMathType is 3, and %s has no HF32.",
+                         shim_settings()->chip);
+    return ACLNN_SUCCESS;
+}
