@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from aclnn_py._errors import DeviceFault as DeviceFault
     from aclnn_py._errors import InternalError as InternalError
     from aclnn_py._errors import OutOfMemoryError as OutOfMemoryError
+    from aclnn_py._findings import Finding as Finding
+    from aclnn_py._findings import clear_findings as clear_findings
+    from aclnn_py._findings import findings as findings
     from aclnn_py._home import home as home
     from aclnn_py._library import check as check
     from aclnn_py._library import ctypes_library as ctypes_library
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 _MODULES = ["ops", "vector"]
 _NAMES = {
     "_errors": "AclError ArgumentError DeviceFault InternalError OutOfMemoryError",
+    "_findings": "Finding clear_findings findings",
     "_home": "home",
     "_library": "check ctypes_library ffi lib",
     "_operator": "Plan",

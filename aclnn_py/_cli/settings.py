@@ -18,6 +18,11 @@ FLAGS = {
     "devices": "How many devices there are.",
     "memory": "The capacity of each device, such as 512M.",
     "profile": "A file of whitelists that were measured on a device.",
+    "mute": "Rules whose findings are not wanted, separated by commas.",
+    "nonfinite": "on reports operators that make a NaN or an infinity out of finite inputs.",
+    "faults": "Calls that are to fail, such as malloc@3 or Add:phase2=561103.",
+    "findings": "A file to write the findings to, as JSON lines.",
+    "trace": "A file to write every call to, for aclnn trace.",
 }
 
 
@@ -45,5 +50,10 @@ def require_valid_settings() -> None:
     from aclnn_py._cli.main import BAD_USAGE
     from aclnn_py._library import ffi, lib
 
-    if lib.aclnnInit(ffi.NULL) != 0:
+    status = 0
+    for name in ("trace", "faults"):  # meant for the program, not for the command that starts it
+        value = os.environ.get(f"ACLNN_SHIM_{name.upper()}", "")
+        status |= lib.aclshimSetSetting(name.encode(), os.fsencode(value))
+        lib.aclshimSetSetting(name.encode(), ffi.NULL)
+    if status or lib.aclnnInit(ffi.NULL) != 0:
         raise SystemExit(BAD_USAGE)

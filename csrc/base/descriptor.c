@@ -2,6 +2,7 @@
 #include "base/descriptor.h"
 
 #include "api_base.h"
+#include "checks/finding.h"
 #include "common/dtype.h"
 #include "runtime/settings.h"
 
@@ -22,6 +23,8 @@ aclnnStatus shim_descriptor_find(HandleKind kind, const void *handle, const char
     if (!handle)
         return shim_fail(RULE_NULL_ARGUMENT, "%s is null.", name);
     void *descriptor = shim_handle_find(kind, handle);
+    if (!descriptor && kind == HANDLE_EXECUTOR && shim_handle_is_stale(kind, handle))
+        return shim_handle_refuse_stale(RULE_EXECUTOR_STALE, handle, name);
     if (!descriptor)
         return shim_handle_fail(RULE_HANDLE_INVALID, kind, handle, name);
     memcpy(descriptor_pointer, (const void *)&descriptor, sizeof descriptor);
@@ -40,11 +43,23 @@ aclnnStatus descriptor_destroy(HandleKind kind, const void *handle, const char *
 {
     if (!handle)
         return ACLNN_SUCCESS; /* as free does: clients destroy their absent optional arguments */
-    void *descriptor = NULL;
-    TRY(shim_descriptor_find(kind, handle, name, (void *)&descriptor));
+    void *descriptor = shim_handle_find(kind, handle);
+    if (!descriptor)
+        return shim_handle_is_stale(kind, handle)
+                   ? shim_handle_refuse_stale(RULE_DOUBLE_DESTROY, handle, name)
+                   : shim_handle_fail(RULE_HANDLE_INVALID, kind, handle, name);
     shim_handle_close(handle);
     shim_free(descriptor);
     return ACLNN_SUCCESS;
+}
+
+void shim_descriptor_excuse(const void *handle)
+{
+    shim_handle_excuse(handle);
+    const ArrayDescriptor *list = shim_handle_find(HANDLE_TENSOR_LIST, handle);
+    list = list ? list : shim_handle_find(HANDLE_SCALAR_LIST, handle);
+    for (int64_t i = 0; list && i < list->length; i++)
+        shim_handle_excuse(((const void *const *)list->items)[i]);
 }
 
 aclScalar *api_aclCreateScalar(void *value, aclDataType dataType)
@@ -110,11 +125,15 @@ static void *create_list(HandleKind kind, HandleKind member_kind, const void *co
 static aclnnStatus destroy_list(HandleKind kind, HandleKind member_kind, const void *handle)
 {
     const ArrayDescriptor *list = shim_handle_find(kind, handle);
-    for (int64_t i = 0; list && i < list->length; i++) {
-        const void *member = ((const void *const *)list->items)[i];
-        if (shim_handle_find(member_kind, member))
-            descriptor_destroy(member_kind, member, "member");
-    }
+    const void *const *members = list ? (const void *const *)list->items : NULL;
+    for (int64_t i = 0; list && i < list->length; i++)
+        if (shim_handle_is_stale(member_kind, members[i]))
+            shim_report(
+                (Finding){.rule = RULE_DOUBLE_DESTROY, .argument = "array"},
+                "array[%" PRId64 "] was already destroyed, and a list destroys its members.", i);
+    for (int64_t i = 0; list && i < list->length; i++)
+        if (shim_handle_find(member_kind, members[i]))
+            descriptor_destroy(member_kind, members[i], "member");
     return descriptor_destroy(kind, handle, "array");
 }
 

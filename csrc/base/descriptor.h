@@ -15,6 +15,7 @@ typedef struct {
     void *data;
     int64_t offset;
     bool is_open; /* waiting for phase 1 to describe it */
+    bool declares_storage;
     int rank;
     int storage_rank;
     int64_t dims[MAX_DESCRIBED_RANK];
@@ -36,6 +37,8 @@ typedef struct {
 /* Finds a descriptor, or fails as a null or an invalid argument called `name`. */
 SHARED aclnnStatus shim_descriptor_find(HandleKind kind, const void *handle, const char *name,
                                         void *descriptor_pointer);
+/* Clients give up on the descriptors of a call that was refused, so those are no leak. */
+SHARED void shim_descriptor_excuse(const void *handle);
 /* Gives a descriptor its handle. On failure, frees it and returns null. */
 void *descriptor_publish(HandleKind kind, void *descriptor);
 aclnnStatus descriptor_destroy(HandleKind kind, const void *handle, const char *name);

@@ -1,6 +1,7 @@
 #include "base/executor.h"
 
 #include "api_base.h"
+#include "checks/finding.h"
 
 static aclnnStatus executor_find(aclOpExecutor *handle, Executor **executor)
 {
@@ -33,6 +34,9 @@ static aclnnStatus bind(Binding *binding, const void *tensor, void *addr)
 {
     TensorDescriptor *descriptor = NULL;
     TRY(shim_descriptor_find(HANDLE_TENSOR, tensor, "tensor", (void *)&descriptor));
+    if (tensor != binding->tensor)
+        TRY(shim_refuse((Finding){.rule = RULE_REBIND_FOREIGN, .argument = binding->view.name},
+                        "tensor is not the aclTensor that phase 1 got as %s.", binding->view.name));
     binding->address = descriptor->data = addr;
     return ACLNN_SUCCESS;
 }

@@ -4,17 +4,12 @@
 #include "base/descriptor.h"
 #include "runtime/task.h"
 
-/* One tensor that phase 1 was given. */
-typedef struct {
-    void *address;
-    const void *tensor; /* its handle */
-    int parameter;      /* its place in the signature; the members of a list share one */
-    AccessMode mode;
-} Binding;
-
 typedef struct Executor {
     int references; /* its handle, and each launch still queued */
     bool repeatable;
+    bool must_stay_finite;
+    uint64_t workspace_asked; /* what phase 1 returned, which may be a token */
+    const void **handles;     /* for each parameter, the descriptor that it was given, or null */
     int binding_count;
     Binding *bindings; /* in the order of the signature */
     void (*destroy)(struct Executor *executor);

@@ -24,7 +24,8 @@ aclnnStatus api_aclInitTensor(aclTensor *tensor, const int64_t *viewDims, uint64
 {
     TensorDescriptor *found = NULL;
     TRY(shim_descriptor_find(HANDLE_TENSOR, tensor, "tensor", (void *)&found));
-    if (!storageDims) {
+    const bool declares_storage = storageDims != NULL;
+    if (!declares_storage) {
         storageDims = viewDims;
         storageDimsNum = viewDimsNum;
     }
@@ -36,6 +37,7 @@ aclnnStatus api_aclInitTensor(aclTensor *tensor, const int64_t *viewDims, uint64
     found->data = tensorDataAddr;
     found->offset = offset;
     found->is_open = false;
+    found->declares_storage = declares_storage;
     found->rank = (int)viewDimsNum;
     found->storage_rank = (int)storageDimsNum;
     uint64_t dense = 1; /* may wrap: phase 1 refuses such a shape */

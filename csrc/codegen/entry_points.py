@@ -5,6 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 BASE_HEADERS = ("aclnn/acl_meta.h", "aclnn/aclnn_base.h", "aclnn_shim/tensor.h")
+POINTER_TYPES = (
+    *("aclrtStream", "aclrtEvent", "aclrtContext", "aclrtDrvMemHandle", "aclmdlRI"),
+    *("aclrtCallback", "aclrtHostFunc"),
+)
+RESULTS = (
+    *("size_t", "int32_t", "uint32_t", "int64_t", "uint64_t"),
+    *("aclrtStreamStatus", "aclrtEventStatus", "aclrtEventRecordedStatus"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,14 +33,57 @@ def functions_of(header: str) -> Iterator[Function]:
         yield Function(returns, name, tuple(pairs))
 
 
+def _is_pointer(ctype: str) -> bool:
+    return "*" in ctype or ctype in POINTER_TYPES
+
+
+def _traced(ctype: str, name: str) -> tuple[str, str]:
+    """A format and a value. A parameter that takes a result shows that, once there is one."""
+    target = ctype.removesuffix("*").strip()
+    if target != ctype and "const" not in ctype and (_is_pointer(target) or target in RESULTS):
+        ctype, name = target, f"(outcome == 0 ? *{name} : 0)"
+    if _is_pointer(ctype):
+        return '\\"0x%jx\\"', f"(uintmax_t)(uintptr_t){name}"
+    if "uint" in ctype or "size_t" in ctype:
+        return "%ju", f"(uintmax_t){name}"
+    return "%jd", f"(intmax_t){name}"
+
+
+def _trace(function: Function) -> str:
+    shown = list(function.params)
+    if "*" in function.returns:
+        shown.append(("void *", "result"))
+    traced = {name: _traced(ctype, name) for ctype, name in shown}
+    formats = ",".join(f'\\"{name}\\":{form}' for name, (form, _) in traced.items())
+    values = ", ".join(value for _, value in traced.values())
+    status = "result ? 0 : shim_recent_status()" if "*" in function.returns else "result"
+    return f"""
+    if (call.is_traced) {{
+        const int outcome = {status};
+        shim_trace_open(&call, outcome);
+        {f'shim_line_add("{formats}", {values});' if shown else ""}
+        shim_trace_close();
+    }}"""
+
+
 def _entry_point(function: Function) -> str:
-    arguments = ", ".join(name for _, name in function.params)
+    """Our extensions, and functions that cannot fail, are neither traced nor made to fail."""
+    can_fail = function.returns.startswith("acl") and function.returns != "aclFloat16"
+    is_observed = can_fail and not function.name.startswith("aclshim")
+    body = f"api_{function.name}({', '.join(name for _, name in function.params)})"
+    inject = f'shim_inject(INJECT_FUNCTION, "{function.name}")'
+    if not is_observed:
+        body = f"{function.returns} result = {body};"
+    elif "*" in function.returns:
+        body = f"{function.returns} result = {inject} ? NULL : {body};"
+    else:
+        body = f"int result = {inject};\n    result = result ? result : {body};"
     return f"""
 {function.prototype()}
 {{
     Call call;
-    shim_call_begin(&call, "{function.name}");
-    {function.returns} result = api_{function.name}({arguments});
+    shim_call_begin(&call, "{function.name}", CALLER);
+    {body}{_trace(function) if is_observed else ""}
     shim_call_end(&call);
     return result;
 }}
@@ -50,7 +101,8 @@ def render(headers: Mapping[str, str]) -> dict[str, str]:
             + "".join(f"{function.prototype('api_')};\n" for function in functions)
         )
         files[f"private/api_{library}.c"] = (
-            f'#include "api_{library}.h"\n#include "runtime/call.h"\n'
+            f'#include "api_{library}.h"\n#include "runtime/inject.h"\n'
+            + '#include "runtime/trace.h"\n'
             + "".join(map(_entry_point, functions))
         )
     return files

@@ -128,7 +128,8 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     if (tensor->buffer < 0 || tensor_count(tensor) == 0)
         return;
 
-    const void *base = launch->plan->executor.bindings[tensor->buffer].address;
+    const Binding *binding = &launch->plan->executor.bindings[tensor->buffer];
+    const void *base = binding->address;
     const uintptr_t first = (uintptr_t)base + (uintptr_t)tensor->offset;
     const int size = dtype_size(tensor->dtype);
     Access *access = &launch->task.accesses[launch->task.access_count++];
@@ -136,6 +137,9 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     access->mode = operand->mode;
     access->residence = ON_DEVICE;
     access->base = base;
+    access->dtype = tensor->dtype;
+    access->is_output = tensor->is_output;
+    access->is_updated = binding->mode == ACCESS_UPDATE;
     const Overlap repeats = shim_footprint_of_view(&access->bytes, first, size, tensor->shape.rank,
                                                    tensor->shape.dims, tensor->strides);
     slot->access = access;
@@ -205,6 +209,7 @@ static bool bind_workspace(Launch *launch, void *workspace)
         return true;
     Access *access = &launch->task.accesses[launch->task.access_count++];
     *access = (Access){.name = "workspace", .mode = ACCESS_WRITE, .base = workspace};
+    launch->task.workspace = access;
     footprint_of_range(&access->bytes, workspace, launch->plan->workspace_size);
     for (const Access *operand = launch->task.accesses; operand < access; operand++)
         if (shim_footprints_overlap(&operand->bytes, &access->bytes) != OVERLAP_NO)
@@ -258,6 +263,22 @@ static bool place_scratch(Launch *launch, char *workspace)
     return true;
 }
 
+/* A step that is not elementwise, and has an index or a mask among its inputs, may gather. */
+static bool may_skip_bytes(const Launch *launch)
+{
+    int inputs = 0;
+    bool selects = false;
+    for (int i = 0; i < launch->plan->executor.binding_count; i++)
+        inputs += (launch->plan->executor.bindings[i].mode & ACCESS_READ) != 0;
+    bool is_elementwise = true;
+    for (int i = 0; i < launch->plan->operand_count; i++) {
+        const Access *access = launch->slots[i].access;
+        is_elementwise &= launch->slots[i].step->is_safe_in_place;
+        selects |= access && access_is_input(access) && dtype_kind(access->dtype) < KIND_FLOAT;
+    }
+    return inputs > 1 && selects && !is_elementwise;
+}
+
 Task *launch_new(Plan *plan, void *workspace)
 {
     const size_t count = (size_t)plan->operand_count;
@@ -265,15 +286,20 @@ Task *launch_new(Plan *plan, void *workspace)
                                 (count + 1) * sizeof(Access));
     if (!launch)
         return NULL;
-    *launch =
-        (Launch){.task = {.name = plan->spec->symbol, .run = run_launch, .destroy = destroy_launch},
-                 .plan = plan,
-                 .threads = shim_settings()->threads,
-                 .slots = (Slot *)(launch->tensors + count)};
+    *launch = (Launch){.task = {.run = run_launch,
+                                .destroy = destroy_launch,
+                                .bindings = plan->executor.bindings,
+                                .binding_count = plan->executor.binding_count,
+                                .must_stay_finite = plan->executor.must_stay_finite},
+                       .plan = plan,
+                       .threads = shim_settings()->threads,
+                       .slots = (Slot *)(launch->tensors + count)};
     launch->task.accesses = (Access *)(launch->slots + count);
     memcpy(launch->trims, plan->trims, (size_t)plan->trim_count * sizeof(Trim));
     plan->executor.references++;
     bind_steps(launch);
+    launch->task.may_skip_bytes =
+        shim_settings()->checks == CHECKS_STRICT && may_skip_bytes(launch);
     if (place_scratch(launch, workspace))
         return &launch->task;
     destroy_launch(&launch->task);

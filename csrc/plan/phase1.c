@@ -1,15 +1,16 @@
 /* Phase 1: resolves and checks the arguments that all operators have in common, then plans. */
+#include <math.h>
+
 #include "common/float_mode.h"
 #include "plan/elementwise.h"
+#include "plan/trace.h"
+#include "plan/view.h"
+#include "runtime/inject.h"
 
 /* Bytes from a tensor's pointer. It keeps all arithmetic on addresses clear of overflow. */
 #define MAX_REACH (INT64_C(1) << 56)
 
-static const HandleKind HANDLE_OF[] = {
-    [PARAM_TENSOR] = HANDLE_TENSOR,           [PARAM_SCALAR] = HANDLE_SCALAR,
-    [PARAM_TENSOR_LIST] = HANDLE_TENSOR_LIST, [PARAM_SCALAR_LIST] = HANDLE_SCALAR_LIST,
-    [PARAM_INT_ARRAY] = HANDLE_INT_ARRAY,     [PARAM_FLOAT_ARRAY] = HANDLE_FLOAT_ARRAY,
-    [PARAM_BOOL_ARRAY] = HANDLE_BOOL_ARRAY};
+enum { TOKEN_WORKSPACE = 32 };
 
 /* A tensor or a scalar, given by itself or in a list. */
 typedef struct {
@@ -34,6 +35,11 @@ typedef struct {
 static bool is_single(const ParamSpec *param)
 {
     return param->kind == PARAM_TENSOR || param->kind == PARAM_SCALAR;
+}
+
+static const void *handle_given(const OperatorSpec *spec, const Argument *given, int at)
+{
+    return spec->params[at].kind < PARAM_STRING ? given[at].handle : NULL;
 }
 
 static aclnnStatus check_not_null(Request *request, int at)
@@ -63,7 +69,7 @@ static aclnnStatus resolve_attribute(Request *request, int at)
         return ACLNN_SUCCESS;
     }
     const ArrayDescriptor *array = NULL;
-    TRY(shim_descriptor_find(HANDLE_OF[param->kind], handle, param->name, (void *)&array));
+    TRY(shim_descriptor_find(handle_kind_of(param->kind), handle, param->name, (void *)&array));
     request->arrays[at] = array;
     resolved->ints = (IntArray){(const int64_t *)array->items, array->length};
     request->item_count += param_is_list(param) ? (int)array->length : 0;
@@ -214,12 +220,16 @@ static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor
                        .format = descriptor->format,
                        .buffer = executor->binding_count,
                        .is_output = mode == ACCESS_WRITE};
-    executor->bindings[executor->binding_count++] = (Binding){.address = descriptor->data,
-                                                              .tensor = item->handle,
-                                                              .parameter = item->parameter,
-                                                              .mode = mode};
+    Binding *binding = &executor->bindings[executor->binding_count++];
+    binding->address = descriptor->data;
+    binding->tensor = item->handle;
+    binding->parameter = item->parameter;
+    binding->mode = mode;
     TRY(read_layout(descriptor, tensor));
-    return tensor->dtype == ACL_INT4 ? pack_nibbles(tensor) : ACLNN_SUCCESS;
+    if (tensor->dtype == ACL_INT4)
+        TRY(pack_nibbles(tensor));
+    view_describe(&binding->view, tensor, descriptor);
+    return ACLNN_SUCCESS;
 }
 
 static void describe_open_outputs(const Request *request)
@@ -237,6 +247,7 @@ static void describe_open_outputs(const Request *request)
         memcpy(descriptor->dims, tensor->shape.dims, sizeof tensor->shape.dims);
         memcpy(descriptor->storage_dims, tensor->shape.dims, sizeof tensor->shape.dims);
         memcpy(descriptor->strides, tensor->strides, sizeof tensor->strides);
+        view_describe(&request->plan->executor.bindings[tensor->buffer].view, tensor, descriptor);
     }
 }
 
@@ -252,11 +263,15 @@ static aclnnStatus resolve(Request *request)
         TRY(resolve_attribute(request, at));
 
     const size_t items = (size_t)request->item_count;
-    request->tensors = plan_alloc(plan, items * (sizeof(Tensor) + sizeof(Item) + sizeof(Binding)));
+    request->tensors = plan_alloc(plan, items * (sizeof(Tensor) + sizeof(Item) + sizeof(Binding)) +
+                                            (size_t)count * sizeof(void *));
     if (!request->tensors)
         return OUT_OF_MEMORY;
     request->items = (Item *)(request->tensors + items);
     plan->executor.bindings = (Binding *)(request->items + items);
+    plan->executor.handles = (const void **)(plan->executor.bindings + items);
+    for (int at = 0; at < count; at++)
+        plan->executor.handles[at] = handle_given(plan->spec, request->given, at);
     request->item_count = 0;
     for (int at = 0; at < count; at++)
         TRY(find_items(request, at));
@@ -268,6 +283,29 @@ static aclnnStatus resolve(Request *request)
     for (int i = 0; i < request->item_count; i++)
         TRY(resolve_item(request, &request->items[i], &request->tensors[i]));
     return ACLNN_SUCCESS;
+}
+
+/* The rest of a data-dependent output holds anything, so such an operator is not watched. */
+static bool must_stay_finite(const Request *request)
+{
+    bool is_finite = request->plan->trim_count == 0;
+    for (int at = 0; at < request->plan->spec->param_count; at++)
+        is_finite &= request->params[at].kind != PARAM_REAL || isfinite(request->given[at].real);
+    for (int i = 0; i < request->item_count; i++) {
+        const ScalarDescriptor *scalar = request->items[i].descriptor;
+        if (request->items[i].is_scalar)
+            is_finite &= !shim_holds_nonfinite(scalar->value, sizeof scalar->value, scalar->dtype);
+    }
+    return is_finite;
+}
+
+/* Under strict there is always one, since on a device it is the operator's to decide. */
+static uint64_t workspace_to_ask(const Plan *plan)
+{
+    const Settings *settings = shim_settings();
+    const bool token =
+        settings->checks == CHECKS_STRICT && !settings->muted[RULE_WORKSPACE_MISSING];
+    return plan->workspace_size == 0 && token ? TOKEN_WORKSPACE : plan->workspace_size;
 }
 
 static aclnnStatus build(Request *request, aclOpExecutor **executor)
@@ -282,6 +320,8 @@ static aclnnStatus build(Request *request, aclOpExecutor **executor)
     if (!*executor)
         return OUT_OF_MEMORY;
     describe_open_outputs(request);
+    plan->executor.must_stay_finite = shim_settings()->nonfinite && must_stay_finite(request);
+    plan->executor.workspace_asked = workspace_to_ask(plan);
     return ACLNN_SUCCESS;
 }
 
@@ -294,6 +334,7 @@ static aclnnStatus plan_locked(const OperatorSpec *spec, const Argument *given,
     *executor = NULL;
     REQUIRE(workspaceSize, RULE_NULL_ARGUMENT);
     TRY(shim_settings_check());
+    TRY(shim_inject(INJECT_PHASE1, spec->name));
     Request request;
     request.plan = plan_new(spec);
     request.params = spec->params;
@@ -302,7 +343,7 @@ static aclnnStatus plan_locked(const OperatorSpec *spec, const Argument *given,
         return OUT_OF_MEMORY;
     const aclnnStatus status = build(&request, executor);
     if (status == ACLNN_SUCCESS)
-        *workspaceSize = request.plan->workspace_size;
+        *workspaceSize = request.plan->executor.workspace_asked;
     else
         executor_release(&request.plan->executor);
     return status;
@@ -312,8 +353,14 @@ aclnnStatus operator_plan(const OperatorSpec *spec, const Argument *given, uint6
                           aclOpExecutor **executor)
 {
     Call call;
-    shim_call_begin(&call, spec->first_half);
+    shim_call_begin(&call, spec->first_half, NULL); /* its caller is the generated code */
     const aclnnStatus status = plan_locked(spec, given, workspaceSize, executor);
+    /* A failure on demand tests the caller's error path, leaks included. */
+    if (status != ACLNN_SUCCESS && shim_recent_rule() != RULE_FAULT_INJECTED)
+        for (int at = 0; at < spec->param_count; at++)
+            shim_descriptor_excuse(handle_given(spec, given, at));
+    if (call.is_traced)
+        trace_phase1(&call, status, spec, given, workspaceSize, executor);
     shim_call_end(&call);
     return status;
 }

@@ -1,25 +1,28 @@
 /* Phase 2: checks its own four arguments, and hands the plan to a stream. */
+#include "checks/finding.h"
 #include "plan/launch.h"
+#include "plan/trace.h"
+#include "runtime/inject.h"
 
 static aclnnStatus find_plan(const OperatorSpec *spec, aclOpExecutor *executor, Plan **plan)
 {
     TRY(shim_descriptor_find(HANDLE_EXECUTOR, executor, "executor", (void *)plan));
     if ((*plan)->spec != spec)
-        return shim_fail(RULE_EXECUTOR_FOREIGN, "executor came from %s.",
-                         (*plan)->spec->first_half);
+        return shim_refuse((Finding){.rule = RULE_EXECUTOR_FOREIGN, .argument = "executor"},
+                           "executor came from %s.", (*plan)->spec->first_half);
     return ACLNN_SUCCESS;
 }
 
 static aclnnStatus check_workspace(const Plan *plan, const void *workspace, uint64_t size)
 {
-    if (plan->workspace_size > 0 && !workspace)
-        return shim_fail(RULE_WORKSPACE_MISSING,
-                         "workspace is null, and phase 1 asked for %" PRIu64 " bytes.",
-                         plan->workspace_size);
-    if (size < plan->workspace_size)
-        return shim_fail(RULE_WORKSPACE_SHORT,
-                         "workspaceSize is %" PRIu64 ", and phase 1 asked for %" PRIu64 ".", size,
-                         plan->workspace_size);
+    const uint64_t asked = plan->executor.workspace_asked;
+    if (asked > 0 && !workspace)
+        return shim_refuse((Finding){.rule = RULE_WORKSPACE_MISSING, .argument = "workspace"},
+                           "workspace is null, and phase 1 asked for %" PRIu64 " bytes.", asked);
+    if (size < asked)
+        return shim_refuse((Finding){.rule = RULE_WORKSPACE_SHORT, .argument = "workspaceSize"},
+                           "workspaceSize is %" PRIu64 ", and phase 1 asked for %" PRIu64 ".", size,
+                           asked);
     return ACLNN_SUCCESS;
 }
 
@@ -54,16 +57,38 @@ static aclnnStatus launch_locked(const OperatorSpec *spec, void *workspace, uint
     Task *task = launch_new(plan, workspace);
     if (!task)
         return OUT_OF_MEMORY;
+    const aclnnStatus verdict = shim_launch_check(stream, task);
+    if (verdict != ACLNN_SUCCESS) {
+        task->destroy(task);
+        return verdict;
+    }
+    task->injected_status = shim_inject_status(INJECT_SYNC, spec->name);
     use_up(plan, executor);
     return shim_launch(stream, task, waits);
 }
 
+static void excuse_arguments(const aclOpExecutor *executor)
+{
+    const Plan *plan = shim_handle_find(HANDLE_EXECUTOR, executor);
+    for (int at = 0; plan && at < plan->spec->param_count; at++)
+        shim_descriptor_excuse(plan->executor.handles[at]);
+    shim_handle_excuse(executor);
+}
+
+/* The generated entry point ends in a jump to this, so its caller is the program. */
 aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t workspaceSize,
                             aclOpExecutor *executor, aclrtStream stream)
 {
     Call call;
-    shim_call_begin(&call, spec->symbol);
-    const aclnnStatus status = launch_locked(spec, workspace, workspaceSize, executor, stream);
+    shim_call_begin(&call, spec->symbol, CALLER);
+    aclnnStatus status = shim_inject(INJECT_PHASE2, spec->name);
+    if (status == ACLNN_SUCCESS) {
+        status = launch_locked(spec, workspace, workspaceSize, executor, stream);
+        if (status != ACLNN_SUCCESS)
+            excuse_arguments(executor);
+    }
+    if (call.is_traced)
+        trace_phase2(&call, status, workspace, workspaceSize, executor, stream);
     shim_call_end(&call);
     return status;
 }

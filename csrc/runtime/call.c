@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "runtime/queue.h"
+#include "checks/checks.h"
 #include "runtime/settings.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -14,12 +14,15 @@ static int work_count;
 static int fork_count;
 static _Thread_local Call *current_call;
 
-void shim_call_begin(Call *call, const char *name)
+void shim_call_begin(Call *call, const char *name, const void *site)
 {
-    *call = (Call){.name = name, .outer = current_call};
-    current_call = call;
+    static uint64_t serial;
     lock_acquire();
-    settings_load();
+    *call = (Call){.origin = {name, site}, .outer = current_call, .serial = ++serial};
+    current_call = call;
+    call->is_traced = settings_load()->trace_file >= 0;
+    if (call->is_traced)
+        call->start = clock_now();
 }
 
 void shim_call_end(Call *call)
@@ -28,9 +31,19 @@ void shim_call_end(Call *call)
     current_call = call->outer;
 }
 
+Origin shim_call_origin(void)
+{
+    return current_call ? current_call->origin : (Origin){"exit", NULL};
+}
+
 const char *call_name(void)
 {
-    return current_call ? current_call->name : "exit";
+    return shim_call_origin().name;
+}
+
+uint64_t call_serial(void)
+{
+    return current_call ? current_call->serial : 0;
 }
 
 bool call_is_in_callback(void)
@@ -41,6 +54,14 @@ bool call_is_in_callback(void)
 void lock_acquire(void)
 {
     pthread_mutex_lock(&lock);
+}
+
+bool lock_acquire_at_exit(void)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 2;
+    return pthread_mutex_timedlock(&lock, &until) == 0;
 }
 
 void lock_release(void)
@@ -124,6 +145,7 @@ static void after_fork_in_child(void)
     waiter_count = 0;
     init_condition();
     queue_forget_other_threads();
+    checks_forked();
     lock_release();
 }
 

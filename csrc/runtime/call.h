@@ -12,17 +12,32 @@
 #include "catalog.h"
 #include "common/text.h"
 
-typedef struct Call {
+/* An API function, and where in the program it was called. */
+typedef struct {
     const char *name;
+    const void *site;
+} Origin;
+
+typedef struct Call {
+    Origin origin;
     struct Call *outer; /* a callback may call the API again */
+    uint64_t serial;
+    bool is_traced;
+    int64_t start; /* if it is traced */
 } Call;
 
-SHARED void shim_call_begin(Call *call, const char *name);
+SHARED void shim_call_begin(Call *call, const char *name, const void *site);
 SHARED void shim_call_end(Call *call);
+/* In an exported function, the site of its call. */
+#define CALLER __builtin_return_address(0)
+SHARED Origin shim_call_origin(void);
 const char *call_name(void);
+uint64_t call_serial(void);
 bool call_is_in_callback(void);
 
 void lock_acquire(void);
+/* Gives up after a while, since exit may have been called with the lock held. */
+bool lock_acquire_at_exit(void);
 void lock_release(void);
 void lock_wake_waiters(void);
 /* How often that was called: a waiter that let go of the lock sees from it what it missed. */
@@ -38,7 +53,11 @@ void work_end(void);
 
 /* Keeps the reason for aclGetRecentErrMsg, and returns the rule's status. */
 SHARED PRINTF_LIKE(2) int shim_fail(Rule rule, const char *format, ...);
+int fail_with_status(int status, Rule rule, const char *reason);
 SHARED Rule shim_recent_rule(void);
+SHARED int shim_recent_status(void);
+const char *rule_id(Rule rule);
+int rule_status(Rule rule);
 
 #define REQUIRE(pointer, rule)                                                                     \
     do {                                                                                           \
@@ -51,6 +70,9 @@ SHARED void *shim_alloc(size_t size);
 SHARED void shim_free(void *memory);
 /* For tables and caches that live as long as the process, and so are no leak. */
 SHARED void *shim_realloc_permanent(void *memory, size_t size);
+/* For the checks and the trace, which do without: these two keep no reason. */
+void *heap_try_zeroed(size_t size);
+void *heap_try_realloc_permanent(void *memory, size_t size);
 #define OUT_OF_MEMORY ACL_ERROR_RT_MEMORY_ALLOCATION
 
 /* For tests: fails the nth allocation from now, and with `persistent` all later ones. */
@@ -81,3 +103,11 @@ SHARED void *shim_handle_find(HandleKind kind, const void *handle);
 SHARED void shim_handle_close(const void *handle);
 /* Fails with `rule`, saying why shim_handle_find did not know the argument `name`. */
 SHARED int shim_handle_fail(Rule rule, HandleKind kind, const void *handle, const char *name);
+/* Whether it was once a live handle of that kind, and is one no longer. */
+SHARED bool shim_handle_is_stale(HandleKind kind, const void *handle);
+/* Reports a stale handle as a finding, and returns the rule's status. */
+SHARED int shim_handle_refuse_stale(Rule rule, const void *handle, const char *name);
+/* If it is never released, that is no leak. */
+SHARED void shim_handle_excuse(const void *handle);
+/* Visits each live handle that is not excused. */
+void handles_visit(void (*visit)(const char *kind, Origin origin));

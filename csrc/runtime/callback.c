@@ -1,7 +1,7 @@
 /* The caller's code in a stream's order: host functions, and callbacks for a subscribed thread. */
 #include "api_runtime.h"
+#include "checks/checks.h"
 #include "runtime/capture.h"
-#include "runtime/queue.h"
 
 typedef struct {
     Task task;
@@ -35,7 +35,7 @@ aclError api_aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc func, void *a
     REQUIRE(func, RULE_RUNTIME_ARGUMENT);
     Stream *queue = NULL;
     TRY(stream_find(stream, true, &queue));
-    HostCall *call = (HostCall *)task_new(sizeof *call, 0);
+    HostCall *call = (HostCall *)task_new(sizeof *call);
     if (!call)
         return OUT_OF_MEMORY;
     call->task.run = run_host_call;
@@ -95,8 +95,8 @@ static aclError enqueue_callback(Stream *stream, Callback *callback, bool blocks
 {
     callback->due = mark_new();
     callback->done = blocks ? mark_new() : NULL;
-    Task *signal = task_new(sizeof *signal, 0);
-    Task *wait = blocks ? task_new(sizeof *wait, 0) : NULL;
+    Task *signal = task_new(sizeof *signal);
+    Task *wait = blocks ? task_new(sizeof *wait) : NULL;
     if (!callback->due || !signal || (blocks && (!callback->done || !wait))) {
         shim_free(signal);
         shim_free(wait);
@@ -165,6 +165,7 @@ static Callback *take_due(uint64_t thread)
 
 static void deliver(Callback *callback)
 {
+    checks_host_saw_mark(callback->due);
     lock_release();
     callback->function(callback->argument);
     lock_acquire();

@@ -1,6 +1,7 @@
 #include "runtime/capture.h"
 
 #include "api_runtime.h"
+#include "checks/checks.h"
 
 typedef struct {
     Stream *stream;
@@ -81,7 +82,7 @@ static aclError check_joined(const Capture *capture)
         if (member->last && member->last->ticket > capture->members[0].now.after[i])
             return shim_fail(
                 RULE_CAPTURE_UNJOINED, "Stream %d captured %s, and stream %d never waited for it.",
-                member->stream->id, member->last->name, capture->members[0].stream->id);
+                member->stream->id, member->last->origin.name, capture->members[0].stream->id);
     }
     return ACL_SUCCESS;
 }
@@ -122,6 +123,12 @@ void capture_add(Stream *stream, Task *task)
     const int index = index_of(stream);
     Member *member = &stream->capture->members[index];
     Graph *graph = stream->capture->graph;
+    for (int i = 0; i < stream->capture->member_count; i++) {
+        const Member *other = &stream->capture->members[i];
+        for (const Task *earlier = other->last; earlier && earlier->ticket > member->now.after[i];
+             earlier = earlier->previous)
+            checks_captured_unordered(task, earlier, other->stream);
+    }
     task->next = NULL;
     task->previous = member->last;
     task->ticket = member->now.after[index] = ++graph->count;

@@ -1,7 +1,8 @@
 /* Copies and memset, blocking and on a stream. */
 #include "api_runtime.h"
+#include "checks/checks.h"
+#include "checks/finding.h"
 #include "runtime/capture.h"
-#include "runtime/memory.h"
 
 enum { DESTINATION, SOURCE };
 
@@ -15,7 +16,6 @@ typedef struct {
     Task task;
     Access accesses[2];
     const char *source; /* null for a memset */
-    bool is_source_pageable;
     int value;
     Rows rows;
     char staged[]; /* the bytes of a pageable source */
@@ -42,6 +42,15 @@ static void run_transfer(Task *task, Fault *fault)
         copy_rows(destination, rows->pitches[DESTINATION], transfer->source, rows);
     else
         memset(destination, transfer->value, rows->width);
+}
+
+static void transfer_init(Transfer *transfer, const void *source, Rows rows)
+{
+    *transfer = (Transfer){.source = source, .rows = rows};
+    task_init(&transfer->task);
+    transfer->task.run = run_transfer;
+    transfer->task.accesses = transfer->accesses;
+    transfer->task.is_copy = transfer->task.may_skip_bytes = true;
 }
 
 static aclError describe_rows(Access *access, const Rows *rows, size_t pitch)
@@ -73,18 +82,18 @@ static aclError describe_side(Transfer *transfer, int side, const char *name, co
     transfer->task.access_count++;
     TRY(describe_rows(access, &transfer->rows, transfer->rows.pitches[side]));
     const size_t span = access->bytes.end - access->bytes.begin;
-    Block *block = NULL;
-    const Place place = memory_locate(access, &block);
-    if (side == SOURCE)
-        transfer->is_source_pageable = place == PLACE_UNTRACKED;
+    const Place place = memory_locate(access, &access->block);
+    const Block *block = access->block;
     if (place == PLACE_FREED)
-        return shim_fail(RULE_COPY_AFTER_FREE, "%s (%p) is in %zu bytes from %s that were freed.",
-                         name, base, block->size, block->origin);
+        return shim_refuse(finding_about(RULE_COPY_AFTER_FREE, &transfer->task, access),
+                           "%s (%p) is in %zu bytes from %s that were freed.", name, base,
+                           block->size, block->origin.name);
     if (place == PLACE_PAST)
-        return shim_fail(
-            RULE_COPY_PAST_END, "%s covers %zu bytes from byte %" PRIdPTR " of %zu from %s.", name,
-            span, (intptr_t)(access->bytes.begin - block->span.begin), block->size, block->origin);
-    if (residence == ON_DEVICE && place == PLACE_UNTRACKED && !memory_is_accessible(access))
+        return shim_refuse(finding_about(RULE_COPY_PAST_END, &transfer->task, access),
+                           "%s covers %zu bytes from byte %" PRIdPTR " of %zu from %s.", name, span,
+                           (intptr_t)(access->bytes.begin - block->span.begin), block->size,
+                           block->origin.name);
+    if (!block && (residence == ON_DEVICE || !transfer->source) && !memory_is_accessible(access))
         return shim_fail(RULE_RUNTIME_ARGUMENT, "%s (%p) is not %zu bytes of usable memory.", name,
                          base, span);
     return ACL_SUCCESS;
@@ -113,7 +122,7 @@ static aclError describe_copy(Transfer *transfer, void *dst, const void *src, Ro
     };
     if ((unsigned)kind >= COUNT_OF(SIDES))
         return shim_fail(RULE_RUNTIME_ARGUMENT, "kind is %d, which is no aclrtMemcpyKind.", kind);
-    *transfer = (Transfer){.source = src, .rows = rows};
+    transfer_init(transfer, src, rows);
     TRY(describe_side(transfer, DESTINATION, "dst", dst, SIDES[kind][DESTINATION]));
     return describe_side(transfer, SOURCE, "src", src, SIDES[kind][SOURCE]);
 }
@@ -122,8 +131,9 @@ static aclError describe_fill(Transfer *transfer, void *pointer, size_t limit, i
                               size_t count)
 {
     TRY(check_count(count, limit, "maxCount"));
-    *transfer = (Transfer){.value = value, .rows = one_row(count)};
-    return describe_side(transfer, DESTINATION, "devPtr", pointer, ON_DEVICE);
+    transfer_init(transfer, NULL, one_row(count));
+    transfer->value = value;
+    return describe_side(transfer, DESTINATION, "devPtr", pointer, ON_EITHER);
 }
 
 static aclError run_now(Transfer *transfer)
@@ -131,6 +141,7 @@ static aclError run_now(Transfer *transfer)
     Context *context = NULL;
     TRY(context_current(&context));
     TRY(capture_refuse_blocking_call());
+    TRY(checks_judge_blocking(&transfer->task));
     for (int i = 0; i < transfer->task.access_count; i++)
         TRY(queue_drain_conflicts(&transfer->accesses[i]));
     work_begin();
@@ -142,24 +153,23 @@ static aclError run_now(Transfer *transfer)
 /* Callers reuse or free pageable memory as soon as the call returns, so its bytes are taken now. */
 static aclError enqueue(const Transfer *described, aclrtStream handle)
 {
-    const bool pageable = described->is_source_pageable;
-    if (pageable)
-        TRY(queue_drain_conflicts(&described->accesses[SOURCE]));
     Stream *stream = NULL;
     TRY(stream_find(handle, true, &stream));
+    TRY(checks_judge(stream, &described->task));
+    const bool pageable = described->source && !described->accesses[SOURCE].block;
+    if (pageable) {
+        TRY(queue_drain_conflicts(&described->accesses[SOURCE]));
+        TRY(stream_find(handle, true, &stream)); /* another thread may have destroyed it */
+    }
     const bool staged = pageable && (stream->head || stream->capture);
     const Rows *rows = &described->rows;
-    Transfer *transfer =
-        (Transfer *)task_new(sizeof *transfer, staged ? rows->width * rows->height : 0);
+    Transfer *transfer = shim_alloc(sizeof *transfer + (staged ? rows->width * rows->height : 0));
     if (!transfer)
         return OUT_OF_MEMORY;
-    const Task blank = transfer->task;
     *transfer = *described;
-    transfer->task = blank;
-    transfer->task.run = run_transfer;
     transfer->task.accesses = transfer->accesses;
-    transfer->task.access_count = staged ? 1 : described->task.access_count;
     if (staged) {
+        transfer->task.access_count = 1;
         copy_rows(transfer->staged, rows->width, described->source, rows);
         transfer->source = transfer->staged;
         transfer->rows.pitches[SOURCE] = rows->width;

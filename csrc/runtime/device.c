@@ -23,7 +23,7 @@ aclError api_aclFinalize(void)
     if (!initialised)
         return shim_fail(RULE_FINALIZE_REPEATED, "No aclInit is left to undo.");
     initialised = false;
-    queue_drain_device(NULL, WAIT_NOT_AT_ALL);
+    queue_await_device(NULL, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }
 
@@ -59,12 +59,13 @@ aclError device_find(int32_t id, Device **device)
     return ACL_SUCCESS;
 }
 
-void device_raise(Device *device, const char *task_name, const Fault *fault)
+void device_raise(Device *device, const Task *task, const Fault *fault)
 {
     if (device->fault.rule != RULE_NONE)
         return;
     device->fault = (Fault){.rule = fault->rule};
-    text_add(&device->fault.message, "%s faulted on device %d: %s", task_name, device->id,
+    device->fault_status = task->injected_status ? task->injected_status : rule_status(fault->rule);
+    text_add(&device->fault.message, "%s faulted on device %d: %s", task->origin.name, device->id,
              fault->message.chars);
 }
 
@@ -72,7 +73,7 @@ aclError device_status(const Device *device)
 {
     if (device->fault.rule == RULE_NONE)
         return ACL_SUCCESS;
-    return shim_fail(device->fault.rule, "%s", device->fault.message.chars);
+    return fail_with_status(device->fault_status, device->fault.rule, device->fault.message.chars);
 }
 
 static void context_free(Context *context)
@@ -134,6 +135,7 @@ aclError api_aclrtSetDevice(int32_t deviceId)
         device->primary = context_new(device);
     if (!device->primary)
         return OUT_OF_MEMORY;
+    shim_handle_excuse(device->primary->handle);
     device->users++;
     current = device->primary->handle;
     return ACL_SUCCESS;
@@ -153,7 +155,7 @@ static aclError reset_device(int32_t id, bool for_all_users)
 {
     Device *device = NULL;
     TRY(device_find(id, &device));
-    queue_drain_device(device, WAIT_NOT_AT_ALL);
+    queue_await_device(device, WAIT_NOT_AT_ALL);
     device->fault.rule = RULE_NONE;
     device->users = for_all_users ? 0 : max_i64(device->users - 1, 0);
     return ACL_SUCCESS;
@@ -176,7 +178,7 @@ aclError api_aclrtSynchronizeDeviceWithTimeout(int32_t timeout)
     TRY(context_current(&context));
     const Device *device = context->device;
     TRY(capture_refuse_device(device));
-    if (!queue_drain_device(device, timeout))
+    if (!queue_await_device(device, timeout))
         return queue_fail_timeout(RULE_STREAM_TIMEOUT);
     return device_status(device);
 }
@@ -215,7 +217,7 @@ aclError api_aclrtDestroyContext(aclrtContext context)
                          "context came from aclrtSetDevice, and aclrtResetDevice releases it.");
     const Device *device = found->device;
     context_free(found);
-    queue_drain_device(device, WAIT_NOT_AT_ALL);
+    queue_await_device(device, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }
 

@@ -18,6 +18,7 @@ struct Device {
     uint64_t used_bytes;
     uint64_t peers; /* a bit for each device whose memory it may use */
     Fault fault;
+    int fault_status;
 };
 
 /* The calling thread's context, or null. */
@@ -25,6 +26,6 @@ Context *context_if_any(void);
 aclError context_current(Context **context);
 
 aclError device_find(int32_t id, Device **device);
-void device_raise(Device *device, const char *task_name, const Fault *fault);
+void device_raise(Device *device, const Task *task, const Fault *fault);
 /* Fails with the device's fault, if it has one. */
 aclError device_status(const Device *device);

@@ -33,18 +33,37 @@ int shim_fail(Rule rule, const char *format, ...)
     va_start(values, format);
     text_vadd(&reason, format, values);
     va_end(values);
+    return fail_with_status(RULES[rule].status, rule, reason.chars);
+}
 
+int fail_with_status(int status, Rule rule, const char *reason)
+{
     recent.message.chars[0] = '\0';
-    text_add(&recent.message, "%s%.860s (%s, rule %s)", device_prefix(RULES[rule].status),
-             reason.chars, call_name(), RULES[rule].id);
+    text_add(&recent.message, "%s%.860s (%s, rule %s)", device_prefix(status), reason, call_name(),
+             RULES[rule].id);
     recent.rule = rule;
-    recent.unread_status = RULES[rule].status;
+    recent.unread_status = status;
+    return status;
+}
+
+const char *rule_id(Rule rule)
+{
+    return RULES[rule].id;
+}
+
+int rule_status(Rule rule)
+{
     return RULES[rule].status;
 }
 
 Rule shim_recent_rule(void)
 {
     return recent.rule;
+}
+
+int shim_recent_status(void)
+{
+    return recent.unread_status;
 }
 
 const char *api_aclGetRecentErrMsg(void)

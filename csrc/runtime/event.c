@@ -111,7 +111,7 @@ aclError api_aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
     TRY(stream_find(stream, true, &queue));
     if (queue->capture)
         return record_in_capture(found, queue);
-    Task *task = task_new(sizeof *task, 0);
+    Task *task = task_new(sizeof *task);
     const bool awaited = found->latest && !found->recorded;
     Mark *mark = awaited ? found->latest : mark_new();
     if (!task || !mark) {
@@ -154,7 +154,7 @@ aclError api_aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)
                          "event was not recorded in the capture of stream.");
     if (!found->latest)
         found->latest = mark_new();
-    Task *task = found->latest ? task_new(sizeof *task, 0) : NULL;
+    Task *task = found->latest ? task_new(sizeof *task) : NULL;
     if (!task)
         return OUT_OF_MEMORY;
     task->awaits = found->latest;
@@ -169,7 +169,7 @@ aclError api_aclrtSynchronizeEvent(aclrtEvent event)
     if (!found->recorded)
         return ACL_SUCCESS;
     const Device *device = found->device;
-    if (!queue_drain_mark(found->latest, WAIT_DEFAULT))
+    if (!queue_await_mark(found->latest, WAIT_DEFAULT))
         return queue_fail_timeout(RULE_EVENT_TIMEOUT);
     return device_status(device);
 }
@@ -179,7 +179,7 @@ static aclError query_event(aclrtEvent handle, const void *status, bool *complet
     REQUIRE(status, RULE_RUNTIME_ARGUMENT);
     Event *event = NULL;
     TRY(event_find_uncaptured(handle, "event", &event));
-    *complete = !event->recorded || queue_drain_mark(event->latest, WAIT_NOT_AT_ALL);
+    *complete = !event->recorded || queue_await_mark(event->latest, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }
 

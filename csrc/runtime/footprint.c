@@ -65,6 +65,8 @@ Overlap shim_footprints_overlap(const Footprint *a, const Footprint *b)
 {
     if (a->end <= b->begin || b->end <= a->begin)
         return OVERLAP_NO;
+    if (a->rank == 0 && b->rank == 0)
+        return OVERLAP_YES;
     Search search = {.steps_left = SEARCH_STEPS};
     for (int i = 0; i < a->rank; i++)
         add_term(&search, a->axes[i].stride, a->axes[i].count - 1);

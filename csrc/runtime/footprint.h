@@ -29,3 +29,36 @@ SHARED Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int
                                       int rank, const int64_t *shape, const int64_t *strides);
 /* Exact, unless a bounded search runs out. */
 SHARED Overlap shim_footprints_overlap(const Footprint *a, const Footprint *b);
+
+static inline bool footprints_equal(const Footprint *a, const Footprint *b)
+{
+    bool equal = a->begin == b->begin && a->end == b->end && a->run == b->run && a->rank == b->rank;
+    for (int i = 0; equal && i < a->rank; i++)
+        equal = a->axes[i].stride == b->axes[i].stride && a->axes[i].count == b->axes[i].count;
+    return equal;
+}
+
+/* Visits the start of each run, the first being `begin`. */
+typedef struct {
+    const Footprint *of;
+    uintptr_t at;
+    int64_t index[MAX_RANK];
+} Runs;
+
+static inline Runs runs_of(const Footprint *footprint)
+{
+    return (Runs){.of = footprint, .at = footprint->begin};
+}
+
+static inline bool runs_next(Runs *runs)
+{
+    for (int i = 0; i < runs->of->rank; i++) {
+        const int64_t stride = runs->of->axes[i].stride;
+        runs->at += (uintptr_t)stride;
+        if (++runs->index[i] < runs->of->axes[i].count)
+            return true;
+        runs->at -= (uintptr_t)(stride * runs->index[i]);
+        runs->index[i] = 0;
+    }
+    return false;
+}

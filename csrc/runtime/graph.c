@@ -1,7 +1,7 @@
 /* Launching what was captured. */
 #include "api_runtime.h"
+#include "checks/checks.h"
 #include "runtime/capture.h"
-#include "runtime/memory.h"
 
 typedef struct Replay Replay;
 
@@ -76,9 +76,9 @@ aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
         *proxy = (Proxy){.task = *original, .original = original, .replay = replay};
         proxy->task.run = run_proxy;
         proxy->task.destroy = destroy_proxy;
-        proxy->task.stray = NULL;
-        /* Its memory may have been freed since the capture. */
-        at_once |= memory_vet_task(&proxy->task) || original->calls_user;
+        memory_vet_task(&proxy->task); /* its memory may have been freed since the capture */
+        checks_judge_replayed(queue, &proxy->task);
+        at_once |= proxy->task.is_untracked || original->calls_user;
         queue_push(queue, &proxy->task);
     }
     return queue_schedule(queue, at_once);

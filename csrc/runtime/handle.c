@@ -1,6 +1,6 @@
 /* A handle is a kind, a generation and a slot. It is never followed as a pointer, because malloc
  * hands a freed address straight back and a stale pointer would name someone else's object. */
-#include "runtime/call.h"
+#include "checks/finding.h"
 
 enum {
     FIELD_BITS = 28,
@@ -12,6 +12,8 @@ typedef struct {
     uintptr_t handle; /* the latest one issued for this slot */
     void *object;     /* null while the slot is free */
     uint32_t next_free;
+    bool is_excused;
+    Origin origin; /* the call that opened it, or once it is free the one that closed it */
 } Slot;
 
 static Slot *slots;
@@ -72,6 +74,8 @@ void *shim_handle_open(HandleKind kind, void *object)
     Slot *slot = &slots[index];
     first_free = slot->next_free;
     slot->object = object;
+    slot->is_excused = false;
+    slot->origin = shim_call_origin();
     slot->handle = (uintptr_t)(FIRST_TAG + kind) << (2 * FIELD_BITS) |
                    (generation_of(slot->handle) + 1) << FIELD_BITS | index;
     return (void *)slot->handle;
@@ -90,6 +94,7 @@ void shim_handle_close(const void *handle)
 {
     const uint32_t index = (uintptr_t)handle & FIELD_MASK;
     slots[index].object = NULL;
+    slots[index].origin = shim_call_origin();
     if (generation_of(slots[index].handle) == FIELD_MASK)
         return; /* retired: its next generation would repeat an old one */
     slots[index].next_free = first_free;
@@ -106,4 +111,38 @@ int shim_handle_fail(Rule rule, HandleKind kind, const void *handle, const char 
                          KIND_NAMES[kind]);
     return shim_fail(rule, "%s is an %s that was already %s.", name, KIND_NAMES[kind],
                      kind == HANDLE_EXECUTOR ? "run or destroyed" : "destroyed");
+}
+
+bool shim_handle_is_stale(HandleKind kind, const void *handle)
+{
+    const uintptr_t value = (uintptr_t)handle;
+    const uintptr_t index = value & FIELD_MASK;
+    return kind_of(value) == kind && index < slot_count &&
+           generation_of(value) <= generation_of(slots[index].handle) &&
+           !shim_handle_find(kind, handle);
+}
+
+int shim_handle_refuse_stale(Rule rule, const void *handle, const char *name)
+{
+    const uintptr_t kind = kind_of((uintptr_t)handle);
+    const Slot *slot = &slots[(uintptr_t)handle & FIELD_MASK];
+    const bool knows_end = slot->handle == (uintptr_t)handle;
+    return shim_refuse((Finding){.rule = rule, .argument = name},
+                       "%s is an %s that was already %s%s%.200s.", name, KIND_NAMES[kind],
+                       kind == HANDLE_EXECUTOR ? "run or destroyed" : "destroyed",
+                       knows_end ? ", by " : "", knows_end ? origin_text(slot->origin).chars : "");
+}
+
+void shim_handle_excuse(const void *handle)
+{
+    const uintptr_t index = (uintptr_t)handle & FIELD_MASK;
+    if (index < slot_count && slots[index].handle == (uintptr_t)handle)
+        slots[index].is_excused = true;
+}
+
+void handles_visit(void (*visit)(const char *kind, Origin origin))
+{
+    for (uint32_t index = 0; index < slot_count; index++)
+        if (slots[index].object && !slots[index].is_excused)
+            visit(KIND_NAMES[kind_of(slots[index].handle)], slots[index].origin);
 }

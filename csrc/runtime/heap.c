@@ -22,12 +22,26 @@ static bool must_fail(void)
 {
     if (until_failure == 1 && keeps_failing)
         return true;
-    return until_failure > 0 && --until_failure == 0;
+    if (until_failure == 0)
+        return false;
+    return --until_failure == 0;
+}
+
+void *heap_try_zeroed(size_t size)
+{
+    void *memory = must_fail() ? NULL : calloc(1, size);
+    live_count += memory != NULL;
+    return memory;
+}
+
+void *heap_try_realloc_permanent(void *memory, size_t size)
+{
+    return must_fail() ? NULL : realloc(memory, size);
 }
 
 void *shim_realloc_permanent(void *memory, size_t size)
 {
-    void *resized = must_fail() ? NULL : realloc(memory, size);
+    void *resized = heap_try_realloc_permanent(memory, size);
     if (!resized)
         shim_fail(RULE_HOST_MEMORY, "The host has no %zu bytes to spare.", size);
     return resized;

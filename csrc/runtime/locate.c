@@ -17,7 +17,7 @@ void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Devi
                      .size = size,
                      .usable = size,
                      .device = device,
-                     .origin = call_name()};
+                     .origin = shim_call_origin()};
     block_register(block);
 }
 
@@ -119,14 +119,14 @@ bool memory_is_accessible(const Access *access)
     return covered >= access->bytes.end;
 }
 
-bool memory_vet_task(Task *task)
+void memory_vet_task(Task *task)
 {
-    bool untracked = false;
+    task->stray = NULL;
+    task->is_untracked = false;
     for (int i = 0; i < task->access_count && !task->stray; i++) {
-        const Access *access = &task->accesses[i];
-        Block *block = NULL;
-        const Place place = memory_locate(access, &block);
-        untracked |= place == PLACE_UNTRACKED;
+        Access *access = &task->accesses[i];
+        const Place place = memory_locate(access, &access->block);
+        task->is_untracked |= place == PLACE_UNTRACKED;
         if (place == PLACE_INSIDE || (place == PLACE_UNTRACKED && memory_is_accessible(access)))
             continue;
         task->stray = access;
@@ -134,5 +134,29 @@ bool memory_vet_task(Task *task)
                            : place == PLACE_FREED ? RULE_USE_AFTER_FREE
                                                   : RULE_ADDRESS_INVALID;
     }
-    return untracked;
+}
+
+Text stray_text(const Task *task)
+{
+    const Access *access = task->stray;
+    Text text = {""};
+    text_add(&text, "%s covers bytes %" PRIdPTR " to %" PRIdPTR " from %p, %s.", access->name,
+             (intptr_t)(access->bytes.begin - (uintptr_t)access->base),
+             (intptr_t)(access->bytes.end - (uintptr_t)access->base), access->base,
+             task->stray_rule == RULE_VIEW_PAST_ALLOCATION ? "which leaves its allocation"
+             : task->stray_rule == RULE_USE_AFTER_FREE     ? "which was freed"
+                                                           : "which is no memory that it can use");
+    return text;
+}
+
+const Block *memory_owner(const void *pointer)
+{
+    const uintptr_t at = (uintptr_t)pointer;
+    const Block *reserved = block_find_kind(at, at + 1, BLOCK_RESERVED);
+    return reserved ? reserved : block_find(at, NULL, NULL);
+}
+
+void blocks_visit(IntervalFilter *visit)
+{
+    shim_interval_find(blocks, 0, UINTPTR_MAX, visit, NULL);
 }

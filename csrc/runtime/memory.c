@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "api_runtime.h"
-#include "runtime/queue.h"
+#include "checks/checks.h"
+#include "checks/finding.h"
+#include "runtime/inject.h"
 #include "runtime/settings.h"
 
 enum { GRANULE = 32 };
@@ -44,10 +46,11 @@ aclError memory_check_room(const Device *device, size_t asked, size_t needed)
     return ACL_SUCCESS;
 }
 
-void memory_quiesce(const Block *block)
+void memory_quiesce(Block *block)
 {
-    queue_drain_device(block->device, WAIT_NOT_AT_ALL);
+    queue_await_device(block->device, WAIT_NOT_AT_ALL);
     queue_retire_memory(block->span.begin, block->span.end);
+    checks_block_released(block);
 }
 
 static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding)
@@ -58,6 +61,7 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
         return shim_fail(RULE_RUNTIME_ARGUMENT, "size is 0.");
     Context *context = NULL;
     TRY(context_current(&context));
+    TRY(shim_inject(INJECT_MALLOC, "malloc"));
     Device *device = context->device;
     const size_t usable = kind == BLOCK_DEVICE ? round_up(size, GRANULE) + padding : size;
     if (kind == BLOCK_DEVICE)
@@ -72,9 +76,11 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
     block->size = size;
     block->usable = usable;
     block->device = device;
-    block->origin = call_name();
-    if (kind == BLOCK_DEVICE)
+    block->origin = shim_call_origin();
+    if (kind == BLOCK_DEVICE) {
         device->used_bytes += usable;
+        checks_block_allocated(block);
+    }
     *pointer = (void *)block->span.begin;
     return ACL_SUCCESS;
 }
@@ -111,17 +117,25 @@ static aclError find_to_free(void *pointer, BlockKind kind, Block **found)
 {
     const char *maker = kind == BLOCK_DEVICE ? "aclrtMalloc" : "aclrtMallocHost";
     Block *block = *found = block_find((uintptr_t)pointer, is_owned, NULL);
+    Finding finding = {.rule = RULE_FREE_INVALID,
+                       .argument = kind == BLOCK_DEVICE ? "devPtr" : "hostPtr"};
     if (!block)
-        return shim_fail(RULE_FREE_INVALID, "%p did not come from %s.", pointer, maker);
+        return shim_refuse(finding, "%p did not come from %s.", pointer, maker);
+    Footprint whole;
+    footprint_of_range(&whole, (const void *)block->span.begin, block->size);
+    finding.base = pointer;
+    finding.bytes = &whole;
     if (block->span.begin != (uintptr_t)pointer)
-        return shim_fail(RULE_FREE_INVALID, "%p is %zu bytes into a block from %s.", pointer,
-                         (size_t)((uintptr_t)pointer - block->span.begin), block->origin);
-    if (block->kind == BLOCK_FREED)
-        return shim_fail(RULE_DOUBLE_FREE, "%p (%zu bytes from %s) was already freed.", pointer,
-                         block->size, block->origin);
+        return shim_refuse(finding, "%p is %zu bytes into a block from %s.", pointer,
+                           (size_t)((uintptr_t)pointer - block->span.begin), block->origin.name);
+    if (block->kind == BLOCK_FREED) {
+        finding.rule = RULE_DOUBLE_FREE;
+        return shim_refuse(finding, "%p (%zu bytes from %s) was already freed.", pointer,
+                           block->size, block->origin.name);
+    }
     if (block->kind != kind)
-        return shim_fail(RULE_FREE_INVALID, "%p came from %s, not from %s.", pointer, block->origin,
-                         maker);
+        return shim_refuse(finding, "%p came from %s, not from %s.", pointer, block->origin.name,
+                           maker);
     return ACL_SUCCESS;
 }
 
@@ -173,6 +187,7 @@ aclError api_aclshimBorrowMemory(void *ptr, size_t size)
     if (!block)
         return OUT_OF_MEMORY;
     block_open(block, BLOCK_BORROWED, begin, size, NULL);
+    checks_block_lent(block);
     return ACL_SUCCESS;
 }
 
@@ -189,7 +204,8 @@ aclError api_aclshimReturnMemory(void *ptr, size_t size)
     if (!block)
         return shim_fail(RULE_FREE_INVALID, "%zu bytes at %p are not on loan.", size, ptr);
     block_unregister(block);
-    shim_free(block);
     queue_retire_memory(loan.begin, loan.end);
+    checks_block_released(block);
+    shim_free(block);
     return ACL_SUCCESS;
 }

@@ -13,16 +13,25 @@ typedef enum {
     BLOCK_MAPPED,   /* device memory inside a reserved block */
 } BlockKind;
 
-typedef struct Block {
+/* Which of a block's bytes hold something, for the check of reads. */
+typedef struct {
+    Interval span;
+    bool is_watched;
+    size_t prefix;  /* all bytes before this one do */
+    uint64_t *bits; /* and the others that do; null if none */
+} Written;
+
+struct Block {
     Interval span; /* all the addresses that it owns */
     BlockKind kind;
     bool is_closing; /* a mapping whose work is being finished */
     size_t size;     /* as asked for */
     size_t usable;   /* with the padding that a device adds */
     Device *device;
-    const char *origin; /* the call that made it */
-    struct Block *next_spare;
-} Block;
+    Origin origin;
+    Written written;
+    Block *next_spare;
+};
 
 typedef enum {
     PLACE_INSIDE,    /* within one live block */
@@ -34,13 +43,17 @@ typedef enum {
 Place memory_locate(const Access *access, Block **block);
 /* Whether the process can make an untracked access without a signal. Slow. */
 bool memory_is_accessible(const Access *access);
-/* Marks a task that would stray. Returns whether it touches untracked memory. */
-bool memory_vet_task(Task *task);
+/* Finds the block of each access, and marks a task that would stray or is untracked. */
+void memory_vet_task(Task *task);
+Text stray_text(const Task *task);
+/* The block, live or freed, that a pointer is in; or null. */
+const Block *memory_owner(const void *pointer);
+void blocks_visit(IntervalFilter *visit);
 
 /* Fails unless the device has `needed` bytes free. */
 aclError memory_check_room(const Device *device, size_t asked, size_t needed);
 /* Finishes the work that may use a block about to go away. The lock is let go meanwhile. */
-void memory_quiesce(const Block *block);
+void memory_quiesce(Block *block);
 
 /* Fills in and registers a block that the current call makes. */
 void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Device *device);

@@ -1,8 +1,10 @@
 #include "runtime/queue.h"
 
 #include "api_runtime.h"
+#include "checks/checks.h"
 #include "runtime/capture.h"
 #include "runtime/settings.h"
+#include "runtime/trace.h"
 
 enum { QUEUE_DEPTH = 1024, DEFAULT_PATIENCE_SECONDS = 60 };
 
@@ -26,8 +28,10 @@ Mark *mark_new(void)
 
 void mark_release(Mark *mark)
 {
-    if (mark && --mark->references == 0)
-        shim_free(mark);
+    if (!mark || --mark->references > 0)
+        return;
+    checks_mark_freed(mark);
+    shim_free(mark);
 }
 
 void mark_reach(Mark *mark)
@@ -43,14 +47,18 @@ static void free_task(Task *task)
     shim_free(task);
 }
 
-Task *task_new(size_t size, size_t extra)
+void task_init(Task *task)
 {
-    Task *task = shim_alloc(size + extra);
-    if (task) {
-        memset(task, 0, size);
-        task->name = call_name();
-        task->destroy = free_task;
-    }
+    task->origin = shim_call_origin();
+    task->serial = call_serial();
+    task->destroy = free_task;
+}
+
+Task *task_new(size_t size)
+{
+    Task *task = shim_alloc(size);
+    if (task)
+        task_init(memset(task, 0, size));
     return task;
 }
 
@@ -70,12 +78,14 @@ void queue_push(Stream *stream, Task *task)
         busy_count++;
     }
     stream->tail = task;
+    checks_task_queued(stream, task);
     lock_wake_waiters();
 }
 
 static void pop(Stream *stream)
 {
     Task *task = stream->head;
+    checks_task_ended(stream, task);
     stream->head = task->next;
     stream->finished = task->ticket;
     if (task->signals)
@@ -94,36 +104,41 @@ static void pop(Stream *stream)
     stream_release(stream);
 }
 
-static void describe_stray(const Task *task, Fault *fault)
+static void run_unlocked(Stream *stream, Task *task, Fault *fault)
 {
-    const Access *access = task->stray;
-    fault->rule = task->stray_rule;
-    text_add(&fault->message, "%s covers bytes %" PRIdPTR " to %" PRIdPTR " from %p, %s.",
-             access->name, (intptr_t)(access->bytes.begin - (uintptr_t)access->base),
-             (intptr_t)(access->bytes.end - (uintptr_t)access->base), access->base,
-             fault->rule == RULE_VIEW_PAST_ALLOCATION ? "which leaves its allocation"
-             : fault->rule == RULE_USE_AFTER_FREE     ? "which was freed"
-                                                      : "which is no memory that it can use");
+    const bool is_watched = task->must_stay_finite && shim_settings()->nonfinite;
+    stream->running = true;
+    stream->runner = pthread_self();
+    if (task->calls_user)
+        checks_host_saw_stream(stream, task->ticket);
+    task->calls_user ? lock_release() : work_begin();
+    const bool was_finite = is_watched && checks_inputs_are_finite(task);
+    task->run(task, fault);
+    const Access *nonfinite =
+        was_finite && fault->rule == RULE_NONE ? checks_find_nonfinite_output(task) : NULL;
+    task->calls_user ? lock_acquire() : work_end();
+    stream->running = false;
+    if (nonfinite)
+        checks_report_nonfinite(task, nonfinite);
 }
 
 static void run_head(Stream *stream)
 {
     Task *task = stream->head;
+    const int64_t start = task->run && shim_settings()->trace_file >= 0 ? clock_now() : 0;
     Fault fault;
     fault.rule = RULE_NONE;
     fault.message.chars[0] = '\0';
-    if (task->stray) {
-        describe_stray(task, &fault);
-    } else if (task->run) {
-        stream->running = true;
-        stream->runner = pthread_self();
-        task->calls_user ? lock_release() : work_begin();
-        task->run(task, &fault);
-        task->calls_user ? lock_acquire() : work_end();
-        stream->running = false;
-    }
+    if (task->injected_status)
+        fault = (Fault){RULE_FAULT_INJECTED, {"ACLNN_SHIM_FAULTS asks for this failure."}};
+    else if (task->stray)
+        fault = (Fault){task->stray_rule, stray_text(task)};
+    else if (task->run)
+        run_unlocked(stream, task, &fault);
     if (fault.rule != RULE_NONE)
-        device_raise(stream->device, task->name, &fault);
+        device_raise(stream->device, task, &fault);
+    if (start)
+        trace_task(stream, task, start, &fault);
     pop(stream);
 }
 
@@ -214,12 +229,40 @@ bool queue_drain_device(const Device *device, int32_t timeout)
     return drain_selected(select_device, device, timeout);
 }
 
-static const Access *find_conflict(const Task *task, const Access *other)
+bool queue_await(Stream *stream, int32_t timeout)
+{
+    const uint64_t ticket = stream->submitted;
+    stream->references++;
+    const bool done = queue_drain(stream, ticket, timeout);
+    if (done)
+        checks_host_saw_stream(stream, ticket);
+    stream_release(stream);
+    return done;
+}
+
+bool queue_await_mark(Mark *mark, int32_t timeout)
+{
+    mark->references++;
+    const bool done = queue_drain_mark(mark, timeout);
+    if (done)
+        checks_host_saw_mark(mark);
+    mark_release(mark);
+    return done;
+}
+
+bool queue_await_device(const Device *device, int32_t timeout)
+{
+    const bool done = queue_drain_device(device, timeout);
+    checks_host_saw_device(device);
+    return done;
+}
+
+const Access *task_find_conflict(const Task *task, const Access *other, Overlap certainty)
 {
     for (int i = 0; i < task->access_count; i++) {
         const Access *access = &task->accesses[i];
         if (((access->mode | other->mode) & ACCESS_WRITE) &&
-            shim_footprints_overlap(&access->bytes, &other->bytes) != OVERLAP_NO)
+            shim_footprints_overlap(&access->bytes, &other->bytes) >= certainty)
             return access;
     }
     return NULL;
@@ -229,7 +272,7 @@ static uint64_t select_conflicts(const Stream *stream, const void *access)
 {
     uint64_t last = 0;
     for (const Task *task = stream->head; task; task = task->next)
-        if (find_conflict(task, access))
+        if (task_find_conflict(task, access, OVERLAP_UNKNOWN))
             last = task->ticket;
     return last;
 }
@@ -258,7 +301,7 @@ void queue_retire_memory(uintptr_t begin, uintptr_t end)
         for (Task *task = stream->head; task; task = task->next) {
             if (task->stray || (task == stream->head && stream->running))
                 continue;
-            task->stray = find_conflict(task, &whole);
+            task->stray = task_find_conflict(task, &whole, OVERLAP_UNKNOWN);
             task->stray_rule = RULE_USE_AFTER_FREE;
         }
     }
@@ -281,6 +324,7 @@ void queue_cancel(Stream *stream)
          task = task->next) {
         task->run = NULL;
         task->stray = NULL;
+        task->access_count = task->injected_status = 0;
         mark_release(task->awaits);
         task->awaits = NULL;
     }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "checks/lane.h"
 #include "runtime/device.h"
 #include "runtime/task.h"
 
@@ -24,6 +25,7 @@ struct Stream {
     bool is_subscribed;
     uint64_t subscriber; /* the thread that runs its callbacks */
     Stream *next_subscribed;
+    Lane lane;
 };
 
 /* A moment that streams and the host can wait for: one recording of an event. */
@@ -32,6 +34,7 @@ struct Mark {
     bool reached;
     Stream *stream; /* where its task is queued; null before that and after */
     int64_t time;
+    Stamp stamp;
 };
 
 /* How long to wait for a stream that only another thread can unblock. Positive: milliseconds. */
@@ -46,8 +49,12 @@ aclError stream_find(aclrtStream handle, bool to_submit, Stream **stream);
 Mark *mark_new(void);
 void mark_release(Mark *mark);
 void mark_reach(Mark *mark);
-/* A zeroed task of `size` bytes, with `extra` after it. Until submitted, shim_free frees it. */
-Task *task_new(size_t size, size_t extra);
+/* For a zeroed task from shim_alloc. Until it is submitted, shim_free frees it. */
+void task_init(Task *task);
+/* Both of those, for a struct of `size` bytes that starts with a task. */
+Task *task_new(size_t size);
+/* An access that overlaps the other at least so surely, if one of the two is a write. */
+const Access *task_find_conflict(const Task *task, const Access *other, Overlap certainty);
 
 void queue_push(Stream *stream, Task *task);
 /* Runs what the schedule says to, or with `wait` all that can run. The lock may be let go
@@ -59,6 +66,10 @@ aclError queue_submit(Stream *stream, Task *task, bool wait);
 bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout);
 bool queue_drain_mark(Mark *mark, int32_t timeout);
 bool queue_drain_device(const Device *device, int32_t timeout);
+/* The same three for a caller who asked for it, and may count on it from then on. */
+bool queue_await(Stream *stream, int32_t timeout);
+bool queue_await_mark(Mark *mark, int32_t timeout);
+bool queue_await_device(const Device *device, int32_t timeout);
 /* Finishes the queued tasks that conflict with an access by the host. */
 aclError queue_drain_conflicts(const Access *access);
 /* Finishes the tasks that touch memory about to go away. One that cannot run will fault. */

@@ -1,17 +1,21 @@
 #include "runtime/settings.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "api_runtime.h"
-#include "runtime/call.h"
+#include "runtime/inject.h"
 
 /* Reads trimmed text, "" meaning the default. On failure it adds what is valid to `why`. */
 typedef bool Parser(Settings *next, const char *text, Text *why);
 
-static Settings settings;
+static const char SEPARATORS[] = ", \t\r\n";
+static Settings settings = {.trace_file = -1, .findings_file = -1};
 
 static bool same_word(const char *word, size_t length, const char *expected)
 {
@@ -32,12 +36,11 @@ static int choose(const char *word, size_t length, const char *const *choices, i
 static bool parse_set(uint64_t *set, const char *text, const char *const *choices, int count,
                       Text *why)
 {
-    static const char separators[] = ", \t\r\n";
     *set = 0;
     if (same_word(text, strlen(text), "none"))
         return true;
-    for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
-        const size_t length = strcspn(text, separators);
+    for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
+        const size_t length = strcspn(text, SEPARATORS);
         const int index = choose(text, length, choices, count, why);
         if (index < 0)
             return false;
@@ -197,6 +200,67 @@ static bool parse_profile(Settings *next, const char *text, Text *why)
     return true;
 }
 
+static bool parse_mute(Settings *next, const char *text, Text *why)
+{
+    memset(next->muted, 0, sizeof next->muted);
+    if (same_word(text, strlen(text), "none"))
+        return true;
+    for (text += strspn(text, SEPARATORS); *text; text += strspn(text, SEPARATORS)) {
+        const size_t length = strcspn(text, SEPARATORS);
+        Text id = {""};
+        for (size_t i = 0; i < length; i++)
+            id.chars[i] = text[i] == '_' ? '-' : text[i];
+        int rule = RULE_COUNT - 1;
+        while (rule > RULE_NONE && !same_word(id.chars, length, rule_id((Rule)rule)))
+            rule--;
+        if (rule == RULE_NONE) {
+            text_add(why, "No rule is called %.80s: aclnn explain lists them.", id.chars);
+            return false;
+        }
+        next->muted[rule] = true;
+        text += length;
+    }
+    return true;
+}
+
+static bool parse_nonfinite(Settings *next, const char *text, Text *why)
+{
+    static const char *const names[] = {"off", "on", "0", "1"};
+    const int index = choose(text, strlen(text), names, COUNT_OF(names), why);
+    next->nonfinite = index % 2 == 1;
+    return index >= 0;
+}
+
+static bool parse_faults(Settings *next, const char *text, Text *why)
+{
+    (void)next;
+    return inject_parse(text, why);
+}
+
+/* For appending, since child processes inherit the variable. */
+static bool reopen(int *file, const char *path, Text *why)
+{
+    const int opened = *path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
+    if (*path && opened < 0) {
+        text_add(why, "It cannot be written: %s.", strerror(errno));
+        return false;
+    }
+    if (*file >= 0)
+        close(*file);
+    *file = opened;
+    return true;
+}
+
+static bool parse_trace(Settings *next, const char *text, Text *why)
+{
+    return reopen(&next->trace_file, text, why);
+}
+
+static bool parse_findings(Settings *next, const char *text, Text *why)
+{
+    return reopen(&next->findings_file, text, why);
+}
+
 static const struct {
     const char *name;
     const char *variable;
@@ -211,6 +275,11 @@ static const struct {
     {"devices", "ACLNN_SHIM_DEVICES", parse_devices},
     {"memory", "ACLNN_SHIM_MEMORY", parse_memory},
     {"profile", "ACLNN_SHIM_PROFILE", parse_profile},
+    {"mute", "ACLNN_SHIM_MUTE", parse_mute},
+    {"nonfinite", "ACLNN_SHIM_NONFINITE", parse_nonfinite},
+    {"findings", "ACLNN_SHIM_FINDINGS", parse_findings},
+    {"faults", "ACLNN_SHIM_FAULTS", parse_faults},
+    {"trace", "ACLNN_SHIM_TRACE", parse_trace},
 };
 
 static Text texts[COUNT_OF(OPTIONS)];
@@ -240,12 +309,8 @@ static bool apply(int option, const char *label, const char *value, Text *why)
     return true;
 }
 
-void settings_load(void)
+__attribute__((noinline)) static void read_environment(void)
 {
-    static bool loaded;
-    if (loaded)
-        return;
-    loaded = true;
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
         if (apply(i, OPTIONS[i].variable, getenv(OPTIONS[i].variable), &complaints[i]))
             continue;
@@ -256,6 +321,15 @@ void settings_load(void)
     }
     const char *blocking = getenv("ASCEND_LAUNCH_BLOCKING");
     settings.launch_blocking = blocking && strtol(blocking, NULL, 10) == 1;
+}
+
+const Settings *settings_load(void)
+{
+    static bool loaded;
+    if (!loaded)
+        read_environment();
+    loaded = true;
+    return &settings;
 }
 
 const Settings *shim_settings(void)

@@ -24,12 +24,16 @@ typedef struct {
     int visible_devices;
     uint64_t memory; /* per device; 0 leaves it to the SoC */
     Profile *profile;
+    bool muted[RULE_COUNT];
+    bool nonfinite;
+    int trace_file; /* these two are -1 if there is none */
+    int findings_file;
 } Settings;
 
 SHARED const Settings *shim_settings(void);
 /* Fails while a variable holds a bad value, since running on a default would mislead. */
 SHARED int shim_settings_check(void);
-void settings_load(void);
+const Settings *settings_load(void);
 
 /* The dtypes that the profile in use leaves to a parameter: all, if it is silent. */
 SHARED DtypeSet shim_profile_allows(const char *operator_name, const char *parameter);

@@ -1,7 +1,7 @@
 /* The stream API, and the way in for operator launches. */
 #include "api_runtime.h"
+#include "checks/checks.h"
 #include "runtime/capture.h"
-#include "runtime/memory.h"
 
 Stream *stream_new(Device *device, aclrtContext context)
 {
@@ -19,6 +19,7 @@ void stream_release(Stream *stream)
     if (--stream->references > 0)
         return;
     stream_unsubscribe(stream);
+    checks_stream_freed(stream);
     shim_free(stream);
 }
 
@@ -69,7 +70,7 @@ static aclError destroy_stream(aclrtStream handle, bool finish_first)
     shim_handle_close(handle);
     /* Blocked tasks keep the stream alive, and run if they are ever unblocked. */
     if (finish_first)
-        queue_drain(stream, stream->submitted, WAIT_NOT_AT_ALL);
+        queue_await(stream, WAIT_NOT_AT_ALL);
     else
         queue_cancel(stream);
     stream_release(stream);
@@ -93,7 +94,7 @@ aclError api_aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeo
     TRY(stream_find(stream, false, &found));
     TRY(capture_refuse_stream(found));
     const Device *device = found->device;
-    if (!queue_drain(found, found->submitted, timeout))
+    if (!queue_await(found, timeout))
         return queue_fail_timeout(RULE_STREAM_TIMEOUT);
     return device_status(device);
 }
@@ -109,7 +110,7 @@ aclError api_aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status)
     Stream *found = NULL;
     TRY(stream_find(stream, false, &found));
     TRY(capture_refuse_stream(found));
-    const bool done = queue_drain(found, found->submitted, WAIT_NOT_AT_ALL);
+    const bool done = queue_await(found, WAIT_NOT_AT_ALL);
     *status = done ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
     return ACL_SUCCESS;
 }
@@ -135,17 +136,20 @@ int shim_stream_finish(aclrtStream handle)
     return api_aclrtSynchronizeStream(handle);
 }
 
+int shim_launch_check(const Stream *stream, Task *task)
+{
+    task->origin = shim_call_origin();
+    task->serial = call_serial();
+    memory_vet_task(task);
+    return checks_judge(stream, task);
+}
+
 int shim_launch(Stream *stream, Task *task, bool wait)
 {
     const Device *device = stream->device;
-    /* Memory that we do not track could be gone by the time a deferred task ran. */
-    const bool untracked = memory_vet_task(task);
     if (!wait || stream->capture)
-        return queue_submit(stream, task, untracked);
-    stream->references++;
-    const uint64_t ticket = stream->submitted + 1;
-    queue_submit(stream, task, true);
-    const bool done = queue_drain(stream, ticket, WAIT_DEFAULT);
-    stream_release(stream);
+        return queue_submit(stream, task, task->is_untracked);
+    queue_push(stream, task);
+    const bool done = queue_await(stream, WAIT_DEFAULT);
     return done ? device_status(device) : queue_fail_timeout(RULE_STREAM_TIMEOUT);
 }

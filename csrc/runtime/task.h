@@ -1,10 +1,10 @@
 /* A unit of work on a stream, and how an operator library hands one in. */
 #pragma once
 
+#include "runtime/binding.h"
 #include "runtime/call.h"
-#include "runtime/footprint.h"
 
-typedef enum { ACCESS_READ = 1, ACCESS_WRITE = 2, ACCESS_UPDATE = 3 } AccessMode;
+typedef struct Block Block;
 
 /* Where the caller says that memory is. Only a copy can name the host. */
 typedef enum { ON_DEVICE, ON_HOST, ON_EITHER } Residence;
@@ -14,8 +14,17 @@ typedef struct {
     AccessMode mode;
     Residence residence;
     const void *base; /* the pointer that the caller gave */
+    aclDataType dtype;
+    bool is_output;  /* a read of it sees what the task itself wrote */
+    bool is_updated; /* its argument is changed in place */
+    Block *block;    /* where it lies, or null; good only until the lock is let go */
     Footprint bytes;
 } Access;
+
+static inline bool access_is_input(const Access *access)
+{
+    return (access->mode & ACCESS_READ) && !access->is_output;
+}
 
 /* Why a task failed while it ran. The device keeps the first one until it is reset. */
 typedef struct {
@@ -27,15 +36,26 @@ typedef struct Task Task;
 typedef struct Mark Mark;
 
 struct Task {
-    const char *name;
+    Origin origin;
     /* Runs outside the lock. Null for a task that only orders others. */
     void (*run)(Task *task, Fault *fault);
     void (*destroy)(Task *task);
     Access *accesses;
     int access_count;
-    bool calls_user; /* its run is the user's code, which may take any time or call the API */
+    bool calls_user;     /* its run is the user's code, which may take any time or call the API */
+    int injected_status; /* if set, it faults with this and does not run */
+
+    /* For the checks. */
+    Binding *bindings; /* their addresses are the task's only until the lock is let go */
+    int binding_count;
+    const Access *workspace;
+    bool is_copy;
+    bool may_skip_bytes;   /* it may leave some of an input unread, as a gather does */
+    bool must_stay_finite; /* finite inputs should give finite outputs */
 
     /* The rest belongs to the runtime. */
+    uint64_t serial;   /* of the call that made it */
+    bool is_untracked; /* it touches memory that could be gone by the time a deferred task ran */
     Task *next;
     Task *previous;      /* in a capture, on the same stream */
     uint64_t ticket;     /* its place in its stream, from 1 */
@@ -49,8 +69,14 @@ typedef struct Stream Stream;
 
 /* Finds the stream that a phase 2 names. */
 SHARED int shim_stream_for_launch(aclrtStream handle, Stream **stream);
-/* Takes the task over. Returns a fault only under ASCEND_LAUNCH_BLOCKING, or with `wait`, which
- * returns once the task has run. */
+/* Finds what is wrong with a launch. Under strict that fails it, and the task stays the caller's.
+ */
+SHARED int shim_launch_check(const Stream *stream, Task *task);
+/* Takes a checked task over. Returns a fault only under ASCEND_LAUNCH_BLOCKING, or with `wait`,
+ * which returns once the task has run. */
 SHARED int shim_launch(Stream *stream, Task *task, bool wait);
 /* Runs what the stream holds, and returns the device's fault. The lock is let go meanwhile. */
 SHARED int shim_stream_finish(aclrtStream handle);
+
+/* Whether `size` bytes of that dtype hold a NaN or an infinity. */
+SHARED bool shim_holds_nonfinite(const void *data, size_t size, aclDataType dtype);

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "api_runtime.h"
-#include "runtime/memory.h"
-#include "runtime/queue.h"
+#include "checks/checks.h"
+#include "runtime/inject.h"
 
 enum { GRANULARITY = 1 << 21 };
 #define MAX_RESERVATION ((size_t)1 << 46)
@@ -16,6 +16,7 @@ typedef struct {
     int references; /* its handle, and each mapping */
     Device *device;
     size_t size;
+    bool was_mapped;
     int file;
     pid_t file_owner;
     off_t offset;
@@ -143,6 +144,7 @@ aclError api_aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
     TRY(check_size(size));
     Physical wanted = {.references = 1, .size = round_up(size, GRANULARITY)};
     TRY(check_property(prop, &wanted.device));
+    TRY(shim_inject(INJECT_MALLOC, "malloc"));
     TRY(memory_check_room(wanted.device, size, wanted.size));
     TRY(place_in_file(&wanted));
     Physical *physical = shim_alloc(sizeof *physical);
@@ -224,6 +226,9 @@ aclError api_aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHa
     mapping->physical = physical;
     physical->references++;
     block_open(&mapping->block, BLOCK_MAPPED, (uintptr_t)virPtr, size, physical->device);
+    if (!physical->was_mapped)
+        checks_block_allocated(&mapping->block);
+    physical->was_mapped = true;
     return ACL_SUCCESS;
 }
 

@@ -22,6 +22,28 @@ ACL_FUNC_VISIBILITY const char *aclshimGetRecentRule(void);
 ACL_FUNC_VISIBILITY aclError aclshimBorrowMemory(void *ptr, size_t size);
 ACL_FUNC_VISIBILITY aclError aclshimReturnMemory(void *ptr, size_t size);
 
+/* What one rule found in one argument, at one place of the program. No text is null. A later
+ * release may add members at the end. */
+typedef struct aclshimFinding {
+    const char *rule;
+    const char *call; /* the function, such as "aclnnAdd" */
+    const char *site; /* where it was called, as "module+0xOFFSET" */
+    const char *argument;
+    const char *origin; /* the call that the memory or the leaked object came from */
+    const char *message;
+    uint64_t address; /* where the allocation starts, or else the caller's pointer */
+    uint64_t size;    /* of the allocation; 0 if there is none */
+    int64_t begin;    /* the bytes concerned, counted from address */
+    int64_t end;
+    uint64_t count; /* how often it was found; the rest describes the first time */
+} aclshimFinding;
+
+/* All findings of the process since they were last cleared, repeats included. */
+ACL_FUNC_VISIBILITY uint64_t aclshimGetFindingCount(void);
+/* Oldest first, and null after the last. Valid until the findings are cleared. */
+ACL_FUNC_VISIBILITY const aclshimFinding *aclshimGetFinding(size_t index);
+ACL_FUNC_VISIBILITY aclError aclshimClearFindings(void);
+
 #ifdef __cplusplus
 }
 #endif

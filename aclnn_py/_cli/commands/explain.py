@@ -4,7 +4,7 @@ import textwrap
 import click
 
 from aclnn_py._home import home
-from aclnn_py._spec.catalog import Quirk, Rule, fold, installed_catalog, look_up
+from aclnn_py._spec.catalog import Quirk, Rule, fold, installed_catalog, look_up, read_toml
 
 
 def _status_names() -> dict[str, int]:
@@ -19,10 +19,22 @@ def _paragraphs(*texts: str) -> str:
     return "\n\n".join(textwrap.fill(text, 100, break_on_hyphens=False) for text in texts)
 
 
+def _rule_page(rule: Rule) -> str:
+    if rule.name not in read_toml(installed_catalog().root / "catalog/rules/findings.toml"):
+        return _paragraphs(f"Rule {rule.name}, status {rule.status}", rule.summary, rule.advice)
+    status = f", status {rule.status}" if rule.status else ""
+    return _paragraphs(
+        f"Rule {rule.name}{status}, a finding",
+        rule.summary,
+        rule.advice,
+        f"To leave it unreported: ACLNN_SHIM_MUTE={rule.name}",
+    )
+
+
 def _status_page(status: int, names: dict[str, int]) -> str:
     own = " = ".join(name for name, code in names.items() if code == status)
     rules = [rule for rule in installed_catalog().rules.values() if rule.status == status]
-    if not rules:
+    if not rules or status == 0:
         cause = "Nothing went wrong." if status == 0 else "aclnn-py has no rule with this status."
         return _paragraphs(f"{status} {own}", cause)
     width = max(len(rule.name) for rule in rules)
@@ -35,7 +47,7 @@ def _page(topic: Rule | Quirk | int, names: dict[str, int]) -> str:
     if isinstance(topic, int):
         return _status_page(topic, names)
     if isinstance(topic, Rule):
-        return _paragraphs(f"Rule {topic.name}, status {topic.status}", topic.summary, topic.advice)
+        return _rule_page(topic)
     return _paragraphs(
         f"Quirk {topic.name}, of {', '.join(topic.operators)}",
         topic.summary,

@@ -45,24 +45,51 @@ def _compile(sources: Sequence[str], program: Path) -> None:
         raise click.ClickException(f"{' '.join(sources)} did not compile.")
 
 
+def _start_afresh(variable: str, default: Path | None = None) -> Path | None:
+    """Empties the file that a variable names. Every process of the run then appends to it."""
+    given = os.environ.get(variable, "").strip()
+    path = Path(given).absolute() if given else default
+    if path:
+        path.write_bytes(b"")
+        os.environ[variable] = str(path)
+    return path
+
+
+def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
+    sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
+    if not sources:
+        return [sys.executable, *words] if words[0].endswith(".py") else words
+    rest = words[len(sources) :]
+    program = folder / "program" / Path(sources[0]).stem
+    program.parent.mkdir()
+    _compile(sources, program)
+    return [str(program), *rest[rest[:1] == ("--",) :]]
+
+
 @click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option("--strict", is_flag=True, help="All checks; exit with 1 if any has a finding.")
 @setting_flags()
 @click.argument("words", nargs=-1, required=True, metavar="SOURCE...|PROGRAM [ARGS]...")
-def command(words: tuple[str, ...]) -> int:
+def command(words: tuple[str, ...], strict: bool) -> int:
     """Run a program on the shim, and exit as it does.
 
     C and C++ sources are compiled first, with $CC or $CXX and $CFLAGS or $CXXFLAGS.
 
     \b
       aclnn run probe.cpp
-      aclnn run --soc 310P -- ./program args
+      aclnn run --strict --soc 310P -- ./program args
     """
+    if strict:
+        os.environ["ACLNN_SHIM_CHECKS"] = "strict"
     require_valid_settings()
-    sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
-    if not sources:
-        return _execute([sys.executable, *words] if words[0].endswith(".py") else words)
-    rest = words[len(sources) :]
-    with tempfile.TemporaryDirectory(prefix="aclnn-run-") as folder:
-        program = Path(folder) / Path(sources[0]).stem
-        _compile(sources, program)
-        return _execute([str(program), *rest[rest[:1] == ("--",) :]])
+    strict = os.environ.get("ACLNN_SHIM_CHECKS", "").strip().lower() == "strict"
+    with tempfile.TemporaryDirectory(prefix="aclnn-run-") as name:
+        folder = Path(name)
+        arguments = _command_line(words, folder)
+        _start_afresh("ACLNN_SHIM_TRACE")
+        findings = _start_afresh("ACLNN_SHIM_FINDINGS", folder / "findings" if strict else None)
+        status = _execute(arguments)
+        if status == 0 and strict and findings and findings.stat().st_size > 0:
+            click.echo("aclnn: The run fails, because it had findings under strict.", err=True)
+            return 1
+        return status

@@ -1,0 +1,212 @@
+/* Reads of device memory that nothing wrote. A block that is filled from its start needs only a
+ * count; any other gets a bit for each byte, until it is full. */
+#include "checks/listeners.h"
+#include "runtime/settings.h"
+
+enum { KNOWN_COUNT = 16 };
+
+static Interval *watched;
+/* Strided views that are wholly written, since finding that out takes a step for each element. */
+static Footprint known[KNOWN_COUNT];
+static unsigned known_next;
+
+static Block *block_of(Interval *span)
+{
+    return CONTAINER_OF(span, Block, written.span);
+}
+
+void unwritten_watch(Block *block)
+{
+    Written *written = &block->written;
+    *written =
+        (Written){.span = {.begin = block->span.begin, .end = block->span.begin + block->size},
+                  .is_watched = true};
+    shim_interval_insert(&watched, &written->span);
+    for (int i = 0; i < KNOWN_COUNT; i++)
+        if (known[i].begin < written->span.end && written->span.begin < known[i].end)
+            known[i].end = 0;
+}
+
+void unwritten_unwatch(Block *block)
+{
+    if (!block->written.is_watched)
+        return;
+    shim_interval_remove(&watched, &block->written.span);
+    shim_free(block->written.bits);
+    block->written = (Written){0};
+}
+
+static bool is_known(const Footprint *bytes)
+{
+    for (int i = 0; bytes->rank > 0 && i < KNOWN_COUNT; i++)
+        if (footprints_equal(&known[i], bytes))
+            return true;
+    return false;
+}
+
+static void remember(const Footprint *bytes)
+{
+    if (bytes->rank > 0)
+        known[known_next++ % KNOWN_COUNT] = *bytes;
+}
+
+/* A range of a block, in bytes from its start. It may be empty. */
+typedef struct {
+    size_t begin;
+    size_t end;
+} Range;
+
+static Range clip(const Written *written, uintptr_t begin, uintptr_t end)
+{
+    const Interval *span = &written->span;
+    begin = begin > span->begin ? begin : span->begin;
+    end = end < span->end ? end : span->end;
+    return begin < end ? (Range){begin - span->begin, end - span->begin} : (Range){0, 0};
+}
+
+static uint64_t word_mask(size_t word, Range range)
+{
+    const uint64_t low = word == range.begin / 64 ? UINT64_MAX << range.begin % 64 : UINT64_MAX;
+    return word == (range.end - 1) / 64 ? low & UINT64_MAX >> (63 - (range.end - 1) % 64) : low;
+}
+
+/* The first byte of the range whose state is `state`, or the range's end. */
+static size_t find_byte(const Written *written, Range range, bool state)
+{
+    if (range.begin < written->prefix && state)
+        return range.begin;
+    range.begin = range.begin > written->prefix ? range.begin : written->prefix;
+    if (range.begin >= range.end)
+        return range.end;
+    if (!written->bits)
+        return state ? range.end : range.begin;
+    const uint64_t flip = state ? 0 : UINT64_MAX;
+    for (size_t word = range.begin / 64; word <= (range.end - 1) / 64; word++) {
+        const uint64_t bits = written->bits[word] ^ flip;
+        if (bits && (bits & word_mask(word, range)))
+            return word * 64 + (size_t)__builtin_ctzll(bits & word_mask(word, range));
+    }
+    return range.end;
+}
+
+/* Returns false if the block cannot be followed any further. */
+static bool fill_range(Written *written, Range range)
+{
+    const size_t size = written->span.end - written->span.begin;
+    if (range.begin <= written->prefix) {
+        written->prefix = range.end > written->prefix ? range.end : written->prefix;
+        written->prefix = find_byte(written, (Range){written->prefix, size}, false);
+        return written->prefix < size;
+    }
+    if (!written->bits)
+        written->bits = heap_try_zeroed(round_up(size, 64) / 8);
+    if (!written->bits)
+        return false;
+    const size_t first = range.begin / 64;
+    const size_t last = (range.end - 1) / 64;
+    written->bits[first] |= word_mask(first, range);
+    written->bits[last] |= word_mask(last, range);
+    if (last > first)
+        memset(written->bits + first + 1, 0xff, (last - first - 1) * sizeof *written->bits);
+    return true;
+}
+
+static bool is_full_between(const Written *written, const Footprint *bytes)
+{
+    const Range whole = clip(written, bytes->begin, bytes->end);
+    return find_byte(written, whole, false) == whole.end;
+}
+
+static void fill_block(Block *block, const Footprint *bytes)
+{
+    Written *written = &block->written;
+    if (bytes->rank > 0 && is_full_between(written, bytes))
+        return;
+    Runs runs = runs_of(bytes);
+    do {
+        if (!fill_range(written, clip(written, runs.at, runs.at + (size_t)bytes->run))) {
+            unwritten_unwatch(block);
+            return;
+        }
+    } while (runs_next(&runs));
+}
+
+void unwritten_fill(const Footprint *bytes)
+{
+    if (!watched || is_known(bytes))
+        return;
+    Interval *span = NULL;
+    for (uintptr_t at = bytes->begin;
+         at < bytes->end && (span = shim_interval_find(watched, at, bytes->end, NULL, NULL));) {
+        at = span->end;
+        fill_block(block_of(span), bytes);
+    }
+    remember(bytes);
+}
+
+void unwritten_admit(const Task *task)
+{
+    for (int i = 0; watched && !task->stray && i < task->access_count; i++)
+        if ((task->accesses[i].mode & ACCESS_WRITE) && &task->accesses[i] != task->workspace)
+            unwritten_fill(&task->accesses[i].bytes);
+}
+
+/* The address of a byte of the view, inside the block, whose state is `state`; or 0. */
+static uintptr_t find_in_view(const Written *written, const Footprint *bytes, bool state)
+{
+    Runs runs = runs_of(bytes);
+    do {
+        const Range range = clip(written, runs.at, runs.at + (size_t)bytes->run);
+        const size_t found = find_byte(written, range, state);
+        if (found < range.end)
+            return written->span.begin + found;
+    } while (runs_next(&runs));
+    return 0;
+}
+
+typedef struct {
+    const Footprint *bytes;
+    uintptr_t gap;
+} GapSearch;
+
+static bool has_gap(Interval *span, void *context)
+{
+    GapSearch *search = context;
+    const Written *written = &block_of(span)->written;
+    if (search->bytes->rank == 0 || !is_full_between(written, search->bytes))
+        search->gap = find_in_view(written, search->bytes, false);
+    return search->gap != 0;
+}
+
+static void judge_read(const Task *task, const Access *access)
+{
+    const Footprint *bytes = &access->bytes;
+    if (is_known(bytes))
+        return;
+    GapSearch search = {bytes, 0};
+    Interval *span = shim_interval_find(watched, bytes->begin, bytes->end, has_gap, &search);
+    if (!span) {
+        remember(bytes);
+        return;
+    }
+    const bool inside = span->begin <= bytes->begin && bytes->end <= span->end;
+    if (!task->may_skip_bytes)
+        shim_report(finding_about(RULE_READ_UNWRITTEN, task, access),
+                    "It reads %s, and nothing has written byte %zu of its allocation.",
+                    access->name, (size_t)(search.gap - span->begin));
+    else if (inside && !find_in_view(&block_of(span)->written, bytes, true))
+        shim_report(finding_about(RULE_READ_UNWRITTEN, task, access),
+                    "It reads %s, and nothing has written any of it.", access->name);
+}
+
+void unwritten_judge(const Task *task)
+{
+    if (!watched || shim_settings()->checks != CHECKS_STRICT)
+        return;
+    for (int i = 0; i < task->access_count; i++) {
+        const Access *access = &task->accesses[i];
+        /* A scatter leaves the rest of its target as it was, written or not. */
+        if (access_is_input(access) && !(task->may_skip_bytes && access->is_updated))
+            judge_read(task, access);
+    }
+}

@@ -1,0 +1,93 @@
+/* An operator's tensors as the caller described them: against their storage, and each other. */
+#include "checks/listeners.h"
+
+static Footprint bytes_of(const Binding *binding)
+{
+    Footprint bytes = binding->view.bytes;
+    bytes.begin = binding->span.begin;
+    bytes.end = binding->span.end;
+    return bytes;
+}
+
+PRINTF_LIKE(4)
+static void report(Rule rule, const Task *task, const Binding *binding, const char *format, ...)
+{
+    Text message = {""};
+    va_list values;
+    va_start(values, format);
+    text_vadd(&message, format, values);
+    va_end(values);
+    const Access access = {
+        .name = binding->view.name, .base = binding->address, .bytes = bytes_of(binding)};
+    shim_report(finding_about(rule, task, &access), "%s", message.chars);
+}
+
+static void judge_alone(const Task *task, const Binding *binding)
+{
+    const View *view = &binding->view;
+    const int64_t begin = (int64_t)view->bytes.begin;
+    const int64_t end = (int64_t)view->bytes.end;
+    if (view->storage != STORAGE_UNDECLARED && (begin < 0 || end > view->storage))
+        report(RULE_VIEW_PAST_STORAGE, task, binding,
+               "%s covers bytes %" PRId64 " to %" PRId64
+               " from its data pointer, and its storageDims declare %" PRId64 ".",
+               view->name, begin, end, view->storage);
+    if (view->repeats && (binding->mode & ACCESS_WRITE))
+        report(RULE_OUTPUT_OVERLAPS_ITSELF, task, binding,
+               "Several elements of %s share one address, and it is written.", view->name);
+}
+
+/* An output may be the very same view as an input, but not as another output. */
+static bool clashes(Interval *span, void *context)
+{
+    const Binding *output = CONTAINER_OF(span, Binding, span);
+    const Binding *other = context;
+    if (other == output || ((other->mode & ACCESS_WRITE) && other > output))
+        return false; /* a pair of outputs is met twice */
+    const bool same = other->span.begin == span->begin && other->span.end == span->end &&
+                      other->view.layout == output->view.layout;
+    if (same)
+        return other->mode == ACCESS_WRITE && output->mode == ACCESS_WRITE;
+    const Footprint written = bytes_of(output);
+    const Footprint used = bytes_of(other);
+    return shim_footprints_overlap(&written, &used) == OVERLAP_YES;
+}
+
+static void judge_workspace(const Task *task, const Binding *binding)
+{
+    const Access *workspace = task->workspace;
+    const Footprint bytes = bytes_of(binding);
+    if (shim_footprints_overlap(&workspace->bytes, &bytes) == OVERLAP_YES)
+        shim_report(finding_about(RULE_WORKSPACE_OVERLAP, task, workspace),
+                    "workspace lies over %s, which a device would overwrite.", binding->view.name);
+}
+
+void views_judge(const Task *task)
+{
+    if (task->stray || task->access_count == 0)
+        return;
+    Binding *const end = task->bindings + task->binding_count;
+    Interval *outputs = NULL;
+    for (Binding *binding = task->bindings; binding < end; binding++) {
+        binding->span.begin = (uintptr_t)binding->address + binding->view.bytes.begin;
+        binding->span.end = (uintptr_t)binding->address + binding->view.bytes.end;
+        if (binding->span.begin != binding->span.end && (binding->mode & ACCESS_WRITE))
+            shim_interval_insert(&outputs, &binding->span);
+    }
+    for (Binding *binding = task->bindings; binding < end; binding++) {
+        if (binding->span.begin == binding->span.end)
+            continue;
+        judge_alone(task, binding);
+        if (task->workspace)
+            judge_workspace(task, binding);
+        Interval *span =
+            shim_interval_find(outputs, binding->span.begin, binding->span.end, clashes, binding);
+        const Binding *output = span ? CONTAINER_OF(span, Binding, span) : NULL;
+        if (output)
+            report(RULE_OUTPUT_OVERLAP, task, output,
+                   "%s is written and shares memory with %s, %s.", output->view.name,
+                   binding->view.name,
+                   binding->mode == ACCESS_READ ? "of which it is not the very same view"
+                                                : "which is written too");
+    }
+}

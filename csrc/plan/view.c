@@ -1,0 +1,46 @@
+#include "plan/view.h"
+
+static int64_t declared_storage(const Tensor *tensor, const TensorDescriptor *descriptor)
+{
+    if (!descriptor->declares_storage)
+        return STORAGE_UNDECLARED;
+    int64_t bytes = dtype_size(tensor->dtype);
+    for (int axis = 0; axis < descriptor->storage_rank; axis++)
+        if (__builtin_mul_overflow(bytes, max_i64(descriptor->storage_dims[axis], 0), &bytes))
+            return STORAGE_UNDECLARED;
+    return tensor->is_int4 ? bytes - bytes / 2 : bytes;
+}
+
+/* Axes that continue each other count as one, so that a reshaped view has the same layout. */
+static uint64_t layout_of(const Tensor *tensor)
+{
+    const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = 0;
+    int64_t step = 1; /* the bytes of an element are the innermost axis */
+    int64_t count = dtype_size(tensor->dtype);
+    for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
+        const int64_t stride = tensor->strides[axis] * dtype_size(tensor->dtype);
+        if (tensor->shape.dims[axis] == 1)
+            continue;
+        if (stride != step * count) {
+            hash = ((hash + (uint64_t)count) * mixer + (uint64_t)stride) * mixer;
+            step = stride;
+            count = 1;
+        }
+        count *= tensor->shape.dims[axis];
+    }
+    return hash + (uint64_t)count;
+}
+
+void view_describe(View *view, const Tensor *tensor, const TensorDescriptor *descriptor)
+{
+    view->name = tensor->name;
+    view->bytes.begin = view->bytes.end = 0;
+    if (descriptor->is_open || tensor_count(tensor) == 0)
+        return;
+    view->repeats = shim_footprint_of_view(&view->bytes, (uintptr_t)tensor->offset,
+                                           dtype_size(tensor->dtype), tensor->shape.rank,
+                                           tensor->shape.dims, tensor->strides) == OVERLAP_YES;
+    view->layout = layout_of(tensor);
+    view->storage = declared_storage(tensor, descriptor);
+}
