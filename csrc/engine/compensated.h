@@ -31,6 +31,14 @@ ALWAYS_INLINE double compensated_value(Compensated sum)
     return isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
 }
 
+/* It does not round the sum first, so the mean of equal terms is that term. */
+static inline double compensated_quotient(Compensated sum, double divisor)
+{
+    const double rough = compensated_value(sum) / divisor;
+    const double correction = (fma(-rough, divisor, sum.total) + sum.lost) / divisor;
+    return isfinite(correction) ? rough + correction : rough;
+}
+
 typedef struct {
     Compensated real;
     Compensated imaginary;

@@ -57,7 +57,9 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
     const int64_t piece = PIECE_BYTES / program->lane_size;
     const int reference_size = dtype_size(reducer->reference);
     _Alignas(64) char gathered[PIECE_BYTES];
-    Fold fold = {.exponent = program->exponent};
+    _Alignas(64) char fresh[BLOCK * MAX_STATE_SIZE];
+    reducer->start(fresh, BLOCK);
+    Fold fold = {.exponent = program->exponent, .fresh = fresh};
     Cursor reader;
     for (int64_t i = 0; i < groups->count; i++) {
         if (i == 0 || end - begin < length)
@@ -115,9 +117,13 @@ static void finish_groups(const Job *job, Groups *groups)
     double *results = (double *)groups->states;
     const double *references = (const double *)&groups->references;
     const int64_t parts = groups->count * size / (int)sizeof(double);
-    for (int64_t i = 0; program->reducer->state_size > size && i < parts; i++)
-        results[i] = compensated_value(((const Compensated *)groups->states)[i]);
-    for (int64_t i = 0; program->divides && i < parts; i++)
+    const bool is_compensated = program->reducer->state_size > size;
+    for (int64_t i = 0; is_compensated && i < parts; i++) {
+        const Compensated sum = ((const Compensated *)groups->states)[i];
+        results[i] =
+            program->divides ? compensated_quotient(sum, program->divisor) : compensated_value(sum);
+    }
+    for (int64_t i = 0; !is_compensated && program->divides && i < parts; i++)
         results[i] /= program->divisor;
     for (int64_t i = 0; program->finish && i < groups->count; i++)
         results[i] = program->finish(results[i], references[i], program->exponent);

@@ -21,7 +21,7 @@ typedef enum {
     REDUCE_ABS_MAX,
     REDUCE_ABS_MIN,
     REDUCE_SQUARE_SUM, /* of x - r, where r may be left out */
-    REDUCE_POWER_SUM,  /* of |x| ^ exponent */
+    REDUCE_POWER_SUM,  /* of (|x| / r) ^ exponent */
     REDUCE_EXP_SUM,    /* of e ^ (x - r), where r is the maximum */
     REDUCE_KIND_COUNT,
 } ReduceKind;
@@ -35,6 +35,7 @@ typedef struct {
     const void *references; /* one for each state */
     int64_t position;       /* of the first element in its group */
     double exponent;
+    const void *fresh; /* for `along`: BLOCK states that are just started */
 } Fold;
 
 enum { MAX_STATE_SIZE = 32 };

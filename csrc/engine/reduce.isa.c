@@ -18,8 +18,7 @@
     STATE_LOOPS(name, identity)
 
 #define STATE_LOOPS(name, identity)                                                                \
-    /* Inlined, it would become a string instruction that is slow to start. */                     \
-    __attribute__((noinline, noclone)) static void name##_start(void *states, int64_t count)       \
+    static void name##_start(void *states, int64_t count)                                          \
     {                                                                                              \
         for (int64_t i = 0; i < count; i++)                                                        \
             ((name##_State *)states)[i] = identity;                                                \
@@ -55,14 +54,13 @@
         const Fold fold = *given;                                                                  \
         const In *x = fold.rows[0];                                                                \
         const Reference r = *(const Reference *)fold.references;                                   \
-        combiner##_State spilled[BLOCK];                                                           \
-        combiner##_State ways[BLOCK]; /* a copy that can stay in registers */                      \
-        combiner##_start(spilled, BLOCK);                                                          \
-        memcpy(ways, spilled, sizeof ways);                                                        \
+        combiner##_State ways[BLOCK];                                                              \
+        memcpy(ways, fold.fresh, sizeof ways);                                                     \
         int64_t at = 0;                                                                            \
         for (; at + BLOCK <= fold.count; at += BLOCK)                                              \
             _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                      \
                 name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);         \
+        combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */              \
         memcpy(spilled, ways, sizeof ways);                                                        \
         for (int64_t i = 0; i < fold.count - at; i++)                                              \
             spilled[i] =                                                                           \
@@ -148,7 +146,7 @@ PLAIN(abs_max_double, highest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(abs_min_double, lowest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(square_sum_float, wide_sum, float, (x - r) * (x - r), ACL_DOUBLE)
 PLAIN(square_sum_double, compensated, double, (x - r) * (x - r), ACL_DOUBLE)
-PLAIN(power_sum_double, compensated, double, pow(fabs(x), exponent), ACL_DOUBLE)
+PLAIN(power_sum_double, compensated, double, pow(fabs(x) / r, exponent), ACL_DOUBLE)
 PLAIN(exp_sum_float, wide_sum, float, exp_nonpositive_f32(x - (float)r), ACL_DOUBLE)
 PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 

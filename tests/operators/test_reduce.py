@@ -87,6 +87,21 @@ def test_a_variance_is_not_lost_under_a_large_offset():
     assert_same(ops.var(x, [], False, False), 1.25)
 
 
+@pytest.mark.parametrize("count", [3, 7, 1001])
+def test_equal_elements_are_their_own_mean_and_have_no_variance(count):
+    values = normal(500, np.float64)
+    variance, mean = ops.var_mean(np.tile(values, (count, 1)), [0], 1, False)
+    assert_same(mean, values)
+    assert not variance.any()
+
+
+@pytest.mark.parametrize(("order", "expected"), [(255, 2.0), (-255, 1.0), (3, 9 ** (1 / 3))])
+@pytest.mark.parametrize("unit", [1e-150, 1e150])
+def test_a_norm_survives_powers_that_leave_the_range(order, expected, unit):
+    norm = ops.norm(np.array([1, -2]) * unit, order, [], False)
+    np.testing.assert_allclose(norm, expected * unit, rtol=1e-15)
+
+
 def test_any_takes_every_byte_but_zero_as_true():
     x = np.array([2, 4, 128], np.uint8).view(bool)
     assert ops.all(x, [], False).view(np.uint8) == 1

@@ -139,6 +139,11 @@ def finite_size(x: Array) -> Array:
     return np.where(np.isfinite(x), np.abs(x * 1.0), 0)
 
 
+def complex_overflow(values: Array) -> Array:
+    """Which parts of such a product are NaN depends on the order of its factors."""
+    return np.asarray(np.iscomplexobj(values) & ~np.isfinite(values))
+
+
 def _total(x: Array, axes: Axes, keep: bool, dtype: str, divisor: int | None = None) -> Result:
     values = np.sum(x, axes, keepdims=keep)
     scale = np.sum(finite_size(x), axes, keepdims=keep)
@@ -181,7 +186,8 @@ def reduce_log_sum(x: Array, dims: Dims, keep: bool, is_noop: bool, *, call: Cal
 def prod_dim(x: Array, dim: int, keep: bool, dtype: str, *, is_whole: bool) -> Result:
     axes = axes_of(x, None if is_whole else dim)
     values = narrowed(np.prod(extended(x, dtype), axes, keepdims=keep))
-    return Result(values, dtype, scale=finite_size(values) * math.sqrt(count_of(x, axes)))
+    scale = finite_size(values) * math.sqrt(count_of(x, axes))
+    return Result(values, dtype, scale=scale, ignore=complex_overflow(values))
 
 
 @reference
@@ -241,10 +247,14 @@ def linalg_vector_norm(
         require_elements(x, axes)
     if np.isinf(order):
         values = (np.max if order > 0 else np.min)(sizes, axes, keepdims=keep)
+    elif order in (1, 2):
+        values = np.sum(sizes**order, axes, keepdims=keep) ** (1 / order)
     elif order == 0:
         values = np.sum(sizes != 0, axes, keepdims=keep) * 1.0
     else:
-        values = np.sum(sizes**order, axes, keepdims=keep) ** (1 / np.longdouble(order))
+        # In logarithms, where no order leaves the range.
+        logarithms = np.logaddexp.reduce(order * np.log(sizes), axes, keepdims=keep)
+        values = np.exp(logarithms / order)
     return Result(narrowed(values), dtype or call.dtype)
 
 

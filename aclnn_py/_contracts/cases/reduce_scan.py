@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
-from aclnn_py._contracts.cases.reduce import elements, extended, finite_size, narrowed
+from aclnn_py._contracts.cases.reduce import (
+    complex_overflow,
+    elements,
+    extended,
+    finite_size,
+    narrowed,
+)
 
 
 @family
@@ -57,7 +63,10 @@ def cumprod(x: Array, dim: Any, dtype: str | None, *, call: CallFacts) -> Result
     lines = np.atleast_1d(extended(x, dtype or ""))
     values = narrowed(np.cumprod(lines, int(dim))).reshape(x.shape)
     return Result(
-        values, dtype or call.dtype, scale=finite_size(values) * np.sqrt(lines.shape[dim])
+        values,
+        dtype or call.dtype,
+        scale=finite_size(values) * np.sqrt(lines.shape[dim]),
+        ignore=complex_overflow(values),
     )
 
 

@@ -143,9 +143,8 @@ def search_sorted_cases(g: Gen) -> Samples:
     yield call(np.zeros((2, 3)), g.tensor((3, 3))).refused("shape-mismatch")
     yield call([1, 2, 3], g.tensor(()), [0, 1]).refused("shape-mismatch")
     for position in (3, -1):
-        yield g.call(
-            [1, 2, 3], g.tensor(()), False, False, [0, 1, position], out=g.tensor((), dtype="i64")
-        )
+        out = g.tensor((), dtype="i64")
+        yield g.call([1, 2, 3], g.tensor(()), False, False, [0, 1, position], out=out).faults()
 
 
 @reference

@@ -64,7 +64,7 @@ SCAN_LOOP(sum_double, double, Compensated, (Compensated){0}, state = compensated
           compensated_value(state))
 SCAN_LOOP(sum_complex, double complex, CompensatedComplex, (CompensatedComplex){0},
           state = compensated_complex_add(state, x),
-          CMPLX(compensated_value(state.real), compensated_value(state.imaginary)))
+          __builtin_complex(compensated_value(state.real), compensated_value(state.imaginary)))
 SCAN_LOOP(product_integer, uint64_t, uint64_t, 1, state *= x, state)
 SCAN_LOOP(product_double, double, double, 1, state *= x, state)
 SCAN_LOOP(product_complex, double complex, double complex, 1, state *= x, state)

@@ -5,10 +5,10 @@
 #include "plan/elementwise.h"
 #include "plans/reduce.h"
 
-static double root(double sum, double reference, double exponent)
+static double square_root(double sum, double reference, double exponent)
 {
-    (void)reference;
-    return exponent == 2 ? sqrt(sum) : pow(sum, 1 / exponent);
+    (void)reference, (void)exponent;
+    return sqrt(sum);
 }
 
 /* The mean comes first, so that a large offset does not cancel the digits of a small spread. */
@@ -25,21 +25,40 @@ aclnnStatus plan_var_mean(Plan *plan, const VarMeanArgs *args)
     TRY(plan_average(plan, self, axes, &means));
     const double count = (double)reduced_count(&self->shape, axes);
     const double freedom = count > 0 ? fmax(count - (double)args->correction, 0) : 0;
-    const Reduction spread = {REDUCE_SQUARE_SUM,    axes,
-                              .references = &means, .exponent = 2,
-                              .divisor = &freedom,  .finish = args->takes_root ? root : NULL};
+    const Reduction spread = {REDUCE_SQUARE_SUM, axes, .references = &means, .divisor = &freedom,
+                              .finish = args->takes_root ? square_root : NULL};
     TRY(plan_reduction(plan, &spread, self, args->varOut));
     return plan_copy(plan, &means, args->meanOut);
 }
 
-static Reduction norm_of_order(double order)
+/* A unit of 0, infinity or NaN is the norm itself. That of an empty group is minus infinity. */
+static double scaled_root(double sum, double unit, double exponent)
 {
+    if (unit < 0)
+        return 0;
+    return unit > 0 && isfinite(unit) ? unit * pow(sum, 1 / exponent) : unit;
+}
+
+static aclnnStatus plan_norm_of_order(Plan *plan, double order, const Tensor *self, AxisSet axes,
+                                      const Tensor *out)
+{
+    const ReduceKind dominant = order > 0 ? REDUCE_ABS_MAX : REDUCE_ABS_MIN;
     if (isinf(order))
-        return (Reduction){.kind = order > 0 ? REDUCE_ABS_MAX : REDUCE_ABS_MIN};
+        return plan_reduce(plan, dominant, self, axes, out);
     if (order == 0 || order == 1)
-        return (Reduction){.kind = order == 0 ? REDUCE_NONZERO_COUNT : REDUCE_ABS_SUM};
-    return (Reduction){order == 2 ? REDUCE_SQUARE_SUM : REDUCE_POWER_SUM, .exponent = order,
-                       .finish = root};
+        return plan_reduce(plan, order == 0 ? REDUCE_NONZERO_COUNT : REDUCE_ABS_SUM, self, axes,
+                           out);
+    if (order == 2)
+        return plan_reduction(plan, &(Reduction){REDUCE_SQUARE_SUM, axes, .finish = square_root},
+                              self, out);
+
+    /* In units of the dominant element, no power overflows and not all of them vanish. */
+    Tensor units;
+    TRY(plan_scratch(plan, &out->shape, ACL_DOUBLE, &units));
+    TRY(plan_reduce(plan, dominant, self, axes, &units));
+    const Reduction powers = {REDUCE_POWER_SUM, axes, .references = &units, .exponent = order,
+                              .finish = scaled_root};
+    return plan_reduction(plan, &powers, self, out);
 }
 
 aclnnStatus plan_linalg_vector_norm(Plan *plan, const LinalgVectorNormArgs *args)
@@ -50,12 +69,12 @@ aclnnStatus plan_linalg_vector_norm(Plan *plan, const LinalgVectorNormArgs *args
         return shim_fail(RULE_DTYPE_NARROWING, "%s is %s, which does not fit in dtype %s.",
                          self->name, dtype_name(self->dtype), dtype_name(dtype));
     const double order = creal(scalar_value(args->ord));
-    Reduction norm = norm_of_order(order);
-    TRY(check_axes(self, args->dims, &norm.axes));
+    AxisSet axes = 0;
+    TRY(check_axes(self, args->dims, &axes));
     if (order < 0 || order == INFINITY)
-        TRY(check_groups_filled(self, norm.axes));
-    TRY(plan_reduced_output(plan, args->out, self, norm.axes, args->keepDims, dtype));
-    return plan_reduction(plan, &norm, self, args->out);
+        TRY(check_groups_filled(self, axes));
+    TRY(plan_reduced_output(plan, args->out, self, axes, args->keepDims, dtype));
+    return plan_norm_of_order(plan, order, self, axes, args->out);
 }
 
 static double shifted_logarithm(double sum, double peak, double exponent)
