@@ -14,6 +14,9 @@ from aclnn_py._dtypes import code_of, dtype_of_code
 from aclnn_py._library import check, created, ffi, lib
 from aclnn_py._runtime import Memory, Stream, current_device, wait_for
 
+# As torch_npu tags its tensors: convolutions and some pools refuse ND.
+_FORMAT_OF_RANK = {3: lib.ACL_FORMAT_NCL, 4: lib.ACL_FORMAT_NCHW, 5: lib.ACL_FORMAT_NCDHW}
+
 
 class Storage:
     """What the views of one buffer share."""
@@ -42,7 +45,7 @@ def describe(array: NDArray[Any]) -> Any:
             code_of(array.dtype),
             strides,
             offset,
-            lib.ACL_FORMAT_ND,
+            _FORMAT_OF_RANK.get(array.ndim, lib.ACL_FORMAT_ND),
             storage,
             1,
             ffi.cast("void *", low),
