@@ -1,0 +1,168 @@
+/* The activations that models spend their time in, and their slopes. The float32 forms have no
+ * branches or tables, so that loops over them vectorise. As in PyTorch, -inf gives NaN. */
+#pragma once
+
+#include "engine/float_math.h"
+
+/* The tanh form of GELU is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x^2)). */
+#define GELU_LINEAR (M_2_SQRTPI * M_SQRT2)
+#define GELU_CUBIC (GELU_LINEAR * 0.044715)
+#define NORMAL_PEAK (M_2_SQRTPI * M_SQRT1_2 / 2) /* the normal density at 0 */
+
+/* For sums that cancel, and so need the whole product even without the instruction. */
+ALWAYS_INLINE float exact_mul_add(float a, float b, float c)
+{
+#if defined(__FMA__) || defined(__aarch64__)
+    return fmaf(a, b, c);
+#else
+    return (float)((double)a * b + c);
+#endif
+}
+
+/* e^(high + low) is (1 + fraction) * 2^exponent, for |high| up to 128 and a tiny `low`. Leaving the
+ * 1 out saves the largest rounding error of exp_scaled. */
+typedef struct {
+    float fraction;
+    int32_t exponent;
+} ExpParts;
+
+ALWAYS_INLINE ExpParts exp_parts(float high, float low)
+{
+    const ExpArgument argument = exp_argument(high);
+    const float r = argument.high + mul_add(argument.n, -LN2_LOW, low);
+    const float tail = POLYNOMIAL(r, 0.5F, 0x1.555554p-3F, 0x1.5554f4p-5F, 0x1.1112dp-7F,
+                                  0x1.6d404ap-10F, 0x1.9e8ac4p-13F);
+    return (ExpParts){mul_add(tail, r * r, r), argument.exponent};
+}
+
+/* x / (1 + e^-(high + low)), within 2 ULP, for an argument that is tiny only where x is. With e^-u
+ * as (1 + f) 2^n, it is 2^-n x / (2^-n + 1 + f), which cannot overflow and underflows only once. */
+ALWAYS_INLINE float times_sigmoid_f32(float x, float high, float low)
+{
+    const bool is_far = (high > 20.0F) | (high < -112.0F);
+    const ExpParts e = exp_parts(is_far ? 0.0F : -high, is_far ? 0.0F : -low);
+    const float lifted = power_of_two(64 - e.exponent);
+    const float power = (lifted < 1.0F ? 1.0F : lifted) * 0x1p-64F;
+    const float large = power > 1.0F ? power : 1.0F;
+    const float rest = (power > 1.0F ? 1.0F : power) + e.fraction;
+    const float divisor = large + rest;
+    const float inverse = 1.0F / divisor;
+    const float rough = x * inverse;
+    const float missed =
+        mul_add(rough, (divisor - large) - rest, exact_mul_add(-rough, divisor, x));
+    const float near = copysignf(mul_add(missed, inverse, rough), x) * lifted * 0x1p-64F;
+    return high > 20.0F ? x : is_far ? x * 0.0F : near;
+}
+
+ALWAYS_INLINE float silu_f32(float x)
+{
+    return times_sigmoid_f32(x, x, 0.0F);
+}
+
+/* The exponential multiplies the relative error of its argument by up to 112, so that is worked out
+ * in two floats. The constant's first part is short, which makes `linear - factor` exact. */
+ALWAYS_INLINE float gelu_tanh_f32(float x)
+{
+    const float linear = 0x1.98845p0F;
+    const float cubic = (float)GELU_CUBIC;
+    const float square = x * x;
+    const float factor = mul_add(cubic, square, linear);
+    const float omitted =
+        mul_add((float)(GELU_CUBIC - cubic), square, (float)(GELU_LINEAR - linear));
+    const float factor_low = exact_mul_add(cubic, square, linear - factor) +
+                             mul_add(cubic, exact_mul_add(x, x, -square), omitted);
+    const float high = x * factor;
+    return times_sigmoid_f32(x, high, mul_add(x, factor_low, exact_mul_add(x, factor, -high)));
+}
+
+/* The normal distribution's tail beyond a is e^(-a^2 / 2) times a slowly falling ratio, which is a
+ * minimax fit on [0, 15] with a relative error below 7e-9. */
+ALWAYS_INLINE float gelu_erf_f32(float x)
+{
+    const float size = fabsf(x) > 15.0F ? 15.0F : fabsf(x);
+    const float high = -0.5F * size * size;
+    const ExpParts e = exp_parts(high, exact_mul_add(-0.5F * size, size, -high));
+    const double a = size;
+    const double z = a * a;
+    const double above =
+        (0.5 + 0.4385780440822761 * a) +
+        z * (0.18341835821878122 + 0.04068724573222726 * a + 0.004122000838303774 * z);
+    const double below =
+        (1.0 + 1.6750409506112538 * a) + z * ((1.2033218862402164 + 0.4699472942769503 * a) +
+                                              z * (0.10199404320727032 + 0.0103322095704355 * a));
+    const double scale = (double)power_of_two(e.exponent + 64) * 0x1p-64;
+    const double tail = (1.0 + e.fraction) * scale * above / below;
+    const double wide = x;
+    const float near = (float)(wide * (wide < 0 ? tail : 1.0 - tail));
+    return x < -15.0F ? x * 0.0F : near;
+}
+
+/* The slope of x sigmoid(u), where `rate` is x times the slope of u. */
+ALWAYS_INLINE float gate_slope_f32(float x, float u, float rate)
+{
+    const float e = exp_nonpositive_f32(-fabsf(u));
+    const float larger = 1.0F / (1.0F + e);
+    const float smaller = e * larger;
+    return mul_add(e == 0.0F ? x : rate, smaller * larger, u < 0.0F ? smaller : larger);
+}
+
+ALWAYS_INLINE float silu_slope_f32(float x)
+{
+    return gate_slope_f32(x, x, x);
+}
+
+ALWAYS_INLINE float gelu_tanh_slope_f32(float x)
+{
+    return gate_slope_f32(x, x * mul_add((float)GELU_CUBIC, x * x, (float)GELU_LINEAR),
+                          x * mul_add((float)(3 * GELU_CUBIC), x * x, (float)GELU_LINEAR));
+}
+
+ALWAYS_INLINE float gelu_erf_slope_f32(float x)
+{
+    return mul_add((float)NORMAL_PEAK * x, exp_nonpositive_f32(-0.5F * x * x),
+                   mul_add(0.5F, erf_f32((float)M_SQRT1_2 * x), 0.5F));
+}
+
+ALWAYS_INLINE double times_sigmoid(double x, double u)
+{
+    const double root = exp(-fabs(u) / 2); /* the product may be normal where e^u is not */
+    return (u < 0 ? x * root * root : x) / (1 + root * root);
+}
+
+ALWAYS_INLINE double silu(double x)
+{
+    return times_sigmoid(x, x);
+}
+
+ALWAYS_INLINE double gelu_tanh(double x)
+{
+    return times_sigmoid(x, x * (GELU_LINEAR + GELU_CUBIC * x * x));
+}
+
+ALWAYS_INLINE double gelu_erf(double x)
+{
+    return x * (0.5 * erfc(-M_SQRT1_2 * x));
+}
+
+ALWAYS_INLINE double gate_slope(double x, double u, double rate)
+{
+    const double e = exp(-fabs(u));
+    const double larger = 1 / (1 + e);
+    return (e == 0 ? x : rate) * (e * larger * larger) + (u < 0 ? e * larger : larger);
+}
+
+ALWAYS_INLINE double silu_slope(double x)
+{
+    return gate_slope(x, x, x);
+}
+
+ALWAYS_INLINE double gelu_tanh_slope(double x)
+{
+    return gate_slope(x, x * (GELU_LINEAR + GELU_CUBIC * x * x),
+                      x * (GELU_LINEAR + 3 * GELU_CUBIC * x * x));
+}
+
+ALWAYS_INLINE double gelu_erf_slope(double x)
+{
+    return NORMAL_PEAK * x * exp(-0.5 * x * x) + 0.5 * erfc(-M_SQRT1_2 * x);
+}
