@@ -253,8 +253,8 @@ def linalg_vector_norm(
         values = np.sum(sizes != 0, axes, keepdims=keep) * 1.0
     else:
         # In logarithms, where no order leaves the range.
-        logarithms = np.logaddexp.reduce(order * np.log(sizes), axes, keepdims=keep)
-        values = np.exp(logarithms / order)
+        logarithms = np.logaddexp.reduce(order * np.log(sizes), axes, keepdims=True)
+        values = np.exp((logarithms if keep else logarithms.squeeze(axes)) / order)
     return Result(narrowed(values), dtype or call.dtype)
 
 
