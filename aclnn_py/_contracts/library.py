@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,8 @@ def _argument_type(param: Param) -> Any:
     return _P if param.kind in OBJECTS else _BY_VALUE.get(param.ctype.removeprefix("const "), c_int)
 
 
-def _int64s(values: Sequence[int]) -> bytes:
+@lru_cache(4096)
+def _int64s(values: Shape) -> bytes:
     return struct.pack(f"{len(values)}q", *values)
 
 

@@ -57,7 +57,7 @@ class Table:
 
     def find(self, name: str, folder: str) -> Entry:
         """A user's own module comes first, then those of the operator's folder, then any."""
-        _import_cases()
+        import_cases()
         entries = self._entries.get(name, {})
         ours = f"{cases.__name__}."
         for matches in (
@@ -80,6 +80,6 @@ reference = Table("reference")
 
 
 @cache
-def _import_cases() -> None:
+def import_cases() -> None:
     for module in pkgutil.iter_modules(cases.__path__):
         import_module(f"{cases.__name__}.{module.name}")

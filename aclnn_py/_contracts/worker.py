@@ -6,6 +6,7 @@ import resource
 import runpy
 import signal
 import sys
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,7 @@ from aclnn_py._contracts.call import Call
 from aclnn_py._contracts.failure import OperatorResult
 from aclnn_py._contracts.inspection import inspect
 from aclnn_py._contracts.library import Library, LibraryError, Outcome
+from aclnn_py._contracts.registry import import_cases
 from aclnn_py._contracts.subject import Subject
 from aclnn_py._contracts.whitelists import Declared
 from aclnn_py._spec.catalog import SpecError, installed_catalog
@@ -90,8 +92,12 @@ def _check(
 
 
 def _start(setup: Setup, pulse: memoryview) -> tuple[Library, str]:
-    for path in setup.case_files:
-        runpy.run_path(str(path), run_name=path.stem)
+    try:
+        import_cases()
+        for path in setup.case_files:
+            runpy.run_path(str(path), run_name=path.stem)
+    except Exception:
+        raise SpecError(f"Cannot load the cases.\n{traceback.format_exc(-2)}") from None
     pulse[BUSY] = 1
     library = Library(setup.home, setup.libraries)
     pulse[BUSY] = 0
