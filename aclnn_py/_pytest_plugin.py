@@ -1,7 +1,7 @@
 """Fixtures for pytest. Every run of pytest loads this, so it imports the library only on use."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "aclnn(**settings): run the test under aclnn_py.configure(**settings)"
     )
+    config.addinivalue_line(
+        "markers", "aclnn_findings(*rules): findings of these rules, or of any, do not fail it"
+    )
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -41,6 +44,31 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     metafunc.parametrize("aclnn_soc", socs, indirect=True)
 
 
+def _is_loaded() -> bool:
+    return "aclnn_py._library" in sys.modules
+
+
+def _unexpected_findings(item: pytest.Item) -> list[str]:
+    """A mistake that came with a status is left to the test, which may have made it on purpose."""
+    from aclnn_py._spec.catalog import installed_catalog
+
+    marks = list(item.iter_markers("aclnn_findings"))
+    return [
+        str(finding)
+        for finding in acl.findings()
+        if installed_catalog().rules[finding.rule].status == 0
+        and not any(finding.rule in mark.args or not mark.args for mark in marks)
+    ]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    if _is_loaded() and (found := _unexpected_findings(item)):
+        advice = 'Mend the calls, or allow a rule with @pytest.mark.aclnn_findings("RULE").'
+        pytest.fail("\n".join([*found, advice]), pytrace=False)
+
+
 def _clear_faults() -> None:
     for device in range(acl.Device.count()):
         with acl.Device(device):  # leaving resets it
@@ -53,8 +81,9 @@ def _aclnn_isolation(request: pytest.FixtureRequest) -> Iterator[None]:
         for mark in reversed(list(request.node.iter_markers("aclnn"))):
             stack.enter_context(acl.configure(**mark.kwargs))
         yield
-        if "aclnn_py._library" in sys.modules:
+        if _is_loaded():
             _clear_faults()
+            acl.clear_findings()
 
 
 @pytest.fixture

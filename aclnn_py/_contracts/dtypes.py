@@ -73,6 +73,11 @@ def widen(values: Array, dtype: str) -> Array:
     return values.astype(_WIDE[dtype])
 
 
+def floating(values: Any) -> Array:
+    """In float64 or complex128. Arithmetic would spoil a complex infinity."""
+    return np.asarray(values, np.complex128 if np.iscomplexobj(values) else np.float64)
+
+
 def convert(values: Any, dtype: str) -> Array:
     """Floats round to even, once; on the way to an integer they are truncated. Integers wrap."""
     array = np.asarray(values)

@@ -28,6 +28,7 @@ class CallFacts:
     dtype: str  # that of the promoted operands, or else of the lead parameter
     dtypes: Mapping[str, str]  # of each input tensor and scalar, and each described output
     shapes: Mapping[str, Shape]  # of each output that the family described
+    numbers: Mapping[str, Any]  # each scalar's own value, before any promotion
 
 
 def _root_arguments(case: Case, member: int | None) -> dict[str, Any]:
@@ -116,7 +117,8 @@ def _ask(case: Case, arguments: Mapping[str, Any], dtype: str) -> tuple[list[Any
         }
         known = {name: v.dtype for name, v in firsts.items() if getattr(v, "dtype", "")}
         shapes = {n: d.shape for n, d in given.items() if type(d) is Draw and d.shape != ANY_SHAPE}
-        keywords["call"] = CallFacts(subject.op.name, subject.soc, dtype, known, shapes)
+        numbers = {n: _widened(v, "", True) for n, v in arguments.items() if type(v) is Scalar}
+        keywords["call"] = CallFacts(subject.op.name, subject.soc, dtype, known, shapes, numbers)
     passed = _to_torch(operands) if subject.options.get("torch") else operands
     answer = subject.reference.function(*passed, **keywords)
     answers = [answer] if len(subject.root_outputs) == 1 else list(answer)
@@ -145,7 +147,7 @@ def _result_dtype(subject: Subject, param: Param, kind: int, working: str) -> st
 
 def _inputs_scale(operands: list[Any], shape: Shape) -> Array:
     fitting: list[Any] = [x for x in operands if isinstance(x, np.ndarray | np.generic)]
-    sizes = [np.abs(x * 1.0) for x in fitting]
+    sizes = [np.abs(dtypes.floating(x)) for x in fitting]
     sizes = [np.where(np.isfinite(size), size, 0) for size in sizes]
     try:
         return np.broadcast_to(reduce(np.maximum, sizes), shape)

@@ -120,7 +120,10 @@ class Generator:
             yield self.case(sample, dtype)
         if self.subject.op.foreach and is_first and valid:
             first = self._companions(valid[0], dtype, 1)[0]
-            yield self.case(first, dtype, members=LONG_LIST)
+            case = self.case(first, dtype, members=LONG_LIST)
+            if case.expectation == "runs" and not self.subject.is_ours:
+                case.expectation = "either"  # a library may have a limit, if it says so
+            yield case
 
     def retyped(self, sample: Sample, dtype: str, chosen: Mapping[str, str]) -> Case | None:
         """The call with other dtypes. Only promotion on the shim says whether it must run."""

@@ -33,7 +33,7 @@ def allowance(subject: Subject, result: Result, dtype: str) -> Any:
     ulps = _ulps(subject, lane)
     if ulps == 0 and own == dtype and result.slack is None:
         return None
-    size = np.abs(result.values * 1.0)
+    size = np.abs(dtypes.floating(result.values))
     magnitude = np.fmax(size, subject.op.budget.get("floor", 0))
     if result.scale is not None:
         magnitude = np.fmax(magnitude, result.scale)
@@ -76,7 +76,7 @@ def misses(subject: Subject, result: Result, actual: Array, dtype: str) -> Array
     elif KIND[dtype] == dtypes.INTEGER:
         wrong = np.abs(wide * 1.0 - want) > allowed
     else:
-        exact = want if KIND[result.dtype] <= dtypes.INTEGER else result.values * 1.0
+        exact = want if KIND[result.dtype] <= dtypes.INTEGER else dtypes.floating(result.values)
         narrowest = dtype if KIND[result.dtype] <= dtypes.INTEGER else result.dtype
         largest = min(float_info(dtype)[2], float_info(narrowest)[2])
         wrong = _real_misses(wide.real, np.real(exact), allowed, largest)

@@ -37,6 +37,17 @@ def test_marked(aclnn_quirks):
 def test_settings_are_back():
     assert (acl.setting("soc"), acl.setting("quirks")) == ("", "")
 
+def overlapping_call():
+    x = np.ones(4, np.float32)
+    acl.ops.abs(x[:3], out=x[1:])
+
+def test_with_a_finding():
+    overlapping_call()
+
+@pytest.mark.aclnn_findings("output-overlap")
+def test_with_an_allowed_finding():
+    overlapping_call()
+
 test_contracts = contract_tests("Abs", "LogAddExp", quirks=["logaddexp-same-sign-inf"])
 """
 
@@ -53,7 +64,9 @@ def test_fixtures_and_contract_items(tmp_path):
     outcomes, output = run_pytest(tmp_path, PROJECT)
     assert outcomes.pop("test_contracts[LogAddExp]") == "FAILED", output
     assert "out[0] is nan, expected inf" in output
-    assert list(outcomes.values()) == ["PASSED"] * 10, output
+    assert outcomes.pop("test_with_a_finding") == "FAILED", output
+    assert "output-overlap in aclnnAbs" in output
+    assert list(outcomes.values()) == ["PASSED"] * 11, output
 
 
 def test_items_spread_over_xdist_workers(tmp_path):
