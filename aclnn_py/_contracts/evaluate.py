@@ -1,6 +1,6 @@
 """Asks the reference what a call must give, and adds the output tensors that this needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from importlib import import_module
@@ -237,10 +237,11 @@ def _guess_outputs(case: Case) -> None:
         if param.name in case.arguments:
             continue
         given, dtype = case.given.get(param.name), subject.pick(param.name, case.dtype)
-        if param.kind == "tensor_list":
-            count = _member_count(case) if subject.op.foreach else 1
-            draws = given if isinstance(given, list) else [given] * count
-            case.arguments[param.name] = [_blank(draw, dtype, model.shape) for draw in draws]
+        if param.kind == "tensor_list" and isinstance(given, list):
+            case.arguments[param.name] = [_blank(draw, dtype, model.shape) for draw in given]
+        elif param.kind == "tensor_list":
+            models = case.arguments[subject.lead.name] if subject.op.foreach else [model]
+            case.arguments[param.name] = [_blank(given, dtype, each.shape) for each in models]
         else:
             case.arguments[param.name] = _blank(given, dtype, model.shape)
 
@@ -249,38 +250,43 @@ def _member_count(case: Case) -> int:
     return next(len(value) for value in case.arguments.values() if isinstance(value, list))
 
 
-def _add_results(case: Case) -> None:
+def _outputs(case: Case, member: int | None) -> Iterator[tuple[str, Any]]:
+    """Records the results of the call, or of one member of it. Yields the output arguments."""
     subject = case.subject
-    outputs: dict[str, Any] = {}
-    for member in range(_member_count(case)) if subject.op.foreach else [None]:
-        arguments = _root_arguments(case, member)
-        working = _working_dtype(case, arguments)
-        answers, operands = _ask(case, arguments, working)
-        if not subject.promoted:
-            named = (arguments[root.name] for root in subject.root_inputs if root.kind == "dtype")
-            working = next((dtype for dtype in named if dtype in KIND), working)
-        for root, answer in zip(subject.root_outputs, answers, strict=True):
-            param = subject.target(root.name)
-            if not param or case.arguments.get(param.name, True) is None:
-                continue
-            if answer is None:
-                if param.name not in case.given and param.name not in case.arguments:
-                    dtype = subject.pick(param.name, working)
-                    empty: Any = [] if param.kind == "tensor_list" else Tensor(dtype, (0,))
-                    outputs[param.name] = None if param.optional else empty
-            elif root.kind == "tensor_list":
-                outputs[param.name] = [
-                    _settle(case, param, (param.name, position), part, working)
-                    for position, part in enumerate(answer)
-                ]
-            else:
-                tensor = _settle(case, param, (param.name, member), answer, working)
-                result = case.results[param.name, member]
-                if result.scale is None and subject.op.budget.get("scale") == "inputs":
-                    result.scale = _inputs_scale(operands, result.values.shape)
-                earlier = outputs.get(param.name, [])
-                outputs[param.name] = tensor if member is None else [*earlier, tensor]
-    case.arguments.update(outputs)
+    arguments = _root_arguments(case, member)
+    working = _working_dtype(case, arguments)
+    answers, operands = _ask(case, arguments, working)
+    if not subject.promoted:
+        named = (arguments[root.name] for root in subject.root_inputs if root.kind == "dtype")
+        working = next((dtype for dtype in named if dtype in KIND), working)
+    for root, answer in zip(subject.root_outputs, answers, strict=True):
+        param = subject.target(root.name)
+        if not param or case.arguments.get(param.name, True) is None:
+            continue
+        name = param.name
+        if answer is None:
+            if name not in case.given and name not in case.arguments:
+                dtype = subject.pick(name, working)
+                empty: Any = [] if param.kind == "tensor_list" else Tensor(dtype, (0,))
+                yield name, None if param.optional else empty
+        elif root.kind == "tensor_list":
+            parts = enumerate(answer)
+            yield name, [_settle(case, param, (name, at), part, working) for at, part in parts]
+        else:
+            tensor = _settle(case, param, (name, member), answer, working)
+            result = case.results[name, member]
+            if result.scale is None and subject.op.budget.get("scale") == "inputs":
+                result.scale = _inputs_scale(operands, result.values.shape)
+            yield name, tensor
+
+
+def _add_results(case: Case) -> None:
+    if not case.subject.op.foreach:
+        case.arguments.update(list(_outputs(case, None)))
+        return
+    members = [dict(_outputs(case, member)) for member in range(_member_count(case))]
+    for name in members[0] if members else ():
+        case.arguments[name] = [outputs[name] for outputs in members]
 
 
 def evaluate(case: Case) -> Case:

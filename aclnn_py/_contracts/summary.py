@@ -27,7 +27,7 @@ def call_text(failure: Failure) -> str:
 
 
 def statuses_text(failure: Failure) -> str:
-    return ", ".join(f"{STEPS[step]} {status}" for step, status in failure.statuses.items())
+    return ", ".join(f"{STEPS[step]}: {status}" for step, status in failure.statuses.items())
 
 
 def extent_text(failure: Failure) -> str:
@@ -52,7 +52,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
     yield f"{failure.operator}: {extent_text(failure)}"
     yield f"  {call_text(failure)}" + (f"  ({failure.label})" if failure.label else "")
     if failure.statuses and not violation.mismatches:
-        yield f"  returned: {statuses_text(failure)}"
+        yield f"  {statuses_text(failure)}"
     yield from (f"  {line}" for line in printable(violation.detail).splitlines()[-6:])
     for mismatch in violation.mismatches[:3]:
         yield f"  {mismatch.where} is {mismatch.actual}, expected {expected_text(mismatch)}"

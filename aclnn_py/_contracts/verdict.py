@@ -195,7 +195,7 @@ class _Memory:
             view = view._replace(strides=tuple(s // actual.itemsize for s in actual.strides))
         found = _mismatches(place, view, wrong, actual, want, allowed)
         first = (place, tuple(np.argwhere(wrong)[0].tolist()) if found else ())
-        detail = f"{int(wrong.sum())} of the {wrong.size} elements of {name} are wrong."
+        detail = f"Wrong elements in {name}: {int(wrong.sum())} of {wrong.size}."
         is_stale = _is_same_bytes(actual, self.used(self.before, place))
         if case.contract == "values" and is_stale[wrong].all():
             cause = "the call succeeded, and output elements kept their old bytes"

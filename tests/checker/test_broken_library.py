@@ -86,7 +86,7 @@ def test_a_crash_does_not_end_the_run(vendor):
 
 def test_a_failure_is_shrunk_and_its_dtype_called_out(vendor):
     (failure,) = vendor("Twice", defect="one-ulp").failures
-    assert failure["detail"] == "1 of the 1 elements of out are wrong."
+    assert failure["detail"] == "Wrong elements in out: 1 of 1."
     assert (failure["dtypes"], failure["passing_dtypes"]) == (["FLOAT"], ["DOUBLE"])
 
 

@@ -18,6 +18,7 @@ summary = ""
 header = "none.h"
 family = "none"
 dtypes.default = { assumed = "f32" }
+dtypes.dtype = { assumed = "f16" }
 params = [
   "char *text", "int64_t least", "uint64_t most", "float real", "bool flag", "int8_t small",
   "aclDataType dtype", "const aclFloatArray *floats", "const aclBoolArray *bools",
@@ -63,7 +64,10 @@ def test_complex_parts_and_a_data_dependent_shape(build_probe, tmp_path, count, 
     arguments = {"self": view("FLOAT", 0), "mask": view("BOOL", 1), "out": view("FLOAT", 2)}
     buffers = [np.float32([3, 1.5]).tobytes(), b"\0\1", bytes(8)]
     call = Call(installed_operators()["MaskedSelect"], arguments, buffers)
-    again = [Mismatch("self", 0, 0, "COMPLEX64", 0j, 3 + 1.5j), Mismatch("out", 2, 0, "FLOAT", 0, 1.5)]
+    again = [
+        Mismatch("self", 0, 0, "COMPLEX64", 0j, 3 + 1.5j),
+        Mismatch("out", 2, 0, "FLOAT", 0, 1.5),
+    ]
     source = probe_source(call, "", mismatches=again, shape=("out", (count,)))
     (tmp_path / "probe.cpp").write_text(source)
     assert build_probe(tmp_path)() == code
