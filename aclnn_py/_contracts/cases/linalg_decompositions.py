@@ -1,0 +1,95 @@
+"""Families and references for the solvers and decompositions in csrc/ops/linalg."""
+
+import numpy as np
+
+from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, Shape, family, reference
+
+_REAL_DTYPES = {"COMPLEX64": "FLOAT", "COMPLEX128": "DOUBLE"}
+
+
+def _well_conditioned(g: Gen, shape: Shape) -> Array:
+    """Small entries around a large diagonal."""
+    noise = g.rng.uniform(-1, 1, (2, *shape))
+    entries = noise[0] + 1j * noise[1] if g.is_complex else noise[0]
+    return np.asarray(entries + 2 * max(shape[-2:]) * np.eye(*shape[-2:]))
+
+
+def _largest(matrices: Array) -> Array:
+    return np.asarray(np.abs(matrices).max((-2, -1), keepdims=True, initial=0))
+
+
+@family
+def square_cases(g: Gen) -> Samples:
+    for shape in ((3, 3), (1, 1), (2, 2), (2, 3, 4, 4), (19, 19), (0, 0), (2, 0, 0), (0, 2, 2)):
+        yield g.call(_well_conditioned(g, shape))
+        yield g.call(g.rng.permutation(_well_conditioned(g, shape), axis=-2))  # needs pivoting
+    if g.name != "Inverse":
+        yield g.call(np.array([[1.0, 2.0], [2.0, 4.0]])).always()
+    yield g.call(g.tensor((2, 3))).refused("shape-mismatch")
+    yield g.call(g.tensor((2,))).refused("rank-mismatch")
+
+
+@reference
+def inverse(x: Array) -> Result:
+    inverted = np.linalg.inv(x)
+    return Result(inverted, scale=_largest(inverted))
+
+
+@reference
+def slogdet(x: Array, *, call: CallFacts) -> tuple[Array, Result]:
+    sign, logarithm = np.linalg.slogdet(x)
+    return sign, Result(logarithm, dtype=_REAL_DTYPES.get(call.dtype, call.dtype))
+
+
+@reference
+def logdet(x: Array) -> Array:
+    return np.asarray(np.log(np.linalg.det(x)))
+
+
+_QR_SHAPES = ((3, 2), (2, 4), (1, 1), (2, 5, 5), (20, 7), (3, 0), (0, 3), (0, 2, 2))
+
+
+@family
+def linalg_qr_cases(g: Gen) -> Samples:
+    modes = (True, False) if g.has("some") else (0, 1, 2)
+    for shape in _QR_SHAPES:
+        for mode in modes:
+            yield g.call(_well_conditioned(g, shape), mode)
+    yield g.call(np.zeros((3, 2)), modes[0])
+    yield g.call(g.tensor((3,)), modes[0]).refused("rank-mismatch")
+    if g.has("mode"):
+        yield g.call(g.tensor((2, 2)), 3).refused("attribute-range")
+
+
+@reference
+def linalg_qr(x: Array, mode: int) -> tuple[Result, Result]:
+    q, r = np.linalg.qr(x, "complete" if mode == 1 else "reduced")
+    return Result(np.zeros(0, x.dtype) if mode == 2 else q, scale=1), Result(r, scale=_largest(r))
+
+
+@reference
+def qr(x: Array, is_reduced: bool) -> tuple[Result, Result]:
+    return linalg_qr(x, 0 if is_reduced else 1)
+
+
+@family
+def triangular_solve_cases(g: Gen) -> Samples:
+    pairs = [((3, 2), (3, 3)), ((2, 1, 4, 9), (3, 4, 4)), ((1, 1), (2, 1, 1)), ((2, 0), (2, 2))]
+    for b, a in (*pairs, ((0, 3), (0, 0))):
+        for flags in np.ndindex(2, 2, 2):
+            yield g.call(g.tensor(b), _well_conditioned(g, a), *map(bool, flags))
+    yield g.call(g.tensor((2, 2)), g.tensor((2, 3))).refused("shape-mismatch")
+    yield g.call(g.tensor((3, 2)), g.tensor((2, 2))).refused("shape-mismatch")
+    yield g.call(g.tensor((2,)), g.tensor((2, 2))).refused("rank-mismatch")
+    yield g.call(g.tensor((2, 2, 2)), g.tensor((3, 2, 2))).refused("broadcast")
+
+
+@reference
+def triangular_solve(
+    b: Array, a: Array, upper: bool, transpose: bool, unit: bool
+) -> tuple[Result, Array]:
+    triangle = np.triu(a) if upper else np.tril(a)
+    if unit:
+        triangle = np.where(np.eye(a.shape[-1], dtype=bool), 1, triangle)
+    x = np.linalg.solve(triangle.mT if transpose else triangle, b)
+    return Result(x, scale=_largest(x)), np.broadcast_to(a, x.shape[:-2] + a.shape[-2:])
