@@ -1,5 +1,7 @@
-"""References for csrc/ops/elementwise."""
+"""References for arithmetic, division, rounding and bitwise operators."""
 
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,37 +19,16 @@ from aclnn_py._contracts.api import (
     integer_range,
     reference,
 )
-
-reference.add({"abs": np.abs, "cosh": np.cosh, "exp": np.exp, "logaddexp": np.logaddexp})
-
-
-@reference
-def reciprocal(x: Array) -> Result:
-    return Result(1 / x, ignore=(x == 0) & np.iscomplexobj(x))
+from aclnn_py._contracts.dtypes import computed_in, widen
 
 
-@reference(promote=("self", "other"))
-def add(x: Array, other: Array, alpha: Any, *, call: CallFacts) -> Result:
-    if np.iscomplexobj(alpha) and not np.iscomplexobj(x):
-        raise Refused("scalar-kind")
-    if x.dtype.kind in "biu":
-        if alpha != np.trunc(alpha * 1.0):
-            raise Refused("scalar-kind")
-        return Result(x + other * convert(alpha, call.dtype).astype(x.dtype))
-    scaled = other if alpha == 1 else alpha * other
-    # A fused multiply-add never sees the product overflow.
-    overflows = np.isfinite(other) & (np.abs(scaled) > float_info(call.dtype)[2]) & (alpha != 1)
-    return Result(x + scaled, scale=np.fmax(np.abs(x), np.abs(scaled)), ignore=overflows)
+def is_integral(x: Array) -> bool:
+    return x.dtype.kind in "biu"
 
 
-@family(pointwise=True)
-def cast_cases(g: Gen) -> Samples:
-    for dtype in g.accepted("dtype"):
-        yield g.call(g.tensor(g.shape(2), -300, 300), dtype)
-        yield g.call(g.specials(), dtype)
-    for shape in g.shapes():
-        yield g.call(g.tensor(shape), g.random.choice(g.accepted("dtype")))
-    yield g.call(g.tensor((3,)), "f32", out="f16").refused("dtype-mismatch")
+def in_dtype(values: Any, dtype: str) -> Array:
+    """Rounded to the dtype, and wide again."""
+    return widen(convert(values, dtype), dtype)
 
 
 def converted(x: Array, dtype: str) -> Result:
@@ -59,4 +40,218 @@ def converted(x: Array, dtype: str) -> Result:
     return Result(values, dtype, ignore=~((x.real > low - 1.0) & (x.real < high + 1.0)))
 
 
-reference.add({"cast": converted})
+def on_rounded_scalars(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For operators before which PyTorch rounds even a scalar to a 16-bit dtype."""
+
+    def rounding(*operands: Array, call: CallFacts) -> Any:
+        return function(*(in_dtype(operand, call.dtype) for operand in operands))
+
+    return rounding
+
+
+def except_at_complex_poles(function: Callable[..., Any]) -> Callable[..., Result]:
+    """Libraries disagree on complex infinities."""
+
+    def sparing(*operands: Array) -> Result:
+        values = function(*operands)
+        return Result(values, ignore=np.iscomplexobj(values) & ~np.isfinite(values))
+
+    return sparing
+
+
+def refuse_complex(*operands: Any) -> None:
+    if any(map(np.iscomplexobj, operands)):
+        raise Refused("scalar-kind")
+
+
+def _scaled(
+    combine: Callable[..., Any], x: Array, other: Array, alpha: Any, *, call: CallFacts
+) -> Result:
+    if not np.iscomplexobj(x):
+        refuse_complex(alpha)
+    if is_integral(x):
+        is_unread = call.name in ("ForeachAddList", "ForeachSubList")  # alpha is a tensor there
+        if alpha != np.trunc(alpha * 1.0) or (is_unread and not is_integral(alpha)):
+            raise Refused("scalar-kind")
+        return Result(combine(x, other * convert(alpha, call.dtype).astype(x.dtype)))
+    scaled = other if alpha == 1 else alpha * other
+    # A fused multiply-add never sees the product overflow.
+    overflows = np.isfinite(other) & (np.abs(scaled) > float_info(call.dtype)[2]) & (alpha != 1)
+    return Result(combine(x, scaled), scale=np.fmax(np.abs(x), np.abs(scaled)), ignore=overflows)
+
+
+@reference(promote=("self", "other"))
+def add(x: Array, other: Array, alpha: Any, *, call: CallFacts) -> Result:
+    return _scaled(np.add, x, other, alpha, call=call)
+
+
+@reference(promote=("self", "other"))
+def sub(x: Array, other: Array, alpha: Any, *, call: CallFacts) -> Result:
+    return _scaled(np.subtract, x, other, alpha, call=call)
+
+
+def _factor(value: Any, call: CallFacts) -> Array:
+    own, wanted = call.dtypes["value"], call.dtypes["self"]
+    is_tensor = call.name.startswith("Foreach") and not call.name.endswith("V2")
+    if is_tensor and own != wanted and (own, wanted) != ("FLOAT", "BFLOAT16"):
+        raise Refused("dtype-mismatch")
+    refuse_complex(value)
+    return in_dtype(value, computed_in(call.dtype))
+
+
+def _sum_of(x: Array, term: Array) -> Result:
+    return Result(x + term, scale=np.fmax(np.abs(x * 1.0), np.abs(term * 1.0)))
+
+
+@reference(promote=3)
+def addcmul(x: Array, first: Array, second: Array, value: Any, *, call: CallFacts) -> Result:
+    return _sum_of(x, _factor(value, call) * first * second)
+
+
+@reference(promote=3)
+def addcdiv(x: Array, first: Array, second: Array, value: Any, *, call: CallFacts) -> Result:
+    return _sum_of(x, _factor(value, call) * first / second)
+
+
+@reference(signed_zeros=False)
+def lerp(start: Array, end: Array, weight: Array) -> Array:
+    """PyTorch's two forms, which differ where an operand is infinite."""
+    span = end - start
+    return np.where(np.abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
+
+
+@reference(signed_zeros=False)
+def pow_(base: Array, exponent: Array, *, call: CallFacts) -> Result:
+    if not is_integral(base):
+        return except_at_complex_poles(np.power)(base, exponent)
+    is_read = call.name.endswith(("TensorScalar", "ScalarList", "ScalarV2"))  # by phase 1
+    if is_read and exponent < 0:
+        raise Refused("attribute-range")
+    base, exponent = base.astype(np.int64), exponent.astype(np.int64)
+    power = np.power(base, np.where(exponent < 0, exponent % 2, exponent))
+    return Result(np.where((exponent < 0) & (np.abs(base) != 1), 0, power), call.dtype)
+
+
+@reference
+def sign(x: Array) -> Array:
+    return np.asarray((x > 0) * 1 - (x < 0)).astype(x.dtype)
+
+
+@reference
+def tanh_backward(gradient: Array, y: Array) -> Result:
+    return Result(gradient * (1 - y * y), slack=np.abs(gradient) * 2.0**-53)  # y * y is rounded
+
+
+reference.add({"abs": np.abs, "mul": np.multiply, "neg": np.negative})
+reference.add(
+    {
+        "div": except_at_complex_poles(np.divide),
+        "reciprocal": except_at_complex_poles(np.reciprocal),
+    }
+)
+
+
+@family(promote=True)
+def broadcast_list(g: Gen) -> Samples:
+    for shape in g.shapes():
+        yield g.call([g.tensor(shape) for _ in range(g.random.randint(1, 5))])
+    yield g.call([g.tensor(shape) for shape in [(3, 1), (), (4,), (2, 1, 1)]])
+    yield g.call([g.tensor((40,), special=True) for _ in range(3)]).always()
+    yield g.call([g.tensor((3,)) for _ in range(70)])
+    yield g.call([g.tensor((2, 3)), g.tensor((2, 3)), g.tensor((4,))]).refused("broadcast")
+    yield g.call([], out=(1,)).refused("list-length")
+
+
+@reference
+def sum_of_list(members: list[Array]) -> Result:
+    return Result(sum(members), scale=sum(np.abs(member * 1.0) for member in members))
+
+
+reference.add(
+    {"maximum_of_list": partial(reduce, np.maximum), "minimum_of_list": partial(reduce, np.minimum)}
+)
+
+
+def _truncated_quotient(a: Array, b: Array, dtype: str) -> Any:
+    if is_integral(a):
+        return (a - np.fmod(a, b)) // b
+    return np.trunc(in_dtype(a / b, computed_in(dtype)))
+
+
+@reference(choices={"mode": [0, 1, 2, 1, 2, 3]})
+def div_mod(a: Array, b: Array, mode: int, *, call: CallFacts) -> Any:
+    if mode not in (0, 1, 2):
+        raise Refused("attribute-range")
+    if mode == 0 and is_integral(a):
+        return Result(in_dtype(a, "FLOAT") / in_dtype(b, "FLOAT"), "FLOAT")
+    return a / b if mode == 0 else _truncated_quotient(a, b, call.dtype) if mode == 1 else a // b
+
+
+reference.add({"floor_divide": np.floor_divide, "gcd": np.gcd, "fmod": on_rounded_scalars(np.fmod)})
+reference.add({"remainder": on_rounded_scalars(np.remainder)}, signed_zeros=False)
+
+
+def fraction(x: Array) -> Any:
+    return x - x if is_integral(x) else x - np.trunc(x)
+
+
+def nearest(x: Array) -> Any:
+    return x if is_integral(x) else np.rint(x)
+
+
+reference.add(
+    {"ceil": np.ceil, "floor": np.floor, "trunc": np.trunc, "frac": fraction, "round": nearest}
+)
+
+
+@reference(choices={"decimals": [-2, -1, 0, 1, 2, 5]}, domain={"self": (-300, 300)})
+def round_decimals(x: Array, decimals: int, *, call: CallFacts) -> Array:
+    if is_integral(x):
+        whole = [round(value, decimals) % 2**64 for value in x.ravel().tolist()]
+        return np.array(whole, np.uint64).astype(x.dtype).reshape(x.shape)
+    scale = 10.0 ** abs(decimals)
+    scaled = in_dtype(x / scale if decimals < 0 else x * scale, computed_in(call.dtype))
+    rounded = np.rint(scaled) * scale if decimals < 0 else np.rint(scaled) / scale
+    return np.where(np.isfinite(scaled), rounded, x)
+
+
+@reference(signed_zeros=False)
+def clamp(x: Array, low: Array | None, high: Array | None, *, call: CallFacts) -> Array:
+    if low is None and high is None:
+        raise Refused("null-argument")
+    refuse_complex(x)
+    x = x if low is None else np.maximum(x, in_dtype(low, call.dtype))
+    return x if high is None else np.minimum(x, in_dtype(high, call.dtype))
+
+
+reference.add(
+    {"maximum": on_rounded_scalars(np.maximum), "minimum": on_rounded_scalars(np.minimum)},
+    signed_zeros=False,
+)
+
+
+@reference
+def heaviside(x: Array, at_zero: Array) -> Array:
+    return np.where(x == 0, at_zero, x > 0)
+
+
+@reference
+def nan_to_num(x: Array, nan: float, posinf: float, neginf: float) -> Array:
+    return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+
+
+def _bitwise(function: Callable[..., Any]) -> Callable[..., Any]:
+    def on_bits(*operands: Array) -> Any:
+        if not is_integral(operands[0]):
+            raise Refused("scalar-kind")
+        return function(*operands)
+
+    return on_bits
+
+
+reference.add(
+    {
+        f"bitwise_{name}": _bitwise(getattr(np, f"bitwise_{name}"))
+        for name in ("and", "or", "xor", "not")
+    }
+)
