@@ -1,5 +1,6 @@
 /* float32 functions without branches or tables, so that loops over them vectorise. The
- * polynomials are minimax fits. Each NAME_f32 is within 2 ULP, with or without fused multiply-add.
+ * polynomials are minimax fits or Taylor series. Each NAME_f32 is within 2 ULP, with or without
+ * fused multiply-add.
  */
 #pragma once
 
@@ -32,6 +33,14 @@ ALWAYS_INLINE float horner(float x, const float *coefficients, int count)
 #define LN2_HIGH 0x1.62e4p-1F
 #define LN2_LOW 0x1.7f7d1cp-20F
 
+/* Adding it leaves the nearest integer in the low bits. */
+#define ROUNDER 0x1.8p23F
+
+ALWAYS_INLINE int32_t rounded_integer(float shifted)
+{
+    return (int32_t)(float_bits(shifted) - float_bits(ROUNDER));
+}
+
 /* x is n ln 2 + high - n LN2_LOW, for |x| up to 128. */
 typedef struct {
     float n;
@@ -41,11 +50,9 @@ typedef struct {
 
 ALWAYS_INLINE ExpArgument exp_argument(float x)
 {
-    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
-    const float shifted = mul_add(x, 0x1.715476p0F, rounder);
-    const float n = shifted - rounder;
-    return (ExpArgument){n, (int32_t)(float_bits(shifted) - float_bits(rounder)),
-                         mul_add(n, -LN2_HIGH, x)};
+    const float shifted = mul_add(x, 0x1.715476p0F, ROUNDER);
+    const float n = shifted - ROUNDER;
+    return (ExpArgument){n, rounded_integer(shifted), mul_add(n, -LN2_HIGH, x)};
 }
 
 /* e^x is mantissa * 2^exponent, for |x| up to 128. */
@@ -68,14 +75,18 @@ ALWAYS_INLINE float power_of_two(int32_t exponent)
     return float_from_bits(((uint32_t)exponent + 127U) << 23);
 }
 
+ALWAYS_INLINE float unscaled(ScaledFloat value)
+{
+    const int32_t half = value.exponent >> 1; /* two steps reach the subnormals and infinity */
+    return value.mantissa * power_of_two(half) * power_of_two(value.exponent - half);
+}
+
 ALWAYS_INLINE float exp_f32(float x)
 {
     /* Lanes that underflow stay out of the arithmetic, where they would be very slow. */
     const bool vanishes = x < -104.0F;
     const float bounded = vanishes ? 0.0F : x > 89.0F ? 89.0F : x;
-    const ScaledFloat e = exp_scaled(bounded);
-    const int32_t half = e.exponent >> 1; /* two steps reach the subnormals and infinity */
-    const float result = e.mantissa * power_of_two(half) * power_of_two(e.exponent - half);
+    const float result = unscaled(exp_scaled(bounded));
     return vanishes ? 0.0F : result;
 }
 
@@ -87,13 +98,38 @@ ALWAYS_INLINE float exp_nonpositive_f32(float x)
     return vanishes ? 0.0F : e.mantissa * power_of_two(e.exponent + 64) * 0x1p-64F;
 }
 
+ALWAYS_INLINE float exp2_f32(float x)
+{
+    const bool vanishes = x < -151.0F;
+    const float bounded = vanishes ? 0.0F : x > 129.0F ? 129.0F : x;
+    const float shifted = bounded + ROUNDER;
+    ScaledFloat e = exp_scaled((bounded - (shifted - ROUNDER)) * (float)M_LN2);
+    e.exponent += rounded_integer(shifted);
+    return vanishes ? 0.0F : unscaled(e);
+}
+
+/* Half of e^x for x from 0 up, formed without e^x itself, which overflows before cosh does. */
+ALWAYS_INLINE float half_exp(float x)
+{
+    const ScaledFloat e = exp_scaled(x > 90.0F ? 90.0F : x);
+    return e.mantissa * 8.0F * power_of_two(e.exponent - 4);
+}
+
 ALWAYS_INLINE float cosh_f32(float x)
 {
-    const float size = fabsf(x);
-    const ScaledFloat e = exp_scaled(size > 90.0F ? 90.0F : size);
-    /* Half of e^x, formed without e^x itself, which overflows before cosh does. */
-    const float half = e.mantissa * 8.0F * power_of_two(e.exponent - 4);
+    const float half = half_exp(fabsf(x));
     return half + 0.25F / (half > 0x1p60F ? 0x1p60F : half);
+}
+
+ALWAYS_INLINE float sinh_f32(float x)
+{
+    const float size = fabsf(x);
+    const float half = half_exp(size);
+    const float far = half - 0.25F / (half > 0x1p60F ? 0x1p60F : half);
+    const float square = size < 0x1p-15F ? 0.0F : size * size;
+    const float tail =
+        POLYNOMIAL(square, 1.0F / 6, 1.0F / 120, 1.0F / 5040, 1.0F / 362880, 1.0F / 39916800);
+    return copysignf(size < 1.0F ? mul_add(size, tail * square, size) : far, x);
 }
 
 /* For t from 0 to 1, as 2 atanh(t / (2 + t)). */
@@ -183,7 +219,7 @@ ALWAYS_INLINE LogParts log_parts(float x)
 ALWAYS_INLINE float log_with_limits(float x, float inside)
 {
     const float outside = x == 0.0F ? -INFINITY : x < 0.0F ? NAN : x;
-    return (x > 0.0F) & (x < INFINITY) ? inside : outside;
+    return ((x > 0.0F) & (x < INFINITY)) ? inside : outside;
 }
 
 ALWAYS_INLINE float log_sum(LogParts parts)
@@ -212,11 +248,11 @@ ALWAYS_INLINE float log_base_f32(float x, double of_two)
     return log_with_limits(x, (float)(binary * of_two));
 }
 
-/* sin_f32 and cos_f32 hold for |x| up to this. Past it, call libm. */
+/* sin_f32, cos_f32 and tan_f32 hold for |x| up to this. Past it, call libm. */
 #define TRIG_LIMIT 0x1p20F
 
 /* sin(x + half_turns * pi), in double, where the reduction keeps enough bits. */
-ALWAYS_INLINE float shifted_sine(double x, double half_turns)
+ALWAYS_INLINE double shifted_sine(double x, double half_turns)
 {
     const double rounder = 0x1.8p52;
     const double shifted = (x * M_1_PI + half_turns) + rounder;
@@ -226,17 +262,41 @@ ALWAYS_INLINE float shifted_sine(double x, double half_turns)
     const double tail =
         -0x1.55554bc6ed3c7p-3 +
         z * (0x1.110ed3468a06cp-7 + z * (-0x1.9f6ff38df733p-13 + z * 0x1.5dbd464cf07fbp-19));
+    double sine = r * (1.0 + z * tail);
     uint64_t parity;
+    uint64_t bits;
     memcpy(&parity, &shifted, sizeof parity);
-    return float_from_bits(float_bits((float)(r * (1.0 + z * tail))) ^ (uint32_t)parity << 31);
+    memcpy(&bits, &sine, sizeof bits);
+    bits ^= parity << 63;
+    memcpy(&sine, &bits, sizeof sine);
+    return sine;
 }
 
 ALWAYS_INLINE float sin_f32(float x)
 {
-    return shifted_sine(x, 0.0);
+    return (float)shifted_sine(x, 0.0);
 }
 
 ALWAYS_INLINE float cos_f32(float x)
 {
-    return shifted_sine(x, 0.5);
+    return (float)shifted_sine(x, 0.5);
+}
+
+ALWAYS_INLINE float tan_f32(float x)
+{
+    return (float)(shifted_sine(x, 0.0) / shifted_sine(x, 0.5));
+}
+
+ALWAYS_INLINE float atan_f32(float x)
+{
+    const float size = fabsf(x);
+    const float t = size > 1.0F ? 1.0F / (size > 0x1p30F ? 0x1p30F : size) : size;
+    const float square = t < 0x1p-15F ? 0.0F : t * t;
+    const float rest = t * square *
+                       POLYNOMIAL(square, -0x1.55553ep-2F, 0x1.9991e8p-3F, -0x1.2420d8p-3F,
+                                  0x1.c09124p-4F, -0x1.581b4p-4F, 0x1.da74f8p-5F, -0x1.fe2b58p-6F,
+                                  0x1.64f734p-7F, -0x1.d4fbbap-10F);
+    const float right_angle = (float)M_PI_2;
+    const float far = right_angle - (t + (rest - (float)(M_PI_2 - right_angle)));
+    return copysignf(size > 1.0F ? far : t + rest, x);
 }

@@ -1,31 +1,16 @@
 """Families and references for csrc/ops/compare."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from aclnn_py._contracts.api import Array, CallFacts, Gen, Refused, Samples, family, reference
-from aclnn_py._contracts.cases.elementwise import in_dtype, on_rounded_scalars, refuse_complex
+from aclnn_py._contracts.cases.elementwise import in_dtype, of_reals, on_rounded_scalars
 
-
-def _ordering(function: Callable[[Array, Array], Any]) -> Callable[..., Any]:
-    def ordered(a: Array, b: Array) -> Any:
-        refuse_complex(a, b)
-        return function(a, b)
-
-    return on_rounded_scalars(ordered)
-
+ORDERINGS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
 
 reference.add({"eq": on_rounded_scalars(np.equal), "ne": on_rounded_scalars(np.not_equal)})
-reference.add(
-    {
-        "lt": _ordering(np.less),
-        "le": _ordering(np.less_equal),
-        "gt": _ordering(np.greater),
-        "ge": _ordering(np.greater_equal),
-    }
-)
+reference.add({name: on_rounded_scalars(of_reals(order)) for name, order in ORDERINGS.items()})
 reference.add(
     {name: getattr(np, name) for name in ("isinf", "isfinite", "isposinf", "isneginf", "signbit")}
 )

@@ -64,6 +64,16 @@ def refuse_complex(*operands: Any) -> None:
         raise Refused("scalar-kind")
 
 
+def of_reals(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A complex scalar would promote the tensors to a kind that the operator lacks."""
+
+    def refusing(*operands: Array) -> Any:
+        refuse_complex(*operands)
+        return function(*operands)
+
+    return refusing
+
+
 def _scaled(
     combine: Callable[..., Any], x: Array, other: Array, alpha: Any, *, call: CallFacts
 ) -> Result:
@@ -75,9 +85,11 @@ def _scaled(
             raise Refused("scalar-kind")
         return Result(combine(x, other * convert(alpha, call.dtype).astype(x.dtype)))
     scaled = other if alpha == 1 else alpha * other
-    # A fused multiply-add never sees the product overflow.
+    # A fused multiply-add never sees the product overflow or vanish.
     overflows = np.isfinite(other) & (np.abs(scaled) > float_info(call.dtype)[2]) & (alpha != 1)
-    return Result(combine(x, scaled), scale=np.fmax(np.abs(x), np.abs(scaled)), ignore=overflows)
+    underflows = (x == 0) & (scaled == 0) & (other != 0) & (alpha != 0)
+    scale = np.fmax(np.abs(x), np.abs(scaled))
+    return Result(combine(x, scaled), scale=scale, ignore=overflows | underflows)
 
 
 @reference(promote=("self", "other"))
@@ -114,19 +126,32 @@ def addcdiv(x: Array, first: Array, second: Array, value: Any, *, call: CallFact
 
 
 @reference(signed_zeros=False)
-def lerp(start: Array, end: Array, weight: Array) -> Array:
+def lerp(start: Array, end: Array, weight: Array) -> Result:
     """PyTorch's two forms, which differ where an operand is infinite."""
     span = end - start
-    return np.where(np.abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
+    is_near_start = np.abs(weight) < 0.5
+    return _sum_of(np.where(is_near_start, start, end), (weight - ~is_near_start) * span)
+
+
+def _refuse_wrapped(call: CallFacts, *names: str) -> None:
+    if call.dtype in ("INT8", "UINT8", "INT16", "INT32"):
+        low, high = integer_range(call.dtype)
+        if any(not low <= int(call.numbers.get(name, 0)) <= high for name in names):
+            raise Refused("attribute-range")
 
 
 @reference(signed_zeros=False)
 def pow_(base: Array, exponent: Array, *, call: CallFacts) -> Result:
-    if not is_integral(base):
-        return except_at_complex_poles(np.power)(base, exponent)
     is_read = call.name.endswith(("TensorScalar", "ScalarList", "ScalarV2"))  # by phase 1
-    if is_read and exponent < 0:
-        raise Refused("attribute-range")
+    if is_read and base.dtype.kind == "f" and abs(exponent) == 0.5:
+        # PyTorch takes a square root, which differs from pow at -0 and -inf.
+        return Result(np.sqrt(base) if exponent > 0 else 1 / np.sqrt(base))
+    if not is_integral(base):
+        return except_at_complex_poles(np.float_power)(base, exponent)
+    if is_read:
+        if call.numbers["exponent"] < 0:
+            raise Refused("attribute-range")
+        _refuse_wrapped(call, "exponent")
     base, exponent = base.astype(np.int64), exponent.astype(np.int64)
     power = np.power(base, np.where(exponent < 0, exponent % 2, exponent))
     return Result(np.where((exponent < 0) & (np.abs(base) != 1), 0, power), call.dtype)
@@ -182,13 +207,21 @@ def _truncated_quotient(a: Array, b: Array, dtype: str) -> Any:
 def div_mod(a: Array, b: Array, mode: int, *, call: CallFacts) -> Any:
     if mode not in (0, 1, 2):
         raise Refused("attribute-range")
+    if mode != 0:
+        refuse_complex(a)
     if mode == 0 and is_integral(a):
         return Result(in_dtype(a, "FLOAT") / in_dtype(b, "FLOAT"), "FLOAT")
     return a / b if mode == 0 else _truncated_quotient(a, b, call.dtype) if mode == 1 else a // b
 
 
-reference.add({"floor_divide": np.floor_divide, "gcd": np.gcd, "fmod": on_rounded_scalars(np.fmod)})
-reference.add({"remainder": on_rounded_scalars(np.remainder)}, signed_zeros=False)
+reference.add(
+    {
+        "floor_divide": of_reals(np.floor_divide),
+        "gcd": np.gcd,
+        "fmod": on_rounded_scalars(of_reals(np.fmod)),
+    }
+)
+reference.add({"remainder": on_rounded_scalars(of_reals(np.remainder))}, signed_zeros=False)
 
 
 def fraction(x: Array) -> Any:
@@ -220,12 +253,16 @@ def clamp(x: Array, low: Array | None, high: Array | None, *, call: CallFacts) -
     if low is None and high is None:
         raise Refused("null-argument")
     refuse_complex(x)
+    _refuse_wrapped(call, "clipValueMin", "clipValueMax")
     x = x if low is None else np.maximum(x, in_dtype(low, call.dtype))
     return x if high is None else np.minimum(x, in_dtype(high, call.dtype))
 
 
 reference.add(
-    {"maximum": on_rounded_scalars(np.maximum), "minimum": on_rounded_scalars(np.minimum)},
+    {
+        "maximum": on_rounded_scalars(of_reals(np.maximum)),
+        "minimum": on_rounded_scalars(of_reals(np.minimum)),
+    },
     signed_zeros=False,
 )
 

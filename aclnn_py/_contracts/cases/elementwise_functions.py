@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.api import Array, CallFacts, Result, reference
-from aclnn_py._contracts.cases.elementwise import except_at_complex_poles, in_dtype
+from aclnn_py._contracts.cases.elementwise import except_at_complex_poles, in_dtype, refuse_complex
 from aclnn_py._contracts.dtypes import computed_in
 
 reference.add(
@@ -40,8 +40,8 @@ reference.add(
 
 @reference(torch=True)
 def digamma(x: Any) -> Result:
-    """PyTorch adds terms as large as these, which cancel near a root."""
-    terms = 3 + x.abs().log1p() + (x < 0) / (x - x.round()).abs()
+    """PyTorch's own error grows with these terms: they cancel near a root, and are steep near a pole."""
+    terms = 3 + x.abs().log1p() + (x < -0.5) / (x - x.round()) ** 2
     return Result(x.digamma(), slack=terms.nan_to_num(0, 0) * 2.0**-49)
 
 
@@ -55,7 +55,7 @@ def lgamma(x: Any) -> Any:
     return x.lgamma()
 
 
-@reference(signed_zeros=False)
+@reference
 def sinc(x: Array) -> Any:
     if np.iscomplexobj(x):
         return Result(np.sinc(x), scale=1.0)
@@ -68,6 +68,7 @@ def sinc(x: Array) -> Any:
 
 @reference
 def xlogy(x: Array, y: Array) -> Array:
+    refuse_complex(x)
     return np.where((x == 0) & ~np.isnan(y), 0.0, x * np.log(y))
 
 

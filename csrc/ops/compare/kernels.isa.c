@@ -1,3 +1,5 @@
+#include <tgmath.h>
+
 #include "engine/loop.h"
 
 #define PREDICATE(name, arity, expression, ...)                                                    \

@@ -1,5 +1,6 @@
 #include "plan/elementwise.h"
 #include "plan/promote.h"
+#include "plan/reduce.h"
 #include "plans/compare.h"
 
 ISA_DECLARE(MapKernel, eq_kernel);
@@ -26,40 +27,31 @@ aclnnStatus plan_is_close(Plan *plan, const IsCloseArgs *args)
     return plan_elementwise_in(plan, &map, ACL_DOUBLE, args->out);
 }
 
-static void find_true(const Job *job)
-{
-    const bool *inverts = job->params;
-    const Tensor *flags = &job->operands[1];
-    const size_t count = (size_t)tensor_count(flags);
-    *job->operands[0].data = (char)((count > 0 && memchr(flags->data, true, count)) != *inverts);
-}
-
-/* Whether the comparison holds anywhere. Its first input has the shape of the whole. */
-static aclnnStatus plan_anywhere(Plan *plan, const Map *comparison, bool inverts, const Tensor *out)
+/* Compares each element of the first operand, and reduces all the answers to one. */
+static aclnnStatus plan_verdict(Plan *plan, const Map *comparison, ReduceKind kind,
+                                const Tensor *out)
 {
     Tensor flags;
     TRY(plan_scratch(plan, &comparison->inputs[0]->shape, ACL_BOOL, &flags));
     TRY(plan_map(plan, comparison, result_dtype(comparison->inputs, 2), &flags));
-    return plan_step(plan,
-                     &(StepSpec){find_true, PARAMS(inverts), USES(WRITES(out), READS(&flags))});
+    return plan_reduce(plan, kind, &flags, ALL_AXES, out);
 }
 
 aclnnStatus plan_equal(Plan *plan, const EqualArgs *args)
 {
     TRY(plan_output(plan, args->out, &(Shape){1, {1}}, ACL_BOOL));
-    if (shapes_equal(&args->self->shape, &args->other->shape))
-        return plan_anywhere(plan, &(Map){ISA_PICK(ne_kernel), 2, {args->self, args->other}}, true,
-                             args->out);
-    Tensor no;
-    TRY(plan_scalar(plan, "out", ACL_BOOL, &(bool){false}, &no));
-    return plan_copy(plan, &no, args->out);
+    if (!shapes_equal(&args->self->shape, &args->other->shape))
+        return plan_fill(plan, false, args->out);
+    const Map map = {ISA_PICK(eq_kernel), 2, {args->self, args->other}};
+    return plan_verdict(plan, &map, REDUCE_ALL, args->out);
 }
 
 aclnnStatus plan_is_in_scalar_tensor(Plan *plan, const IsInScalarTensorArgs *args)
 {
     TRY(plan_output(plan, args->out, &(Shape){0}, ACL_BOOL));
-    const Map map = {ISA_PICK(eq_kernel), 2, {args->testElements, args->element}};
-    return plan_anywhere(plan, &map, args->invert, args->out);
+    const MapKernel *kernel = args->invert ? ISA_PICK(ne_kernel) : ISA_PICK(eq_kernel);
+    const Map map = {kernel, 2, {args->testElements, args->element}};
+    return plan_verdict(plan, &map, args->invert ? REDUCE_ALL : REDUCE_ANY, args->out);
 }
 
 aclnnStatus plan_is_in_tensor_scalar(Plan *plan, const IsInTensorScalarArgs *args)

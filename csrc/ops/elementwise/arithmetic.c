@@ -14,6 +14,9 @@ ISA_DECLARE(MapKernel, div_kernel);
 ISA_DECLARE(MapKernel, trunc_divide_kernel);
 ISA_DECLARE(MapKernel, floor_divide_kernel);
 ISA_DECLARE(MapKernel, cube_kernel);
+ISA_DECLARE(MapKernel, sqrt_kernel);
+ISA_DECLARE(MapKernel, rsqrt_kernel);
+ISA_DECLARE(MapKernel, reciprocal_kernel);
 ISA_DECLARE(MapKernel, pow_kernel);
 ISA_DECLARE(MapKernel, maximum_kernel);
 ISA_DECLARE(MapKernel, minimum_kernel);
@@ -73,11 +76,8 @@ aclnnStatus plan_sub(Plan *plan, const SubArgs *args)
 aclnnStatus plan_add_product(Plan *plan, const AddProductArgs *args)
 {
     const Tensor *value = args->value;
-    const aclDataType dtype = args->self->dtype;
-    if (!tensor_is_constant(value) && value->dtype != dtype &&
-        !(dtype == ACL_BF16 && value->dtype == ACL_FLOAT))
-        return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s like %s.", value->name,
-                         dtype_name(value->dtype), dtype_name(dtype), args->self->name);
+    if (!tensor_is_constant(value) && !(args->self->dtype == ACL_BF16 && value->dtype == ACL_FLOAT))
+        TRY(check_same_dtype(value, args->self));
     const Map map = {args->kernel, 4, {args->self, args->tensor1, args->tensor2, value}};
     return plan_elementwise(plan, &map, RESULT_TENSORS, args->out);
 }
@@ -110,6 +110,16 @@ static aclnnStatus check_fits(const Tensor *scalar, aclDataType dtype)
     return ACLNN_SUCCESS;
 }
 
+/* PyTorch has these shortcuts too. Its square roots differ from pow at -0 and -inf. */
+static const MapKernel *fixed_power(const Tensor *exponent)
+{
+    return is_constant(exponent, 3)      ? ISA_PICK(cube_kernel)
+           : is_constant(exponent, 0.5)  ? ISA_PICK(sqrt_kernel)
+           : is_constant(exponent, -0.5) ? ISA_PICK(rsqrt_kernel)
+           : is_constant(exponent, -1)   ? ISA_PICK(reciprocal_kernel)
+                                         : NULL;
+}
+
 aclnnStatus plan_pow(Plan *plan, const PowArgs *args)
 {
     const Tensor *exponent = args->exponent;
@@ -122,8 +132,8 @@ aclnnStatus plan_pow(Plan *plan, const PowArgs *args)
     TRY(check_fits(exponent, dtype));
     if (is_constant(exponent, 2))
         map = (Map){ISA_PICK(mul_kernel), 2, {args->self, args->self}};
-    else if (is_constant(exponent, 3) && dtype_kind(dtype) == KIND_FLOAT)
-        map = (Map){ISA_PICK(cube_kernel), 1, {args->self}};
+    else if (dtype_kind(dtype) == KIND_FLOAT && fixed_power(exponent))
+        map = (Map){fixed_power(exponent), 1, {args->self}};
     return plan_elementwise_in(plan, &map, dtype, args->out);
 }
 

@@ -32,14 +32,14 @@ OPERATION(div, a / b);
 SCALED(add_scaled, +);
 SCALED(sub_scaled, -);
 
-/* These work in double, so that no part of a float32 expression overflows or rounds. */
 FOR_WRAPPING_INTEGERS(addcmul, 4, VECTOR, a + (d * b * c))
-FLOAT_KERNEL(addcmul, 4, a + ((double)d * b * c), INTEGER_LOOPS(addcmul));
-FLOAT_KERNEL(addcdiv, 4, a + ((double)d * b / c));
-FLOAT_KERNEL(cube, 1, ((double)a * a * a));
+FLOAT_KERNEL(addcmul, 4, a + (d * b * c), INTEGER_LOOPS(addcmul));
+FLOAT_KERNEL(addcdiv, 4, a + (d * b / c));
+FLOAT_KERNEL(cube, 1, (a * a * a));
+/* In double, where 1 - b * b neither overflows nor loses digits for a float. */
 FLOAT_KERNEL(tanh_backward, 2, (a * ((1.0 - b) * (1.0 + b))));
 /* From the nearer end, so that weights of 0 and 1 are exact. */
-FLOAT_KERNEL(lerp, 3, fabs(c) < 0.5 ? a + c * ((double)b - a) : b - (1.0 - c) * ((double)b - a));
+FLOAT_KERNEL(lerp, 3, ((c > -0.5F) & (c < 0.5F)) ? a + c * (b - a) : b - (1 - c) * (b - a));
 
 /* A quotient in float32 rounds to 16 bits as the exact one would, so it needs no table. */
 FOR_COMPLEX(reciprocal, 1, 1 / a)

@@ -34,10 +34,7 @@ aclnnStatus plan_real(Plan *plan, const RealArgs *args)
 /* States a complex output of two real inputs, and returns its two parts. */
 static aclnnStatus plan_parts(Plan *plan, const Tensor *const *inputs, Tensor *out, Tensor *parts)
 {
-    if (inputs[1]->dtype != inputs[0]->dtype)
-        return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s like %s.", inputs[1]->name,
-                         dtype_name(inputs[1]->dtype), dtype_name(inputs[0]->dtype),
-                         inputs[0]->name);
+    TRY(check_same_dtype(inputs[1], inputs[0]));
     Shape shape;
     TRY(check_broadcast(inputs, 2, &shape));
     TRY(plan_output(plan, out, &shape,

@@ -14,8 +14,11 @@
 TUNED_ANALYTIC(cosh, cosh_f32(a));
 TUNED_ANALYTIC(exp, exp_f32(a));
 TUNED_ANALYTIC(log, log_f32(a));
+TUNED_ANALYTIC(sinh, sinh_f32(a));
 TUNED_ANALYTIC(sqrt, sqrtf(a));
+TUNED_KERNEL(atan, 1, atan_f32(a), atan(a));
 TUNED_KERNEL(erf, 1, erf_f32(a), erf(a));
+TUNED_KERNEL(exp2, 1, exp2_f32(a), exp2(a));
 TUNED_KERNEL(expm1, 1, expm1_f32(a), expm1(a));
 TUNED_KERNEL(log10, 1, log_base_f32(a, M_LN2 / M_LN10), log10(a));
 TUNED_KERNEL(log1p, 1, log1p_f32(a), log1p(a));
@@ -26,16 +29,12 @@ TUNED_KERNEL(tanh, 1, tanh_f32(a), tanh(a));
 ANALYTIC(acosh);
 ANALYTIC(asinh);
 ANALYTIC(atanh);
-ANALYTIC(sinh);
-ANALYTIC(tan);
 DOUBLE_KERNEL(acos, 1, acos(a));
 DOUBLE_KERNEL(asin, 1, asin(a));
-DOUBLE_KERNEL(atan, 1, atan(a));
 DOUBLE_KERNEL(atan2, 2, atan2(a, b));
 DOUBLE_KERNEL(digamma, 1, special_digamma(a));
 DOUBLE_KERNEL(erfc, 1, erfc(a));
 DOUBLE_KERNEL(erfinv, 1, special_erfinv(a));
-DOUBLE_KERNEL(exp2, 1, exp2(a));
 DOUBLE_KERNEL(lgamma, 1, lgamma_r(a, &(int){0})); /* lgamma itself writes to a global */
 DOUBLE_KERNEL(polar_real, 2, (a * cos(b)));
 DOUBLE_KERNEL(polar_imaginary, 2, (a * sin(b)));
@@ -48,7 +47,7 @@ DOUBLE_KERNEL(sinc, 1, special_sinc(a), COMPLEX_LOOP(sinc));
 #define PERIODIC(name)                                                                             \
     LOOP1(name##_near, VECTOR, float, float, name##_f32(a))                                        \
     LOOP1(name##_far, SCALAR, float, float,                                                        \
-          fabsf(a) > TRIG_LIMIT ? (float)name(a) : name##_f32(a))                                  \
+          fabsf(a) > TRIG_LIMIT ? (float)name((double)a) : name##_f32(a))                          \
     static void name##_float(void *out, const void *const *inputs, int64_t count)                  \
     {                                                                                              \
         (has_huge_angle(inputs[0], count) ? name##_far : name##_near)(out, inputs, count);         \
@@ -67,6 +66,7 @@ static bool has_huge_angle(const float *angles, int64_t count)
 
 PERIODIC(sin);
 PERIODIC(cos);
+PERIODIC(tan);
 
 /* For equal infinities, a - b would be NaN. */
 TUNED_KERNEL(logaddexp, 2,
@@ -76,4 +76,4 @@ DOUBLE_KERNEL(logaddexp2, 2, (a > b ? a : b) + log1p(exp2(a == b ? 0.0 : -fabs(a
 
 DOUBLE_KERNEL(logit, 3, special_logit(a<b ? b : a> c ? c : a));
 /* The inputs are x, its gradient, its two bounds, and the result outside those. */
-FLOAT_KERNEL(logit_backward, 5, (a < c) | (a > d) ? e : b / (a * (1.0 - a)));
+FLOAT_KERNEL(logit_backward, 5, ((a < c) | (a > d)) ? e : b / (a * (1.0 - a)));

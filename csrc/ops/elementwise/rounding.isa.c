@@ -48,11 +48,11 @@ FLOAT_KERNEL(round_to_tens, 2,
     FLOAT_KERNEL(name, arity, for_floats, INTEGER_LOOPS(name), .is_exact = true)
 
 /* A NaN on either side wins. */
-SELECTION(maximum, 2, a > b ? a : b, (a >= b) | (a != a) ? a : b);
-SELECTION(minimum, 2, a < b ? a : b, (a <= b) | (a != a) ? a : b);
+SELECTION(maximum, 2, a > b ? a : b, ((a >= b) | (a != a)) ? a : b);
+SELECTION(minimum, 2, a < b ? a : b, ((a <= b) | (a != a)) ? a : b);
 
 #define CLAMPED ((a < b ? b : a) > c ? c : (a < b ? b : a))
-SELECTION(clamp, 3, CLAMPED, (b != b) | (c != c) ? NAN : CLAMPED);
+SELECTION(clamp, 3, CLAMPED, ((b != b) | (c != c)) ? NAN : CLAMPED);
 
 SELECTION(heaviside, 2, a == 0 ? b : a > 0, a == 0 ? b : a > 0 ? 1.0F : 0.0F);
 FLOAT_KERNEL(nan_to_num, 4,

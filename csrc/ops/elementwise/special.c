@@ -65,6 +65,8 @@ double special_sinc(double x)
     if (fabs(x) < 0x1p-30)
         return 1;
     const double whole = rint(x);
+    if (x == whole)
+        return isinf(x) ? NAN : 0;
     const double sine = sin(M_PI * (x - whole));
-    return (whole == 2 * rint(whole / 2) || sine == 0 ? sine : -sine) / M_PI / x;
+    return (whole == 2 * rint(whole / 2) ? sine : -sine) / M_PI / x;
 }

@@ -12,9 +12,7 @@ aclnnStatus plan_foreach_copy(Plan *plan, const ForeachCopyArgs *args)
 
 aclnnStatus plan_foreach_zero_inplace(Plan *plan, const ForeachZeroInplaceArgs *args)
 {
-    Tensor zero;
-    TRY(plan_scalar(plan, "zero", args->x->dtype, &(double complex){0}, &zero));
-    return plan_copy(plan, &zero, args->x);
+    return plan_fill(plan, 0, args->x);
 }
 
 #define ROUND_OFF_ADVICE                                                                           \
