@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Gen, Refused, Samples, family, reference
+from aclnn_py._contracts.api import Array, CallFacts, Gen, Samples, family, reference
 from aclnn_py._contracts.cases.elementwise import in_dtype, of_reals, on_rounded_scalars
+from aclnn_py._contracts.cases.elementwise_family import elementwise
 
 ORDERINGS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
 
@@ -22,13 +23,17 @@ reference.add(
 BOTH = [False, True]
 
 
-@reference(
-    promote=False,
-    choices={"rtol": [0, 1e-5, 0.5, 2, -1], "atol": [0, 1e-8, 1, 3], "equal_nan": BOTH},
+@family(
+    pointwise=True, choices={"rtol": [0, 1e-5, 0.5, 2], "atol": [0, 1e-8, 1, 3], "equal_nan": BOTH}
 )
+def isclose_cases(g: Gen) -> Samples:
+    yield from elementwise(g)
+    for rtol, atol in [(-1, 0), (0, -1e-9), (np.nan, 0)]:
+        yield g.call(g.tensor((2,)), g.tensor((2,)), rtol, atol).refused("attribute-range")
+
+
+@reference
 def isclose(a: Array, b: Array, rtol: float, atol: float, equal_nan: bool) -> Any:
-    if rtol < 0 or atol < 0:
-        raise Refused("attribute-range")
     a, b = a * 1.0, b * 1.0
     # As in PyTorch, a difference that overflows is never close.
     return np.isclose(a, b, rtol, atol, equal_nan) & ~np.isinf(a - b)

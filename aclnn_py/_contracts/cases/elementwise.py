@@ -19,6 +19,7 @@ from aclnn_py._contracts.api import (
     integer_range,
     reference,
 )
+from aclnn_py._contracts.cases.elementwise_family import elementwise
 from aclnn_py._contracts.dtypes import computed_in, widen
 
 
@@ -126,8 +127,9 @@ def addcdiv(x: Array, first: Array, second: Array, value: Any, *, call: CallFact
 
 
 @reference(signed_zeros=False)
-def lerp(start: Array, end: Array, weight: Array) -> Result:
+def lerp(start: Array, end: Array, weight: Array, *, call: CallFacts) -> Result:
     """PyTorch's two forms, which differ where an operand is infinite."""
+    refuse_complex(call.numbers.get("weight"))
     span = end - start
     is_near_start = np.abs(weight) < 0.5
     return _sum_of(np.where(is_near_start, start, end), (weight - ~is_near_start) * span)
@@ -146,8 +148,14 @@ def pow_(base: Array, exponent: Array, *, call: CallFacts) -> Result:
     if is_read and base.dtype.kind == "f" and abs(exponent) == 0.5:
         # PyTorch takes a square root, which differs from pow at -0 and -inf.
         return Result(np.sqrt(base) if exponent > 0 else 1 / np.sqrt(base))
+    if np.iscomplexobj(
+        base
+    ):  # it is exp(exponent * log(base)), which magnifies that product's error
+        result = except_at_complex_poles(np.power)(base, exponent)
+        result.scale = np.abs(result.values) * (1 + np.abs(exponent * np.log(base)))
+        return result
     if not is_integral(base):
-        return except_at_complex_poles(np.float_power)(base, exponent)
+        return Result(np.float_power(base, exponent))
     if is_read:
         if call.numbers["exponent"] < 0:
             raise Refused("attribute-range")
@@ -203,10 +211,15 @@ def _truncated_quotient(a: Array, b: Array, dtype: str) -> Any:
     return np.trunc(in_dtype(a / b, computed_in(dtype)))
 
 
-@reference(choices={"mode": [0, 1, 2, 1, 2, 3]})
+@family(pointwise=True, promote=True, choices={"mode": [0, 1, 2]})
+def div_mod_cases(g: Gen) -> Samples:
+    yield from elementwise(g)
+    for mode in (-1, 3):
+        yield g.call(g.tensor((2,)), g.tensor(()), mode).refused("attribute-range")
+
+
+@reference
 def div_mod(a: Array, b: Array, mode: int, *, call: CallFacts) -> Any:
-    if mode not in (0, 1, 2):
-        raise Refused("attribute-range")
     if mode != 0:
         refuse_complex(a)
     if mode == 0 and is_integral(a):
@@ -246,6 +259,14 @@ def round_decimals(x: Array, decimals: int, *, call: CallFacts) -> Array:
     scaled = in_dtype(x / scale if decimals < 0 else x * scale, computed_in(call.dtype))
     rounded = np.rint(scaled) * scale if decimals < 0 else np.rint(scaled) / scale
     return np.where(np.isfinite(scaled), rounded, x)
+
+
+@family(pointwise=True, promote=True)
+def clamp_cases(g: Gen) -> Samples:
+    yield from elementwise(g)
+    yield g.call(g.tensor((9,)), g.tensor(()), None)
+    yield g.call(g.tensor((9,)), None, g.tensor(()))
+    yield g.call(g.tensor((9,)), None, None).refused("null-argument")
 
 
 @reference(signed_zeros=False)

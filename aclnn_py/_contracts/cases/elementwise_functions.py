@@ -40,7 +40,7 @@ reference.add(
 
 @reference(torch=True)
 def digamma(x: Any) -> Result:
-    """PyTorch's own error grows with these terms: they cancel near a root, and are steep near a pole."""
+    """PyTorch's own error grows with these terms, which cancel at roots and are steep at poles."""
     terms = 3 + x.abs().log1p() + (x < -0.5) / (x - x.round()) ** 2
     return Result(x.digamma(), slack=terms.nan_to_num(0, 0) * 2.0**-49)
 
