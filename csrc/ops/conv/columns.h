@@ -1,0 +1,26 @@
+/* Moves between images and columns. A column holds what one position of a window covers: for each
+ * channel, all its taps. */
+#pragma once
+
+#include "engine/isa.h"
+#include "engine/window.h"
+
+/* Some positions of some images, over some channels. Each plane of an image is dense. */
+typedef struct {
+    const Window *window;
+    char *planes;       /* the first channel of the first image */
+    int64_t image_step; /* in elements */
+    int64_t images;
+    int64_t channels;
+    Range positions;
+} Patch;
+
+/* The columns are a dense matrix [channels * taps, images * positions] of `size`-byte elements. */
+typedef struct {
+    void (*unfold)(void *columns, const Patch *patch, int size);
+    /* The reverse. `add` takes floats or doubles, and sums where windows overlap. */
+    void (*put)(void *columns, const Patch *patch, int size);
+    void (*add)(void *columns, const Patch *patch, int size);
+} ColumnKernels;
+
+ISA_DECLARE(ColumnKernels, column_kernels);

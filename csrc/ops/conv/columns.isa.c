@@ -1,0 +1,145 @@
+#include "ops/conv/columns.h"
+
+typedef enum { UNFOLD, PUT, ADD } Direction;
+
+/* The same run of elements in each channel. Steps are in bytes, and the stride in elements. */
+typedef struct {
+    char *column;
+    char *image;
+    int64_t length;
+    int64_t stride;
+    int64_t channels;
+    int64_t column_step;
+    int64_t image_step;
+} Runs;
+
+typedef void Mover(const Runs *runs);
+
+ALWAYS_INLINE void move_run(char *restrict column, char *restrict image, int64_t length,
+                            int64_t stride, Direction direction, int size)
+{
+    for (int64_t i = 0; i < length; i++) {
+        if (direction == UNFOLD)
+            memcpy(column + i * size, image + i * stride * size, (size_t)size);
+        else if (direction == PUT)
+            memcpy(image + i * stride * size, column + i * size, (size_t)size);
+        else if (size == sizeof(float))
+            ((float *)image)[i * stride] += ((float *)column)[i];
+        else
+            ((double *)image)[i * stride] += ((double *)column)[i];
+    }
+}
+
+ALWAYS_INLINE void move_runs(Runs runs, int64_t stride, Direction direction, int size)
+{
+    for (int64_t channel = 0; channel < runs.channels; channel++)
+        move_run(runs.column + channel * runs.column_step, runs.image + channel * runs.image_step,
+                 runs.length, stride, direction, size);
+}
+
+/* The usual strides are constants, with which the loops vectorise. */
+#define MOVER(name, direction, size)                                                               \
+    static void name(const Runs *runs)                                                             \
+    {                                                                                              \
+        if (runs->stride == 1)                                                                     \
+            move_runs(*runs, 1, direction, size);                                                  \
+        else if (runs->stride == 2 && (direction) == UNFOLD && (size) <= 4)                        \
+            move_runs(*runs, 2, direction, size);                                                  \
+        else                                                                                       \
+            move_runs(*runs, runs->stride, direction, size);                                       \
+    }
+
+MOVER(unfold_2, UNFOLD, 2)
+MOVER(unfold_4, UNFOLD, 4)
+MOVER(unfold_8, UNFOLD, 8)
+MOVER(put_2, PUT, 2)
+MOVER(put_4, PUT, 4)
+MOVER(put_8, PUT, 8)
+MOVER(add_4, ADD, 4)
+MOVER(add_8, ADD, 8)
+
+/* Where the first window puts a tap on one axis. */
+static int64_t tap_start(const WindowAxis *axis, int64_t tap)
+{
+    return tap * axis->dilation - axis->padding;
+}
+
+/* One tap's row of the columns, which `runs` points at, an output row at a time. */
+static void move_tap(Runs runs, const Patch *patch, int64_t tap, int size, Mover *move)
+{
+    const WindowAxis *axes = patch->window->axes;
+    const int64_t z_start = tap_start(&axes[0], tap / axes[2].size / axes[1].size);
+    const int64_t y_start = tap_start(&axes[1], tap / axes[2].size % axes[1].size);
+    const int64_t x_start = tap_start(&axes[2], tap % axes[2].size);
+    const int64_t width = axes[2].output;
+    const Range inside = range_inside(x_start, axes[2].stride, width, axes[2].input);
+    const Range wanted = patch->positions;
+    char *const columns = runs.column;
+    int64_t layer = wanted.begin / width / axes[1].output;
+    int64_t row = wanted.begin / width % axes[1].output;
+    for (int64_t start = wanted.begin / width * width; start < wanted.end; start += width) {
+        const int64_t z = z_start + layer * axes[0].stride;
+        const int64_t y = y_start + row * axes[1].stride;
+        if (++row == axes[1].output) {
+            row = 0;
+            layer++;
+        }
+        const int64_t first = max_i64(inside.begin, wanted.begin - start);
+        runs.length = min_i64(inside.end, wanted.end - start) - first;
+        if (z < 0 || z >= axes[0].input || y < 0 || y >= axes[1].input || runs.length <= 0)
+            continue;
+        const int64_t at = (z * axes[1].input + y) * axes[2].input + x_start + first * runs.stride;
+        for (int64_t image = 0; image < patch->images; image++) {
+            const int64_t column =
+                image * (wanted.end - wanted.begin) + start + first - wanted.begin;
+            runs.column = columns + column * size;
+            runs.image = patch->planes + (image * patch->image_step + at) * size;
+            move(&runs);
+        }
+    }
+}
+
+static int64_t row_bytes(const Patch *patch, int size)
+{
+    return patch->images * (patch->positions.end - patch->positions.begin) * size;
+}
+
+/* A few channels at a time, so that their planes and rows stay in the nearest cache. */
+static void move_taps(char *columns, const Patch *patch, int size, Mover *move)
+{
+    enum { CHANNELS = 4 };
+    const int64_t taps = WINDOW_PRODUCT(patch->window, size);
+    Runs runs = {.stride = patch->window->axes[2].stride,
+                 .column_step = taps * row_bytes(patch, size),
+                 .image_step = WINDOW_PRODUCT(patch->window, input) * size};
+    Patch part = *patch;
+    for (int64_t channel = 0; channel < patch->channels; channel += CHANNELS) {
+        part.planes = patch->planes + channel * runs.image_step;
+        runs.channels = min_i64(CHANNELS, patch->channels - channel);
+        for (int64_t tap = 0; tap < taps; tap++) {
+            runs.column = columns + (channel * taps + tap) * row_bytes(patch, size);
+            move_tap(runs, &part, tap, size, move);
+        }
+    }
+}
+
+static void unfold(void *columns, const Patch *patch, int size)
+{
+    const WindowAxis *axes = patch->window->axes;
+    const int64_t rows = patch->channels * WINDOW_PRODUCT(patch->window, size);
+    if (axes[0].padding || axes[1].padding || axes[2].padding)
+        memset(columns, 0, (size_t)(rows * row_bytes(patch, size)));
+    move_taps(columns, patch, size, size == 2 ? unfold_2 : size == 4 ? unfold_4 : unfold_8);
+}
+
+static void put(void *columns, const Patch *patch, int size)
+{
+    move_taps(columns, patch, size, size == 2 ? put_2 : size == 4 ? put_4 : put_8);
+}
+
+static void add(void *columns, const Patch *patch, int size)
+{
+    move_taps(columns, patch, size, size == 4 ? add_4 : add_8);
+}
+
+const ColumnKernels ISA_SYMBOL(column_kernels) = {unfold, put, add};

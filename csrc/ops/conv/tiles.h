@@ -1,0 +1,20 @@
+/* The three products of a convolution, each computed tile by tile. Images are [N, C, ...]. The
+ * window slides over the `wide` images, and has one position for each element of the `narrow`. */
+#pragma once
+
+#include "engine/window.h"
+#include "plan/plan.h"
+
+typedef struct {
+    Window window;
+    int64_t groups;
+    const Tensor *wide;
+    const Tensor *narrow;
+    const Tensor *weight; /* [narrow channels, wide channels of a group, taps...] */
+    const Tensor *bias;   /* null, or one value for each channel of the images that are written */
+} Convolution;
+
+enum { WIDE, NARROW, WEIGHT };
+
+/* Writes one of these three, the `target`, from the other two. All have one dtype. */
+aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target);
