@@ -34,7 +34,7 @@ def _is_single(subject: Subject, root: Param, param: Param) -> bool:
 
 def fits(subject: Subject, sample: Sample) -> bool:
     """Whether the variant can make this call. Open values give way to what the variant fixes."""
-    if sample.is_shim_only and not subject.is_ours:
+    if sample.is_shim_only and not subject.is_ours and sample.expectation != "runs":
         return False
     if subject.op is subject.root:
         return True
@@ -242,7 +242,10 @@ class Binder:
         dtype = getattr(lead, "dtype", self.chosen.get(subject.lead.name, self.dtype))
         case = Case(subject, dtype, arguments, sample.expectation, sample.rules)
         case.given = self._described_outputs(sample, case)
-        return evaluate(case)
+        evaluate(case)
+        if not subject.is_ours and any(each.is_shim_only for each in samples):
+            case.expectation, case.results = "either", {}  # it still shows which dtypes run
+        return case
 
 
 def _output_draw(value: Any) -> Draw:

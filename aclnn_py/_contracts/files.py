@@ -30,6 +30,6 @@ def require_version(path: Path, found: object, known: int) -> None:
     if str(found) != str(known):
         is_newer = str(found).isdecimal() and int(str(found)) > known
         raise SpecError(
-            f"{path} has format version {found}, and this release reads {known}."
+            f"{path} has format version {found or repr(found)}, and this release reads {known}."
             + " Upgrade aclnn-py." * is_newer
         )

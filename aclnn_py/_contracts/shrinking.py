@@ -102,6 +102,8 @@ def shrink(trial: Trial, run: Callable[[Case], tuple[Outcome, Violation | None]]
         if case is None:
             break
         outcome, violation = run(case)
+        if outcome.crash:  # each costs a new process
+            break
         if violation and (violation.contract, violation.cause) == kind:
             trial = case, outcome, violation
             candidates = _candidates(case, violation)

@@ -9,6 +9,7 @@ from aclnn_py._contracts.case import Case, Scalar, Tensor
 from aclnn_py._contracts.generator import Generator
 from aclnn_py._contracts.library import Outcome
 from aclnn_py._contracts.subject import Subject
+from aclnn_py._spec.catalog import SpecError
 from aclnn_py._spec.operators import SCALAR_KINDS
 from aclnn_py._spec.whitelist import Verdict
 
@@ -117,3 +118,6 @@ def measure(
                     break
                 if verdict.accepted or not subject.is_ours or outcome.rule == "dtype-unsupported":
                     measurement.refused.setdefault((name, dtype), case)
+            is_tried = (name, dtype) in measurement.accepted or (name, dtype) in measurement.refused
+            if shown and verdict.accepted and not is_tried:
+                raise SpecError(f"Its family and reference give no call with {name} in {dtype}.")
