@@ -30,8 +30,10 @@ def _string(text: str) -> str:
 
 
 def _comment(text: str) -> str:
-    """A backslash, or its trigraph, at the end of a line would carry the comment on into the next."""
-    lines = [part for line in text.replace("??/", "?? /").splitlines() for part in wrap(line, 97) or [""]]
+    """A backslash or its trigraph at the end of a line would carry the comment on."""
+    lines = [
+        part for line in text.replace("??/", "?? /").splitlines() for part in wrap(line, 97) or [""]
+    ]
     shown = ("".join(c if c.isprintable() else " " for c in line).rstrip(" \\") for line in lines)
     return "\n".join(f"// {line}".rstrip() for line in shown)
 
