@@ -59,6 +59,10 @@ def _ffi_module(declarations: str) -> str:
     return source.getvalue()
 
 
+def _escaped(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
 def _library_stub(
     headers: Mapping[str, str], declarations: str, ops: Mapping[str, Operator]
 ) -> str:
@@ -69,7 +73,7 @@ def _library_stub(
         f"ACL_FUNC_VISIBILITY {p};" for op in ops.values() for p in op.prototypes()
     )
     for function in functions_of("\n".join([*headers.values(), prototypes])):
-        params = "".join(f"{name}: Any, " for _, name in function.params)
+        params = "".join(f"{_escaped(name)}: Any, " for _, name in function.params)
         returns = (
             "Any" if "*" in function.returns else "float" if function.returns == "float" else "int"
         )
@@ -78,8 +82,7 @@ def _library_stub(
 
 
 def _python_name(param: Param) -> str:
-    name = snake_case(param.name)
-    return f"{name}_" if keyword.iskeyword(name) else name
+    return _escaped(snake_case(param.name))
 
 
 def _leader(op: Operator) -> Param | None:

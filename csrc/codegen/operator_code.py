@@ -225,9 +225,9 @@ def _family_files(
             raise SpecError(f"{root.name} and {other.name} share a plan, and not their parameters.")
     quirks = "".join(
         f"aclnnStatus quirk_{c_name(quirk.name).lower()}(Plan *plan, "
-        f"const {_args_type(root)} *args);\n"
+        f"const {_args_type(hooked)} *args);\n"
         for quirk in catalog.quirks.values()
-        if (root := roots.get(_quirk_root(quirk, operators) or ""))
+        if (hooked := roots.get(_quirk_root(quirk, operators) or ""))
     )
     includes = {op.include for op in own} | {f"plans/{operators[op.root].folder}.h" for op in own}
     kernels = sorted({op.kernel for op in own if op.kernel})
