@@ -64,6 +64,16 @@ def test_the_strided_view_quirk_fails_in_phase_1_and_spares_a_contiguous_copy():
         assert np.array_equal(ops.abs(view), view)
 
 
+def test_the_strided_view_quirk_covers_the_other_operators_that_failed():
+    x = np.ones((2, 3, 4), np.float32)
+    with acl.configure(quirks="strided-view-internal-error"):
+        with refused("replayed-defect", 561103):
+            ops.silu(x[..., ::2])
+        with refused("replayed-defect", 561103):
+            ops.matmul(x.swapaxes(0, 1), x[0].T, cube_math_type=0)
+        assert np.all(ops.matmul(x, x[0].T, cube_math_type=0) == 4)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_neg_keeps_every_bit_but_the_sign(dtype, isa):
     shift = 8 * np.dtype(dtype).itemsize - 16

@@ -86,11 +86,13 @@ def _scaled(
             raise Refused("scalar-kind")
         return Result(combine(x, other * convert(alpha, call.dtype).astype(x.dtype)))
     scaled = other if alpha == 1 else alpha * other
-    # A fused multiply-add never sees the product overflow or vanish.
+    # A fused multiply-add never sees the product overflow or underflow.
     overflows = np.isfinite(other) & (np.abs(scaled) > float_info(call.dtype)[2]) & (alpha != 1)
-    underflows = (x == 0) & (scaled == 0) & (other != 0) & (alpha != 0)
-    scale = np.fmax(np.abs(x), np.abs(scaled))
-    return Result(combine(x, scaled), scale=scale, ignore=overflows | underflows)
+    values = combine(x, scaled)
+    underflows = (
+        (values == 0) & (np.abs(scaled) < 2.0**-1022) & (other != 0) & (alpha not in (0, 1))
+    )
+    return Result(values, scale=np.fmax(np.abs(x), np.abs(scaled)), ignore=overflows | underflows)
 
 
 @reference(promote=("self", "other"))
@@ -223,7 +225,13 @@ def div_mod(a: Array, b: Array, mode: int, *, call: CallFacts) -> Any:
     if mode != 0:
         refuse_complex(a)
     if mode == 0 and is_integral(a):
-        return Result(in_dtype(a, "FLOAT") / in_dtype(b, "FLOAT"), "FLOAT")
+        # Here integers go straight to FLOAT, but these were cast to a common integer dtype.
+        may_have_wrapped = any(
+            np.ndim(x) == 0 and name not in call.numbers and call.dtypes[name] != call.dtype
+            for name, x in [("self", a), ("other", b)]
+        )
+        quotient = in_dtype(a, "FLOAT") / in_dtype(call.numbers.get("other", b), "FLOAT")
+        return Result(quotient, "FLOAT", ignore=may_have_wrapped)
     return a / b if mode == 0 else _truncated_quotient(a, b, call.dtype) if mode == 1 else a // b
 
 
