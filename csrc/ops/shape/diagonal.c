@@ -1,0 +1,135 @@
+/* Operators on the diagonals and triangles of matrices. */
+#include "engine/walk.h"
+#include "ops/shape/views.h"
+#include "plan/attributes.h"
+#include "plans/shape.h"
+
+/* The diagonal of a matrix, so many places above the main one. */
+static Tensor diagonal_of(Tensor matrix, int64_t above)
+{
+    const int axis = above > 0;
+    const int64_t extent = matrix.shape.dims[axis];
+    const int64_t skipped = above > 0 ? min_i64(above, extent) : -max_i64(above, -extent);
+    tensor_slice(&matrix, axis, skipped, extent - skipped, 1);
+    matrix.strides[0] += matrix.strides[1];
+    matrix.shape = (Shape){1, {min_i64(matrix.shape.dims[0], matrix.shape.dims[1])}};
+    return matrix;
+}
+
+aclnnStatus plan_eye(Plan *plan, const EyeArgs *args)
+{
+    TRY(check_range("n", args->n, 0, MAX_ELEMENTS));
+    TRY(check_range("m", args->m, 0, MAX_ELEMENTS));
+    TRY(plan_output(plan, args->out, &(Shape){2, {args->n, args->m}},
+                    dtype_or(args->out, ACL_FLOAT)));
+    const Tensor diagonal = diagonal_of(*args->out, 0);
+    TRY(plan_fill(plan, 0, args->out));
+    return plan_fill(plan, 1, &diagonal);
+}
+
+aclnnStatus plan_diag_flat(Plan *plan, const DiagFlatArgs *args)
+{
+    TRY(check_range("diagonal", args->diagonal, -MAX_ELEMENTS, MAX_ELEMENTS));
+    const int64_t side = tensor_count(args->self) + imaxabs(args->diagonal);
+    TRY(plan_output(plan, args->out, &(Shape){2, {side, side}}, args->self->dtype));
+    const Tensor diagonal = diagonal_of(*args->out, args->diagonal);
+    TRY(plan_fill(plan, 0, args->out));
+    return plan_copy_in_order(plan, args->self, &diagonal);
+}
+
+aclnnStatus plan_diag(Plan *plan, const DiagArgs *args)
+{
+    TRY(check_rank(args->self, 1, 2));
+    if (args->self->shape.rank == 1)
+        return plan_diag_flat(plan, &(DiagFlatArgs){args->self, args->diagonal, args->out});
+    const Tensor diagonal = diagonal_of(*args->self, args->diagonal);
+    return plan_view_output(plan, &diagonal, args->out);
+}
+
+/* In a tall matrix the diagonal starts again after one row's gap. */
+static aclnnStatus plan_wrapped_diagonal(Plan *plan, const Tensor *matrix, const Tensor *value)
+{
+    const int64_t period = matrix->shape.dims[1] + 1;
+    const int64_t whole = matrix->shape.dims[0] / period;
+    Tensor blocks = *matrix;
+    blocks.strides[1] += matrix->strides[0];
+    tensor_slice(&blocks, 0, 0, whole, period);
+    TRY(plan_copy(plan, value, &blocks));
+    Tensor rest = *matrix;
+    tensor_slice(&rest, 0, whole * period, matrix->shape.dims[0] % period, 1);
+    rest = diagonal_of(rest, 0);
+    return plan_copy(plan, value, &rest);
+}
+
+aclnnStatus plan_inplace_fill_diagonal(Plan *plan, const InplaceFillDiagonalArgs *args)
+{
+    const Tensor *self = args->selfRef;
+    TRY(check_rank(self, 2, MAX_RANK));
+    if (args->wrap && self->shape.rank == 2)
+        return plan_wrapped_diagonal(plan, self, args->fillValue);
+    Shape cube = self->shape;
+    for (int axis = 1; cube.rank > 2 && axis < cube.rank; axis++)
+        cube.dims[axis] = cube.dims[0];
+    TRY(check_same_shape(self, &cube));
+    Tensor diagonal = diagonal_of(*self, 0);
+    for (int axis = 2; axis < cube.rank; axis++)
+        diagonal.strides[0] += self->strides[axis];
+    return plan_copy(plan, args->fillValue, &diagonal);
+}
+
+typedef struct {
+    bool is_upper;
+    int64_t first_edge; /* the column in the first row where zeros and kept elements meet */
+} Triangle;
+
+static void start_rows(Walk *walk, Tensor tensor, int64_t row)
+{
+    tensor.shape.rank--;
+    walk_start(walk, &tensor, row);
+}
+
+static void triangle_rows(const Job *job, int64_t begin, int64_t end)
+{
+    static const char zero[16];
+    const Triangle *triangle = job->params;
+    const Tensor *out = &job->operands[0];
+    const Tensor *self = &job->operands[1];
+    const int last = out->shape.rank - 1;
+    const int64_t width = out->shape.dims[last];
+    const int size = dtype_size(out->dtype);
+    const int64_t to_step = out->strides[last] * size;
+    const int64_t from_step = self->strides[last] * size;
+    Walk out_rows;
+    Walk self_rows;
+    start_rows(&out_rows, *out, begin);
+    start_rows(&self_rows, *self, begin);
+    for (int64_t row = begin; row < end; row++) {
+        char *to = walk_take(&out_rows, 1);
+        const char *from = walk_take(&self_rows, 1);
+        const int64_t edge =
+            min_i64(max_i64(triangle->first_edge + row % out->shape.dims[last - 1], 0), width);
+        const int64_t first_kept = triangle->is_upper ? edge : 0;
+        const int64_t kept = triangle->is_upper ? width - edge : edge;
+        if (to != from)
+            copy_run(to + first_kept * to_step, to_step, from + first_kept * from_step, from_step,
+                     kept, size);
+        copy_run(to + (edge - first_kept) * to_step, to_step, zero, 0, width - kept, size);
+    }
+}
+
+static void keep_triangle(const Job *job)
+{
+    const Tensor *out = &job->operands[0];
+    const int64_t width = out->shape.dims[out->shape.rank - 1];
+    parallel_for(job, tensor_count(out) / width, rows_per_piece(width), triangle_rows);
+}
+
+aclnnStatus plan_triangle(Plan *plan, const TriangleArgs *args)
+{
+    TRY(check_rank(args->self, 2, MAX_RANK));
+    TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
+    const int64_t diagonal = min_i64(max_i64(args->diagonal, -MAX_ELEMENTS), MAX_ELEMENTS);
+    const Triangle triangle = {args->upper, args->upper ? diagonal : diagonal + 1};
+    return plan_step(plan, &(StepSpec){keep_triangle, PARAMS(triangle), .is_safe_in_place = true,
+                                       USES(WRITES(args->out), READS(args->self))});
+}

@@ -1,0 +1,234 @@
+/* Padding with a constant or from the edges, and the gradients of the latter. */
+#include "engine/walk.h"
+#include "ops/index/picks.h"
+#include "ops/shape/views.h"
+#include "plans/shape.h"
+
+ISA_DECLARE(MapKernel, add_kernel);
+
+enum { OUT, SELF };
+
+/* The value is the way that the source moves as the padding grows before an axis. */
+typedef enum { PAD_CIRCULAR = -1, PAD_REPLICATE = 0, PAD_REFLECT = 1 } PadMode;
+
+typedef struct {
+    PadMode mode;
+    int64_t before[MAX_RANK]; /* for every axis, and 0 where the padding crops */
+    Shape padded;
+} Padding;
+
+static inline int64_t source_of(int64_t position, int64_t extent, PadMode mode)
+{
+    if (position >= 0 && position < extent)
+        return position;
+    if (mode == PAD_CIRCULAR)
+        return position < 0 ? position + extent : position - extent;
+    return position < 0 ? -position * mode : extent - 1 - (position - extent + 1) * mode;
+}
+
+/* Pads the rows of one plane, which is the last two axes. */
+ALWAYS_INLINE void pad_rows(const Job *job, char *to, const char *from, int64_t first, int64_t end,
+                            int size)
+{
+    const Tensor *out = &job->operands[OUT];
+    const Tensor *self = &job->operands[SELF];
+    const int last = out->shape.rank - 1;
+    const Padding *padding = job->params;
+    const PadMode mode = padding->mode;
+    const int64_t top = padding->before[last - 1];
+    const int64_t left = padding->before[last];
+    const int64_t height = self->shape.dims[last - 1];
+    const int64_t width = self->shape.dims[last];
+    const int64_t right = out->shape.dims[last] - width - left;
+    const int64_t to_row = out->strides[last - 1] * size;
+    const int64_t from_row = self->strides[last - 1] * size;
+    const int64_t to_step = out->strides[last] * size;
+    const int64_t from_step = self->strides[last] * size;
+    const int64_t edge_step = mode * from_step;
+    const int64_t left_edge = source_of(-1, width, mode) * from_step;
+    const int64_t right_edge = source_of(width, width, mode) * from_step;
+
+    for (int64_t row = first; row < end; row++) {
+        char *middle = to + row * to_row + left * to_step;
+        const char *source = from + source_of(row - top, height, mode) * from_row;
+        for (int64_t i = 0; i < left; i++)
+            memcpy(middle - (i + 1) * to_step, source + left_edge + i * edge_step, (size_t)size);
+        if (to_step == size && from_step == size)
+            memcpy(middle, source, (size_t)(width * size));
+        else
+            copy_run(middle, to_step, source, from_step, width, size);
+        for (int64_t i = 0; i < right; i++)
+            memcpy(middle + (width + i) * to_step, source + right_edge - i * edge_step,
+                   (size_t)size);
+    }
+}
+
+static void pad_range(const Job *job, int64_t begin, int64_t end)
+{
+    const Padding *padding = job->params;
+    const Tensor *out = &job->operands[OUT];
+    const Tensor *self = &job->operands[SELF];
+    const int size = dtype_size(out->dtype);
+    const int64_t rows = out->shape.dims[out->shape.rank - 2];
+    for (int64_t count = 0; begin < end; begin += count) {
+        char *to = out->data;
+        const char *from = self->data;
+        int64_t plane = begin / rows;
+        for (int axis = out->shape.rank - 3; axis >= 0; axis--) {
+            const int64_t position = plane % out->shape.dims[axis];
+            plane /= out->shape.dims[axis];
+            to += position * out->strides[axis] * size;
+            from +=
+                source_of(position - padding->before[axis], self->shape.dims[axis], padding->mode) *
+                self->strides[axis] * size;
+        }
+        const int64_t first = begin % rows;
+        count = min_i64(rows - first, end - begin);
+        WITH_CONSTANT_SIZE(size, pad_rows, job, to, from, first, first + count);
+    }
+}
+
+static void pad_edges(const Job *job)
+{
+    const Tensor *out = &job->operands[OUT];
+    const int64_t width = out->shape.dims[out->shape.rank - 1];
+    parallel_for(job, tensor_count(out) / width, rows_per_piece(width), pad_range);
+}
+
+/* Takes negative values off `view`, and notes what the others add. */
+static aclnnStatus crop_and_measure(Tensor *view, IntArray values, Padding *padding)
+{
+    padding->padded = view->shape;
+    for (int i = 0; i < values.length; i++) {
+        const int axis = view->shape.rank - 1 - i / 2;
+        const int64_t value = values.values[i];
+        const int64_t extent = view->shape.dims[axis];
+        if (value < -extent || value > MAX_ELEMENTS)
+            return shim_fail(RULE_PADDING_RANGE,
+                             "Value %d of the padding is %" PRId64 ", expected %" PRId64
+                             " to 2^48.",
+                             i, value, -extent);
+        if (value < 0)
+            tensor_slice(view, axis, i % 2 == 0 ? -value : 0, extent + value, 1);
+        else if (i % 2 == 0)
+            padding->before[axis] = value;
+        padding->padded.dims[axis] += value;
+    }
+    return check_size("The result", &padding->padded);
+}
+
+aclnnStatus plan_constant_pad_nd(Plan *plan, const ConstantPadNdArgs *args)
+{
+    Tensor self = *args->self;
+    TRY(check_not_complex(args->value, self.dtype));
+    if (args->pad.length % 2 != 0 || args->pad.length / 2 > self.shape.rank)
+        return shim_fail(RULE_ARRAY_LENGTH, "pad has %" PRId64 " values, expected up to %d pairs.",
+                         args->pad.length, self.shape.rank);
+    Padding padding = {0};
+    TRY(crop_and_measure(&self, args->pad, &padding));
+    TRY(plan_output(plan, args->out, &padding.padded, self.dtype));
+    Tensor middle = *args->out;
+    for (int axis = 0; axis < self.shape.rank; axis++) {
+        const int64_t end = padding.before[axis] + self.shape.dims[axis];
+        Tensor head = middle;
+        Tensor tail = middle;
+        tensor_slice(&head, axis, 0, padding.before[axis], 1);
+        tensor_slice(&tail, axis, end, middle.shape.dims[axis] - end, 1);
+        tensor_slice(&middle, axis, padding.before[axis], self.shape.dims[axis], 1);
+        TRY(plan_copy(plan, args->value, &head));
+        TRY(plan_copy(plan, args->value, &tail));
+    }
+    return plan_copy(plan, &self, &middle);
+}
+
+/* Crops `view`, which has the shape of self. */
+static aclnnStatus check_edge_padding(Tensor *view, IntArray values, int64_t axes, Padding *padding)
+{
+    TRY(check_rank(view, (int)axes + 1, (int)axes + 2));
+    TRY(check_array_length("padding", values.length, 2 * axes, 2 * axes));
+    for (int i = 0; padding->mode == PAD_REFLECT && i < values.length; i++)
+        if (values.values[i] < 0)
+            return shim_fail(RULE_PADDING_NEGATIVE, "padding is %s, and none may be negative.",
+                             list_text(values.values, values.length).chars);
+    for (int i = 0; i < values.length; i++) {
+        const int axis = view->shape.rank - 1 - i / 2;
+        const int64_t extent =
+            view->shape.dims[axis] + max_i64(min_i64(values.values[i ^ 1], 0), -MAX_ELEMENTS);
+        if (extent <= 0 || (padding->mode != PAD_REPLICATE && values.values[i] >= extent))
+            return shim_fail(RULE_PADDING_RANGE,
+                             "padding[%d] is %" PRId64 ", too much for the %" PRId64
+                             " elements that axis %d of self keeps.",
+                             i, values.values[i], max_i64(extent, 0), axis);
+    }
+    TRY(crop_and_measure(view, values, padding));
+    for (int axis = view->shape.rank - (int)axes; axis < view->shape.rank; axis++)
+        if (view->shape.dims[axis] == 0)
+            return shim_fail(RULE_PADDING_RANGE, "padding is %s, which crops all of axis %d.",
+                             list_text(values.values, values.length).chars, axis);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus plan_edge_pad(Plan *plan, const EdgePadArgs *args)
+{
+    Tensor self = *args->self;
+    Padding padding = {.mode = (PadMode)args->mode};
+    TRY(check_edge_padding(&self, args->padding, args->axes, &padding));
+    TRY(plan_output(plan, args->out, &padding.padded, self.dtype));
+    return plan_step(
+        plan, &(StepSpec){pad_edges, PARAMS(padding), USES(WRITES(args->out), READS(&self))});
+}
+
+/* A root of its own, for its quirk. */
+aclnnStatus plan_reflection_pad(Plan *plan, const ReflectionPadArgs *args)
+{
+    return plan_edge_pad(
+        plan, &(EdgePadArgs){args->self, args->padding, args->out, args->axes, args->mode});
+}
+
+/* Adds `length` positions of padding, from `first` on, to the positions that they were read from.
+ */
+static aclnnStatus plan_fold(Plan *plan, const Tensor *padded, const Tensor *middle, int axis,
+                             int64_t first, int64_t length, const Padding *padding)
+{
+    Tensor edge = *padded;
+    Tensor target = *middle;
+    tensor_slice(&edge, axis, first, length, 1);
+    if (tensor_count(&edge) == 0)
+        return ACLNN_SUCCESS;
+    tensor_slice(&target, axis,
+                 source_of(first - padding->before[axis], middle->shape.dims[axis], padding->mode),
+                 padding->mode == PAD_REPLICATE ? 1 : length, -padding->mode);
+    Tensor terms = edge;
+    if (padding->mode == PAD_REPLICATE) {
+        TRY(plan_scratch(plan, &target.shape, target.dtype, &terms));
+        TRY(plan_reduce(plan, REDUCE_SUM, &edge, AXIS(axis), &terms));
+    }
+    return plan_map(plan, &(Map){ISA_PICK(add_kernel), 2, {&target, &terms}}, target.dtype,
+                    &target);
+}
+
+aclnnStatus plan_edge_pad_backward(Plan *plan, const EdgePadBackwardArgs *args)
+{
+    Tensor kept = *args->self;
+    Padding padding = {.mode = (PadMode)args->mode};
+    TRY(check_same_dtype(args->self, args->gradOutput));
+    TRY(check_edge_padding(&kept, args->padding, args->axes, &padding));
+    TRY(check_same_shape(args->gradOutput, &padding.padded));
+    TRY(plan_output(plan, args->gradInput, &args->self->shape, kept.dtype));
+
+    Tensor sums;
+    TRY(plan_scratch(plan, &padding.padded, combining_dtype(kept.dtype), &sums));
+    TRY(plan_copy(plan, args->gradOutput, &sums));
+    for (int axis = 0; axis < kept.shape.rank; axis++) {
+        const Tensor padded = sums;
+        const int64_t end = padding.before[axis] + kept.shape.dims[axis];
+        tensor_slice(&sums, axis, padding.before[axis], kept.shape.dims[axis], 1);
+        TRY(plan_fold(plan, &padded, &sums, axis, 0, padding.before[axis], &padding));
+        TRY(plan_fold(plan, &padded, &sums, axis, end, padded.shape.dims[axis] - end, &padding));
+    }
+    kept = *args->gradInput;
+    TRY(crop_and_measure(&kept, args->padding, &padding));
+    if (!shapes_equal(&kept.shape, &args->self->shape))
+        TRY(plan_fill(plan, 0, args->gradInput));
+    return plan_copy(plan, &sums, &kept);
+}

@@ -1,0 +1,62 @@
+#include "ops/shape/views.h"
+
+#include "engine/walk.h"
+
+aclnnStatus plan_reshape(Plan *plan, Tensor *view, const Shape *shape)
+{
+    if (tensor_reshape(view, shape))
+        return ACLNN_SUCCESS;
+    const Tensor strided = *view;
+    TRY(plan_scratch(plan, shape, strided.dtype, view));
+    return plan_copy_in_order(plan, &strided, view);
+}
+
+static void copy_range(const Job *job, int64_t begin, int64_t end)
+{
+    Walk to;
+    Walk from;
+    walk_start(&to, &job->operands[0], begin);
+    walk_start(&from, &job->operands[1], begin);
+    walk_copy(&to, &from, end - begin);
+}
+
+static void copy_in_order(const Job *job)
+{
+    parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN, copy_range);
+}
+
+aclnnStatus plan_copy_in_order(Plan *plan, const Tensor *from, const Tensor *to)
+{
+    Tensor alike = *to;
+    if (tensor_reshape(&alike, &from->shape))
+        return plan_copy(plan, from, &alike);
+    return plan_step(plan, &(StepSpec){copy_in_order, USES(WRITES(to), READS(from))});
+}
+
+aclnnStatus plan_view_output(Plan *plan, const Tensor *view, Tensor *out)
+{
+    TRY(plan_output(plan, out, &view->shape, view->dtype));
+    return plan_copy(plan, view, out);
+}
+
+aclnnStatus check_single(const Tensor *tensor, Tensor *single)
+{
+    if (tensor->shape.rank > 1 || tensor_count(tensor) != 1)
+        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, expected [] or [1].", tensor->name,
+                         shape_text(&tensor->shape).chars);
+    *single = *tensor;
+    single->shape.rank = 0;
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus check_array_length(const char *name, int64_t length, int64_t lowest, int64_t highest)
+{
+    if (length >= lowest && length <= highest)
+        return ACLNN_SUCCESS;
+    Text expected = {""};
+    text_add(&expected, "%" PRId64, lowest);
+    if (highest > lowest)
+        text_add(&expected, " to %" PRId64, highest);
+    return shim_fail(RULE_ARRAY_LENGTH, "%s has %" PRId64 " values, expected %s.", name, length,
+                     expected.chars);
+}

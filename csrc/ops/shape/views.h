@@ -1,0 +1,29 @@
+/* Views that several operators take of their arguments. */
+#pragma once
+
+#include "plan/elementwise.h"
+
+/* Gives a view another shape with as many elements, through a copy if its strides need one. */
+aclnnStatus plan_reshape(Plan *plan, Tensor *view, const Shape *shape);
+
+static inline aclnnStatus plan_flatten_view(Plan *plan, Tensor *view)
+{
+    return plan_reshape(plan, view, &(Shape){1, {tensor_count(view)}});
+}
+
+/* Copies in row-major order, between any two shapes with one dtype and as many elements. */
+aclnnStatus plan_copy_in_order(Plan *plan, const Tensor *from, const Tensor *to);
+
+/* States `out` with the shape and dtype of `view`, and copies that. */
+aclnnStatus plan_view_output(Plan *plan, const Tensor *view, Tensor *out);
+
+/* For a tensor of shape [] or [1] that stands for a number. `single` gets rank 0. */
+aclnnStatus check_single(const Tensor *tensor, Tensor *single);
+
+/* For an operator whose output decides the dtype, which Python may leave open. */
+static inline aclDataType dtype_or(const Tensor *out, aclDataType otherwise)
+{
+    return out->dtype == ACL_DT_UNDEFINED ? otherwise : out->dtype;
+}
+
+aclnnStatus check_array_length(const char *name, int64_t length, int64_t lowest, int64_t highest);
