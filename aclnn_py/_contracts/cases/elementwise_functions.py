@@ -51,8 +51,9 @@ def erfinv(x: Any) -> Any:
 
 
 @reference(torch=True)
-def lgamma(x: Any) -> Any:
-    return x.lgamma()
+def lgamma(x: Any) -> Result:
+    """Near the roots below -2, PyTorch's own error is absolute."""
+    return Result(x.lgamma(), slack=(x < -2) * 2.0**-54)
 
 
 @reference
@@ -80,7 +81,7 @@ def _bounds(eps: float, call: CallFacts) -> Array:
 
 
 @reference(**LOGIT_DRAWS)
-def logit(x: Array, eps: float, *, call: CallFacts) -> Array:
+def logit(x: Array, eps: float, *, call: CallFacts) -> Any:
     if eps >= 0:
         low, high = _bounds(eps, call)
         x = np.where(x < low, low, np.minimum(x, high))
