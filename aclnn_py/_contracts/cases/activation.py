@@ -25,6 +25,10 @@ GELU_FACTOR = math.sqrt(8 / math.pi)
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
+def normal_cdf(x: Array) -> Array:
+    return np.asarray(_erfc(-x / math.sqrt(2)) / 2)
+
+
 def sigmoid(x: Array) -> Array:
     x = x * 1.0
     return np.asarray(np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))))
@@ -52,7 +56,7 @@ def gelu(x: Array, approximate: int | str = "tanh") -> Array:
     """1 + tanh(u) and 1 + erf(u) cancel for a negative u, which these forms do not."""
     if _is_tanh(approximate):
         return np.asarray(x * sigmoid(GELU_FACTOR * (x + 0.044715 * x**3)))
-    return np.asarray(x * _erfc(-x / math.sqrt(2)) / 2)
+    return np.asarray(x * normal_cdf(x))
 
 
 def gelu_slope(x: Array, approximate: int | str = "tanh") -> Array:
@@ -60,7 +64,7 @@ def gelu_slope(x: Array, approximate: int | str = "tanh") -> Array:
         u = GELU_FACTOR * (x + 0.044715 * x**3)
         return np.asarray(sigmoid(u) + x * sigmoid_slope(u) * GELU_FACTOR * (1 + 0.134145 * x * x))
     density = np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
-    return np.asarray(_erfc(-x / math.sqrt(2)) / 2 + x * density)
+    return np.asarray(normal_cdf(x) + x * density)
 
 
 def mish_slope(x: Array) -> Array:

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/float_math.h"
+#include "ops/activation/wide_polynomial.h"
 
 /* The tanh form of GELU is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x^2)). */
 #define GELU_LINEAR (M_2_SQRTPI * M_SQRT2)
@@ -83,17 +84,16 @@ ALWAYS_INLINE float gelu_erf_f32(float x)
     const float high = -0.5F * size * size;
     const ExpParts e = exp_parts(high, exact_mul_add(-0.5F * size, size, -high));
     const double a = size;
-    const double z = a * a;
-    const double above =
-        (0.5 + 0.4385780440822761 * a) +
-        z * (0.18341835821878122 + 0.04068724573222726 * a + 0.004122000838303774 * z);
+    const double above = WIDE_POLYNOMIAL(a, 0.5, 0.4385780440822761, 0.18341835821878122,
+                                         0.04068724573222726, 0.004122000838303774);
     const double below =
-        (1.0 + 1.6750409506112538 * a) + z * ((1.2033218862402164 + 0.4699472942769503 * a) +
-                                              z * (0.10199404320727032 + 0.0103322095704355 * a));
-    const double scale = (double)power_of_two(e.exponent + 64) * 0x1p-64;
-    const double tail = (1.0 + e.fraction) * scale * above / below;
-    const double wide = x;
-    const float near = (float)(wide * (wide < 0 ? tail : 1.0 - tail));
+        WIDE_POLYNOMIAL(a, 1.0, 1.6750409506112538, 1.2033218862402164, 0.4699472942769503,
+                        0.10199404320727032, 0.0103322095704355);
+    /* |x| times the tail, without the power of 2. */
+    const double product = a * above;
+    const float lifted = (float)(wide_mul_add(product, e.fraction, product) / below);
+    const float tail = lifted * power_of_two(e.exponent + 64) * 0x1p-64F;
+    const float near = x > 0.0F ? x - tail : copysignf(tail, x);
     return x < -15.0F ? x * 0.0F : near;
 }
 

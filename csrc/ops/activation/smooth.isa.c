@@ -1,6 +1,7 @@
 /* The other activations that need an exponential. Each is written once, in float64. For float32
  * results `is_quick` swaps libm for polynomials that vectorise, and are good to 1e-9. */
 #include "engine/loop.h"
+#include "ops/activation/wide_polynomial.h"
 
 #define SELU_ALPHA 1.6732632423543772848
 #define SELU_SCALE 1.0507009873554804934
@@ -18,10 +19,8 @@ ALWAYS_INLINE WideExp wide_exp(double unbounded)
         0x1.8p52 + 1023; /* adding it leaves the biased exponent in the low bits */
     const double shifted = x * M_LOG2E + rounder;
     const double r = x - (shifted - rounder) * M_LN2;
-    const double z = r * r;
-    const double low = (1.0 / 2 + r * (1.0 / 6)) + z * (1.0 / 24 + r * (1.0 / 120));
-    const double high = (1.0 / 720 + r * (1.0 / 5040)) + z * (1.0 / 40320);
-    WideExp e = {.fraction = r + z * (low + z * z * high)};
+    WideExp e = {.fraction = r * WIDE_POLYNOMIAL(r, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120,
+                                                 1.0 / 720, 1.0 / 5040, 1.0 / 40320)};
     uint64_t bits;
     memcpy(&bits, &shifted, sizeof bits);
     bits <<= 52;
@@ -51,10 +50,8 @@ ALWAYS_INLINE double soft_plus(double x, bool is_quick)
     const double e = exponential(-fabs(x), is_quick);
     const double s = e / (2 + e);
     const double z = s < 1e-9 ? 0 : s * s;
-    double series = 0;
-#pragma GCC unroll 9
-    for (int odd = 17; odd > 0; odd -= 2)
-        series = series * z + 2.0 / odd;
+    const double series = WIDE_POLYNOMIAL(z, 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11,
+                                          2.0 / 13, 2.0 / 15, 2.0 / 17);
     return (x > 0 ? x : 0) + (is_quick ? s * series : log1p(e));
 }
 

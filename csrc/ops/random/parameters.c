@@ -1,0 +1,85 @@
+#include "ops/random/parameters.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "engine/cursor.h"
+#include "plan/elementwise.h"
+
+aclnnStatus check_real_range(const char *name, double value, double lowest, double highest)
+{
+    if (value >= lowest && value <= highest)
+        return ACLNN_SUCCESS;
+    return shim_fail(RULE_ATTRIBUTE_RANGE, "%s is %g, expected %g to %g.", name, value, lowest,
+                     highest);
+}
+
+typedef struct {
+    double lowest;
+    double highest;
+    Conversion load;
+} RangeCheck;
+
+static void check_elements(const Job *job)
+{
+    const RangeCheck *check = job->params;
+    const Tensor *parameter = &job->operands[0];
+    const int64_t total = tensor_count(parameter);
+    Cursor cursor;
+    cursor_start(&cursor, parameter, &check->load, 0);
+    for (int64_t at = 0; at < total; at += TILE) {
+        double values[TILE];
+        const int64_t count = min_i64(TILE, total - at);
+        cursor_read(&cursor, values, sizeof(double), count);
+        for (int64_t i = 0; i < count; i++) {
+            if (values[i] >= check->lowest && values[i] <= check->highest)
+                continue;
+            job->fault->rule = RULE_DISTRIBUTION_INVALID;
+            text_add(&job->fault->message, "Element %" PRId64 " of %s is %g, expected %g to %g.",
+                     at + i, parameter->name, values[i], check->lowest, check->highest);
+            return;
+        }
+    }
+}
+
+aclnnStatus plan_parameter_check(Plan *plan, const Tensor *parameter, double lowest, double highest)
+{
+    TRY(check_not_complex(parameter, ACL_DOUBLE));
+    if (tensor_is_constant(parameter))
+        return check_real_range(parameter->name, creal(scalar_value(parameter)), lowest, highest);
+    const RangeCheck check = {lowest, highest, conversion_between(parameter->dtype, ACL_DOUBLE)};
+    return plan_step(plan, &(StepSpec){check_elements, PARAMS(check), .is_safe_in_place = true,
+                                       USES(READS(parameter))});
+}
+
+double rounded_to(aclDataType dtype, double value)
+{
+    Conversion there_and_back = conversion_between(ACL_DOUBLE, dtype);
+    conversion_append(&there_and_back, dtype, ACL_DOUBLE);
+    if (there_and_back.count > 0)
+        conversion_apply(&there_and_back, &value, &value, 1);
+    return value;
+}
+
+/* The first gap to make a difference is at most one unit in the last place. */
+double largest_below(aclDataType dtype, double bound)
+{
+    double gap = fmax(fabs(bound) * 0x1p-54, dtype == ACL_DOUBLE ? DBL_TRUE_MIN : FLT_TRUE_MIN);
+    while (rounded_to(dtype, bound - gap) >= bound)
+        gap *= 2;
+    return rounded_to(dtype, bound - gap);
+}
+
+IntegerRange whole_numbers_of(aclDataType dtype)
+{
+    const int bits = 8 * dtype_size(dtype);
+    if (dtype_kind(dtype) == KIND_FLOAT) {
+        const int digits = dtype == ACL_BF16 ? 8 : bits == 16 ? 11 : bits == 32 ? 24 : 53;
+        return (IntegerRange){-(INT64_C(1) << digits), INT64_C(1) << digits};
+    }
+    if (dtype == ACL_BOOL)
+        return (IntegerRange){0, 1};
+    if (dtype_info(dtype)->is_unsigned)
+        return (IntegerRange){0, INT64_MAX >> max_i64(63 - bits, 0)};
+    return (IntegerRange){-(INT64_MAX >> (64 - bits)) - 1, INT64_MAX >> (64 - bits)};
+}

@@ -1,0 +1,28 @@
+/* What the plans of the random operators share. */
+#pragma once
+
+#include "ops/random/kernels.h"
+#include "plan/plan.h"
+
+ISA_DECLARE(RandomKernels, random_kernels);
+
+#define STREAM_OF(args) ((RandomStream){(uint64_t)(args)->seed, (uint64_t)(args)->offset})
+
+/* Holds an attribute to a closed range, which NaN is outside. */
+aclnnStatus check_real_range(const char *name, double value, double lowest, double highest);
+/* The same for a parameter of a distribution: a scalar now, and a tensor by a stream fault. */
+aclnnStatus plan_parameter_check(Plan *plan, const Tensor *parameter, double lowest,
+                                 double highest);
+
+/* The value as the dtype holds it. */
+double rounded_to(aclDataType dtype, double value);
+/* The largest value of a floating dtype below a bound within its range. */
+double largest_below(aclDataType dtype, double bound);
+
+typedef struct {
+    int64_t lowest;
+    int64_t highest;
+} IntegerRange;
+
+/* The whole numbers that a dtype holds, as far as INT64 does, and for floats without a gap. */
+IntegerRange whole_numbers_of(aclDataType dtype);
