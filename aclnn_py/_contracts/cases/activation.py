@@ -93,7 +93,7 @@ def _ramp(x: Array) -> Array:
 
 
 def _elu(x: Array, alpha: Any, scale: Any, input_scale: Any) -> Array:
-    return np.where(x > 0, scale * x, scale * alpha * np.expm1(input_scale * x))
+    return np.asarray(np.where(x > 0, scale * x, scale * alpha * np.expm1(input_scale * x)))
 
 
 reference.add(
@@ -160,7 +160,7 @@ def selu_backward(g: Array, y: Array, *, call: CallFacts) -> Result:
 def celu(x: Array, alpha: Any) -> Array:
     if alpha == 0:
         raise Refused("attribute-range")
-    return np.where(x > 0, x, alpha * np.expm1(x / alpha))
+    return np.asarray(np.where(x > 0, x, alpha * np.expm1(x / alpha)))
 
 
 @reference(choices={"isResult": [False, True]}, domain={"alpha": (-0.5, 4)}, **_MODERATE)

@@ -66,6 +66,7 @@ def _shapes(g: Gen) -> list[Shape]:
 def filled(g: Gen) -> Samples:
     """A tensor that is overwritten, and two parameters."""
     valid: list[tuple[float, float]]
+    invalid: list[tuple[float, float]]
     if g.root == "InplaceNormal":
         valid, invalid = [(60, 4), (30, 0)], [(0, -1), (0, math.nan)]
         valid += [] if g.dtype == "UINT8" else [(0, 1), (-3, 0.5)]

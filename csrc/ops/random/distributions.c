@@ -70,7 +70,7 @@ static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tenso
                              const Tensor *first, const Tensor *second)
 {
     Tensor operands[1 + MAX_PARAMETERS] = {*out};
-    Use uses[1 + MAX_PARAMETERS] = {WRITES(out)};
+    const Use uses[] = {WRITES(out), READS(&operands[1]), READS(&operands[2])};
     const int count = second ? 2 : first ? 1 : 0;
     distribution->kernels = ISA_PICK(random_kernels);
     distribution->parameter_count = count;
@@ -79,7 +79,6 @@ static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tenso
         operands[i] = i == 1 ? *first : *second;
         tensor_broadcast(&operands[i], &out->shape);
         distribution->conversions[i] = conversion_between(operands[i].dtype, ACL_DOUBLE);
-        uses[i] = (Use)READS(&operands[i]);
     }
     return plan_step(plan, &(StepSpec){draw, PARAMS(*distribution), .is_safe_in_place = true,
                                        .uses = uses, .use_count = 1 + count});

@@ -54,7 +54,7 @@ static void mask_range(const Job *job, int64_t begin, int64_t end)
     Walk mask;
     Tile tile;
     uint8_t bytes[TILE_BYTES] = {0};
-    memset(&tile, 0, (size_t)(TILE * masking->lane_size));
+    memset(&tile, 0, TILE * (size_t)masking->lane_size);
     cursor_start(&out, &job->operands[0], &masking->store, begin);
     cursor_start(&in, &job->operands[1], &masking->load, begin);
     walk_start(&mask, &job->operands[2], begin / 8);
