@@ -160,7 +160,7 @@ def selu_backward(g: Array, y: Array, *, call: CallFacts) -> Result:
 def celu(x: Array, alpha: Any) -> Array:
     if alpha == 0:
         raise Refused("attribute-range")
-    return np.asarray(np.where(x > 0, x, alpha * np.expm1(x / alpha)))
+    return np.where(x > 0, x, alpha * np.expm1(x / alpha))
 
 
 @reference(choices={"isResult": [False, True]}, domain={"alpha": (-0.5, 4)}, **_MODERATE)
@@ -207,7 +207,7 @@ def softshrink(x: Array, lambd: Any) -> Array:
 
 @reference
 def shrink(x: Array, lambd: Any, bias: Any) -> Array:
-    return np.select([x < -lambd, x > lambd, np.isnan(x)], [x + bias, x - bias, x], 0)
+    return np.asarray(np.select([x < -lambd, x > lambd, np.isnan(x)], [x + bias, x - bias, x], 0))
 
 
 @reference(promote=("self", "other"), signed_zeros=False)
