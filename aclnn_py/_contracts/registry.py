@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -51,7 +52,7 @@ class Table:
         return register(function) if function else register
 
     def add(self, functions: Mapping[str, Callable[..., Any]], /, **options: Any) -> None:
-        module = inspect.stack(0)[1].frame.f_globals["__name__"]
+        module = sys._getframe(1).f_globals["__name__"]
         for name, function in functions.items():
             self._put(name, Entry(function, options, module))
 

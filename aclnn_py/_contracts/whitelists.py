@@ -24,7 +24,8 @@ class Measurement:
     refused: dict[Pair, Case] = field(default_factory=dict)  # one that was tried in vain
 
     def note(self, case: Case, outcome: Outcome) -> None:
-        if outcome.phase1 == 0 and not outcome.crash:
+        is_repeat = case.contract != "values"  # of a call that was noted, in another layout
+        if outcome.phase1 == 0 and not outcome.crash and not is_repeat:
             for pair in case.dtypes():
                 self.accepted.setdefault(pair, case)
 
