@@ -160,6 +160,7 @@ def bad_index_lists(g: Gen) -> Iterator[tuple[list[Draw], str]]:
 def index_cases(g: Gen) -> Samples:
     for shape, members, _ in index_lists(g):
         yield g.call(g.tensor(shape), members)
+    yield g.call(g.tensor((2, 3)), [g.tensor((0,)), g.index((2,), 3)]).always()
     for members, rule in bad_index_lists(g):
         yield g.call(g.tensor((2, 3)), members).refused(rule)
     for wrong in (2, -3):

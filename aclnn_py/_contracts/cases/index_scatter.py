@@ -158,6 +158,7 @@ def index_put_impl_cases(g: Gen) -> Samples:
             values = g.tensor(g.random.choice((picked, picked, picked[1:], ())))
             yield g.call(g.tensor(shape), members, values, accumulate)
     x, one = g.tensor((2, 3)), g.tensor(())
+    yield g.call(x, [g.tensor((0,)), g.index((2,), 3)], one).always()
     for members, rule in bad_index_lists(g):
         yield g.call(x, members, one).refused(rule)
     yield g.call(x, [g.index((2,), 2)], g.tensor((2,))).refused("broadcast")

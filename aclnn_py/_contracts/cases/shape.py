@@ -147,10 +147,11 @@ def roll_cases(g: Gen) -> Samples:
     for shape in g.shapes():
         dims = g.dims(shape)
         yield g.call(g.tensor(shape), [g.random.randint(-9, 9)], [])
-        for chosen in (dims[-1:], dims, dims * 2):
+        for chosen in (dims[-1:], dims, dims * 2) if shape else ():
             shifts = [g.random.choice((1, -1, 2, 7, LARGEST, -LARGEST - 1)) for _ in chosen]
             yield g.call(g.tensor(shape), shifts, chosen)
     yield g.call(g.tensor((2, 3)), [1], [2]).refused("dim-range")
+    yield g.call(g.tensor(()), [1], [0]).refused("rank-mismatch")
     for shifts, dims in (([], []), ([1, 1], []), ([1], [0, 1])):
         yield g.call(g.tensor((2, 3)), shifts, dims).refused("array-length")
 

@@ -76,6 +76,9 @@ def pad(g: Gen) -> Samples:
             call(shape, whole) if mode == REPLICATE else call(shape, whole).refused("padding-range")
         )
         yield call(shape, huge, False).refused("padding-range")
+    if mode == REPLICATE:
+        yield call(shape, [-4, 2] * axes)
+        yield call(shape, [3, -6] * axes)
     if mode != REFLECT:
         yield call(shape, [-2] * 2 * axes).refused("padding-range")
     for length in (0, 2 * axes - 1, 2 * axes + 2):
@@ -88,7 +91,10 @@ def pad(g: Gen) -> Samples:
 
 @reference
 def edge_pad(x: Array, padding: list[int], *, mode: int) -> Array:
-    return _padded(x, padding, {REFLECT: "reflect", REPLICATE: "edge", CIRCULAR: "wrap"}[mode])
+    if mode != REPLICATE:
+        return _padded(x, padding, "reflect" if mode == REFLECT else "wrap")
+    grown = _padded(x, [max(value, 0) for value in padding], "edge")
+    return _padded(grown, [min(value, 0) for value in padding], "edge")
 
 
 @reference

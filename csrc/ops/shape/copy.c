@@ -148,6 +148,7 @@ aclnnStatus plan_roll(Plan *plan, const RollArgs *args)
     const bool is_flat = args->dims.length == 0;
     const int64_t count = is_flat ? 1 : args->dims.length;
     TRY(check_array_length("shifts", args->shifts.length, count, count));
+    TRY(check_rank(args->x, !is_flat, MAX_RANK));
     int64_t shifts[MAX_RANK] = {0};
     for (int64_t i = 0; i < count; i++) {
         int axis = 0;

@@ -141,6 +141,26 @@ aclnnStatus plan_constant_pad_nd(Plan *plan, const ConstantPadNdArgs *args)
     return plan_copy(plan, &self, &middle);
 }
 
+/* Copies the values of one axis. Where a replication crops it all, the element that it copies
+ * stays, in the place of one copy. */
+static aclnnStatus settle_pair(const int64_t *given, int64_t extent, PadMode mode, int64_t *pair)
+{
+    for (int side = 0; side < 2; side++)
+        pair[side] = min_i64(max_i64(given[side], -2 * MAX_ELEMENTS), 2 * MAX_ELEMENTS);
+    for (int side = 0; mode == PAD_REPLICATE && side < 2; side++) {
+        const int64_t excess = max_i64(1 - extent - pair[side], 0);
+        pair[side] += excess;
+        pair[!side] -= excess;
+    }
+    const int64_t kept = extent + min_i64(pair[0], 0) + min_i64(pair[1], 0);
+    if (kept > 0 && (mode == PAD_REPLICATE || max_i64(pair[0], pair[1]) < kept))
+        return ACLNN_SUCCESS;
+    return shim_fail(
+        RULE_PADDING_RANGE, "padding has %s for an axis of %" PRId64 " elements, and must %s.",
+        list_text(given, 2).chars, extent,
+        kept > 0 || pair[0] + pair[1] > 0 ? "be smaller than the axis" : "leave an element");
+}
+
 /* Crops `view`, which has the shape of self. */
 static aclnnStatus check_edge_padding(Tensor *view, IntArray values, int64_t axes, Padding *padding)
 {
@@ -150,22 +170,11 @@ static aclnnStatus check_edge_padding(Tensor *view, IntArray values, int64_t axe
         if (values.values[i] < 0)
             return shim_fail(RULE_PADDING_NEGATIVE, "padding is %s, and none may be negative.",
                              list_text(values.values, values.length).chars);
-    for (int i = 0; i < values.length; i++) {
-        const int axis = view->shape.rank - 1 - i / 2;
-        const int64_t extent =
-            view->shape.dims[axis] + max_i64(min_i64(values.values[i ^ 1], 0), -MAX_ELEMENTS);
-        if (extent <= 0 || (padding->mode != PAD_REPLICATE && values.values[i] >= extent))
-            return shim_fail(RULE_PADDING_RANGE,
-                             "padding[%d] is %" PRId64 ", too much for the %" PRId64
-                             " elements that axis %d of self keeps.",
-                             i, values.values[i], max_i64(extent, 0), axis);
-    }
-    TRY(crop_and_measure(view, values, padding));
-    for (int axis = view->shape.rank - (int)axes; axis < view->shape.rank; axis++)
-        if (view->shape.dims[axis] == 0)
-            return shim_fail(RULE_PADDING_RANGE, "padding is %s, which crops all of axis %d.",
-                             list_text(values.values, values.length).chars, axis);
-    return ACLNN_SUCCESS;
+    int64_t settled[2 * MAX_RANK] = {0};
+    for (int64_t pair = 0; pair < axes; pair++)
+        TRY(settle_pair(&values.values[2 * pair], view->shape.dims[view->shape.rank - 1 - pair],
+                        padding->mode, &settled[2 * pair]));
+    return crop_and_measure(view, (IntArray){settled, 2 * axes}, padding);
 }
 
 aclnnStatus plan_edge_pad(Plan *plan, const EdgePadArgs *args)
@@ -227,7 +236,7 @@ aclnnStatus plan_edge_pad_backward(Plan *plan, const EdgePadBackwardArgs *args)
         TRY(plan_fold(plan, &padded, &sums, axis, end, padded.shape.dims[axis] - end, &padding));
     }
     kept = *args->gradInput;
-    TRY(crop_and_measure(&kept, args->padding, &padding));
+    TRY(check_edge_padding(&kept, args->padding, args->axes, &padding));
     if (!shapes_equal(&kept.shape, &args->self->shape))
         TRY(plan_fill(plan, 0, args->gradInput));
     return plan_copy(plan, &sums, &kept);

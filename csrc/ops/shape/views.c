@@ -2,15 +2,6 @@
 
 #include "engine/walk.h"
 
-aclnnStatus plan_reshape(Plan *plan, Tensor *view, const Shape *shape)
-{
-    if (tensor_reshape(view, shape))
-        return ACLNN_SUCCESS;
-    const Tensor strided = *view;
-    TRY(plan_scratch(plan, shape, strided.dtype, view));
-    return plan_copy_in_order(plan, &strided, view);
-}
-
 static void copy_range(const Job *job, int64_t begin, int64_t end)
 {
     Walk to;

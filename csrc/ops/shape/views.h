@@ -1,10 +1,7 @@
 /* Views that several operators take of their arguments. */
 #pragma once
 
-#include "plan/elementwise.h"
-
-/* Gives a view another shape with as many elements, through a copy if its strides need one. */
-aclnnStatus plan_reshape(Plan *plan, Tensor *view, const Shape *shape);
+#include "plan/reshape.h"
 
 static inline aclnnStatus plan_flatten_view(Plan *plan, Tensor *view)
 {

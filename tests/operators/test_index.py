@@ -1,0 +1,123 @@
+"""What generated cases cannot show about the index operators."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import HALVES, refused
+
+import aclnn_py as acl
+from aclnn_py import ops
+
+
+def test_index_refuses_complex64_as_a_910b_does():
+    with acl.configure(soc="Ascend910B3"), refused("dtype-unsupported"):
+        ops.index.plan(np.zeros(3, np.complex64), [np.int64([0])])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("placeholder", [np.float32, np.int64])
+def test_index_leaves_a_leading_axis_whole(dtype, placeholder):
+    x = np.arange(12, dtype=dtype).reshape(3, 4)
+    assert_array_equal(ops.index(x, [np.zeros(0, placeholder), np.int64([3, -4])]), x[:, [3, 0]])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("rank", [1, 2])
+def test_the_indices_of_a_mask_that_is_all_false_pick_nothing(dtype, rank):
+    x = np.ones((3, 4), dtype)
+    mask = np.zeros(x.shape[:rank], bool)
+    indices = list(ops.nonzero_v2(mask))
+    assert ops.index(x, indices, out=x[mask]).shape == x[mask].shape
+    ops.index_put_impl(x, indices, np.zeros((), dtype))
+    assert x.all()
+
+
+def test_masked_select_returns_an_earlier_fault():
+    with acl.Device():
+        ops.take.plan(np.float32([1]), np.int64([1])).run()
+        with refused("index-range", 507035, 2):
+            ops.masked_select.plan(np.float32([1]), np.array([True])).run()
+        acl.reset_device()
+
+
+WEIGHT = np.ones((2, 3), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("rule", "op", "arguments"),
+    [
+        ("index-range", ops.index_select, (WEIGHT[:0], 1, [3])),
+        ("source-short", ops.inplace_masked_scatter, (WEIGHT, WEIGHT > 0, WEIGHT[0] * 2)),
+        ("repeats-total", ops.repeat_interleave_tensor, ([1, 2], 4)),
+        ("index-range", ops.inplace_index_copy, (WEIGHT, 0, [0, 2], WEIGHT * 2)),
+        (
+            "bag-offsets",
+            ops.embedding_bag,
+            (WEIGHT, [0, 1], [0, 2, 1], False, 0, False, None, False, -1),
+        ),
+    ],
+)
+def test_bad_data_is_a_fault_and_writes_nothing(rule, op, arguments):
+    with acl.Device():
+        op.plan(*arguments).run()
+        with refused(rule, 507035, None):
+            acl.synchronize()
+        acl.reset_device()
+    assert (WEIGHT == 1).all()
+
+
+@pytest.mark.aclnn_findings("output-overlaps-itself")
+def test_a_scatter_in_place_costs_only_its_updates():
+    # Any pass over this cache, or a copy of it, would not end.
+    rows = np.zeros(4, np.float32)
+    cache = np.lib.stride_tricks.as_strided(rows, (2**40, 4), (0, 4))
+    index, update = np.int64([2**40 - 1]), np.float32([[1, 2, 3, 4]])
+    ops.inplace_index_copy(cache, 0, index, update)
+    ops.index_put_impl(cache, [index], update, True)
+    assert_array_equal(rows, [2, 4, 6, 8])
+    assert_array_equal(ops.embedding(cache, index), [rows])
+
+
+@pytest.mark.parametrize("dtype", [*HALVES, np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 40])
+def test_many_small_updates_are_not_lost(dtype, width):
+    large = 2.0 ** {2: 12, 4: 25, 8: 54}[np.dtype(dtype).itemsize]  # adding 1 changes nothing
+    x, ones = np.full((1, width), large, dtype), np.ones((1024, width), dtype)
+    assert_array_equal(ops.index_add(x, 0, np.zeros(1024, np.int32), ones), x + dtype(1024))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_large_scatters_keep_their_order_on_any_number_of_threads(threads):
+    rng = np.random.default_rng(0)
+    index = rng.integers(0, 50, (300, 700))
+    src = rng.integers(-99, 99, index.shape).astype(np.float32)
+    x = np.zeros((300, 50), np.float32)
+    places = np.arange(300)[:, None], index
+    last, total = x.copy(), x.copy()
+    last[places] = src
+    np.add.at(total, places, src)
+    with acl.configure(threads=threads):
+        assert_array_equal(ops.scatter(x, 1, index, src), last)
+        assert_array_equal(ops.scatter_add(x, 1, index, src), total)
+        assert_array_equal(ops.gather(total, 1, index), total[places])
+
+
+def test_an_expanded_index_gives_what_its_copy_gives():
+    x = np.arange(12, dtype=np.float32).reshape(3, 4)
+    for index in (np.int64([[2], [0], [2]]), np.int64([[1, 0, 2, 1]])):
+        expanded = np.broadcast_to(index, (3, 4))
+        for dim in (0, 1):
+            assert_array_equal(ops.gather(x, dim, expanded), np.take_along_axis(x, expanded, dim))
+            for reduce in range(3):
+                expected = ops.scatter(x, dim, expanded.copy(), x, reduce)
+                assert_array_equal(ops.scatter(x, dim, expanded, x, reduce), expected)
+
+
+def test_embedding_bag_takes_the_outputs_that_torch_npu_allocates():
+    offset2bag, max_indices, sizes = np.zeros(0, int), np.zeros(0, int), np.full(3, 9)
+    arguments = WEIGHT, [0, 1, 1], [0, 1, 3], False, 0, False, None, True, -1
+    pooled = ops.embedding_bag(
+        *arguments, offset2bag=offset2bag, bag_size=sizes, max_indices=max_indices
+    )[0]
+    assert_array_equal(pooled, [[1] * 3, [2] * 3])
+    assert_array_equal(sizes, [1, 2, 0])

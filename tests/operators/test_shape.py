@@ -1,0 +1,85 @@
+"""What generated cases cannot show about the shape operators."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import HALVES, every_value, refused
+
+import aclnn_py as acl
+from aclnn_py import ops
+
+
+def test_a_copy_of_rank_9_is_refused_in_the_words_of_a_device():
+    x = np.zeros((1,) * 9, np.float32)
+    with refused("rank-limit") as caught:
+        ops.inplace_copy.plan(x, x)
+    assert "tensor cannot be larger than 8 dimensions" in caught.value.message
+
+
+def test_cat_takes_halves_of_the_last_axis_unless_the_defect_is_replayed():
+    x = np.arange(24, dtype=np.float16).reshape(3, 8)
+    halves = [x[:, 4:], x[:, :4]]
+    assert_array_equal(ops.cat(halves, -1), np.roll(x, 4, 1))
+    with (
+        acl.configure(quirks="strided-view-internal-error"),
+        refused("replayed-defect", 561103),
+    ):
+        ops.cat.plan(halves, -1)
+
+
+def test_zeroing_past_the_end_of_an_allocation_is_a_fault():
+    ffi, lib = acl.ffi, acl.lib
+    size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
+    with acl.Device():
+        memory = acl.empty((16,), np.float32)
+        address = ffi.cast("void *", memory.address)
+        view = lib.aclCreateTensor(
+            [4096], 1, lib.ACL_FLOAT, [1], 0, lib.ACL_FORMAT_ND, [4096], 1, address
+        )
+        assert lib.aclnnInplaceZeroGetWorkspaceSize(view, size, executor) == 0
+        assert lib.aclnnInplaceZero(ffi.NULL, 0, executor[0], ffi.NULL) == 0
+        lib.aclDestroyTensor(view)
+        with pytest.raises(acl.DeviceFault, match="selfRef") as caught:
+            acl.synchronize()
+        acl.reset_device()
+    assert caught.value.status == 507035
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_moves_keep_every_bit(dtype):
+    x = every_value(dtype).reshape(1, 256, 256)
+    bits = x.view(np.uint16)
+    for actual, expected in [
+        (ops.permute(x, [2, 0, 1]), bits.transpose(2, 0, 1)),
+        (ops.repeat(x, [2, 2, 2]), np.tile(bits, (2, 2, 2))),
+        (ops.roll(x, [300], []), np.roll(bits, 300)),
+        (ops.triu(x, -3), np.triu(bits, -3)),
+        (ops.circular_pad2d(x, [9] * 4), np.pad(bits, [(0, 0), (9, 9), (9, 9)], "wrap")),
+    ]:
+        assert_array_equal(actual.view(np.uint16), expected)
+
+
+def test_arange_fills_an_output_of_any_shape_with_its_count():
+    out = np.zeros((1, 1, 1, 3), np.float16)
+    assert_array_equal(ops.arange(1.0, 4.0, 1.0, out=out), [[[[1, 2, 3]]]])
+
+
+def test_arange_takes_the_length_that_a_client_computes():
+    # In float 0.3 / 0.1 is 3, and from the same two floats in double a little more.
+    bounds = np.float32([0, 0.3, 0.1])
+    assert [len(ops.arange(*bounds, out=np.zeros(n, np.float32))) for n in (3, 4)] == [3, 4]
+    assert_array_equal(ops.arange(0, 4.5, 1, out=np.zeros(4, np.int64)), range(4))
+    with refused("shape-mismatch"):
+        ops.arange(*bounds, out=np.zeros(5, np.float32))
+
+
+def test_long_sequences_do_not_drift():
+    assert_array_equal(ops.arange(0.0, 1e5, 0.1), (np.arange(10**6) * 0.1).astype(np.float32))
+    line = ops.linspace(0.1, 0.7, 200_001, out=np.zeros(200_001))
+    assert (line[0], line[-1]) == (0.1, 0.7)
+
+
+def test_a_wide_replication_sums_its_gradient_without_stalling():
+    grad = np.ones((1, 5002), np.float16)  # a sum in float16 would stop at 2048
+    result = ops.replication_pad1d_backward(grad, np.zeros((1, 3), np.float16), [4999, 0])
+    assert_array_equal(result, [[5000, 1, 1]])
