@@ -1,7 +1,8 @@
 """The caller's mistakes that the library has found, as data."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from aclnn_py._library import lib, text
 
@@ -31,14 +32,15 @@ class Finding:
         return f"{self.rule} in {self.call}{repeats}: {self.message}"
 
 
+def _value(member: Any) -> Any:
+    return member if isinstance(member, int) else text(member)
+
+
 def findings() -> list[Finding]:
     """Those of the whole process since `clear_findings`, oldest first."""
     found = itertools.takewhile(bool, map(lib.aclshimGetFinding, itertools.count()))
     return [
-        Finding(
-            *map(text, (one.rule, one.call, one.site, one.argument, one.origin, one.message)),
-            *(one.address, one.size, one.begin, one.end, one.count),
-        )
+        Finding(**{field.name: _value(getattr(one, field.name)) for field in fields(Finding)})
         for one in found
     ]
 

@@ -1,0 +1,1 @@
+"""Reads what ACLNN_SHIM_TRACE wrote. docs/trace.md has the format."""
