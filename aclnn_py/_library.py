@@ -1,17 +1,19 @@
 """The C API, through cffi and through ctypes."""
 
 import ctypes
+import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from _aclnn_native.ffi import ffi as ffi
 
 from aclnn_py._errors import DeviceFault, error_type
-from aclnn_py._home import home
+from aclnn_py._home import blas_environment, home
 
 if TYPE_CHECKING:
     from _aclnn_native.library import Library
 
+os.environ.update(blas_environment())
 # Each by its own path, lowest first, so that none binds to another toolkit's on LD_LIBRARY_PATH.
 _paths = [str(home() / "lib64" / f"lib{name}.so") for name in ("ascendcl", "nnopbase", "opapi")]
 _loaded = [ffi.dlopen(path) for path in _paths]

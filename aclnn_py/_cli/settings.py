@@ -26,9 +26,14 @@ FLAGS = {
 }
 
 
-def _export(_context: click.Context, flag: click.Parameter, value: str | None) -> None:
+def _export(context: click.Context, flag: click.Parameter, value: str | None) -> None:
     if value is not None:
         os.environ[f"ACLNN_SHIM_{str(flag.name).upper()}"] = value
+        context.meta[f"flag {flag.name}"] = value
+
+
+def was_flag(name: str) -> bool:
+    return f"flag {name}" in click.get_current_context().meta
 
 
 def setting_flags(*names: str) -> Callable[[Command], Command]:

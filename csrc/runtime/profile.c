@@ -1,5 +1,4 @@
-/* Reads the whitelists that `aclnn check --save-profile` measured. docs/formats.md has the format.
- */
+/* Reads the whitelists that `aclnn check --save-profile` measured: see docs/checking.md. */
 #include <errno.h>
 #include <stdlib.h>
 

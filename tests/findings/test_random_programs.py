@@ -143,6 +143,7 @@ def test_an_ordered_program_is_silent_and_right(seed, schedule):
 
 
 @pytest.mark.parametrize("seed", range(20))
+@pytest.mark.aclnn_findings("stream-race", "sync-missing")
 def test_a_removed_wait_is_found_exactly_if_it_was_needed(seed, schedule):
     program, needed = ordered_program(seed), 0
     for at in (at for at, step in enumerate(program) if step.after is not None):

@@ -9,6 +9,8 @@ from support import aclnn, refused
 import aclnn_py as acl
 from aclnn_py import lib
 
+pytestmark = pytest.mark.aclnn_findings
+
 SLOPPY = """
 import numpy, aclnn_py as acl
 x = acl.tensor(numpy.ones(4, "f4"))
@@ -64,7 +66,9 @@ def test_by_default_the_result_is_right_and_repeats_are_counted(capfd, schedule)
 def test_a_rule_prints_ten_and_keeps_thirty_two(capfd):
     x = acl.tensor(np.ones(4, np.float32))
     names = "abs neg exp exp2 expm1 log log2 log10 log1p sqrt rsqrt sin cos tan asin acos atan sinh"
-    names += " cosh tanh asinh acosh atanh erf erfc erfinv ceil floor trunc round frac sign sinc"
+    names += (
+        " cosh tanh asinh acosh atanh erf erfc erfinv ceil floor trunc round frac reciprocal sinc"
+    )
     with acl.configure(checks="warn"):
         for name in names.split():
             getattr(acl.ops, name)(x[:-1], out=x[1:])
@@ -149,3 +153,37 @@ def test_a_finding_has_a_page():
     page = aclnn("explain", "Stream_Race").stdout
     assert page.startswith("Rule stream-race, a finding")
     assert "stream-race" not in aclnn("explain", "0").stdout
+
+
+def test_a_compiled_program_gets_its_source_lines(tmp_path):
+    lines = ['#include "acl/acl.h"', "int main(void) {", "void *p;", "aclrtSetDevice(0);"]
+    (tmp_path / "my leak.c").write_text("\n".join([*lines, "aclrtMalloc(&p, 8, 0);", "}"]))
+    result = aclnn("run", "--strict", tmp_path / "my leak.c")
+    assert (result.returncode, " is my leak.c:5\n" in result.stderr) == (1, True), result.stderr
+
+
+def test_a_run_inside_another_keeps_its_findings_and_judges_only_its_own(tmp_path):
+    log = tmp_path / "outer"
+    log.write_text("{}\n")
+    assert aclnn("run", "--strict", "true", ACLNN_SHIM_FINDINGS=str(log)).returncode == 0
+    assert log.read_text() == "{}\n"
+    assert aclnn("run", "--strict", "--findings", "/dev/null", "true").returncode == 3
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda x: acl.ops.inplace_copy(x, np.ones(4, np.float32)),
+        lambda x: acl.ops.inplace_zero(x),
+        lambda x: acl.ops.inplace_fill_scalar(x, 2),
+        lambda x: acl.ops.inplace_uniform(x, 0.0, 1.0, 1, 0),
+        lambda x: acl.ops.inplace_normal(x, 0.0, 1.0, 1, 0),
+        lambda x: acl.ops.inplace_index_copy(x, 0, [1], np.ones(1, np.float32)),
+    ],
+)
+def test_filling_fresh_memory_in_place_is_no_read(fill):
+    with acl.configure(checks="strict"):
+        x = acl.empty(4)
+        fill(x)
+        acl.ops.abs(x[1:2])
+    assert acl.findings() == []

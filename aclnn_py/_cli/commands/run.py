@@ -1,6 +1,8 @@
 import itertools
 import os
+import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from aclnn_py._cli.settings import require_valid_settings, setting_flags
+from aclnn_py._cli.settings import require_valid_settings, setting_flags, was_flag
 from aclnn_py._home import environment, home
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
@@ -35,24 +37,39 @@ def _compile(sources: Sequence[str], program: Path) -> None:
         if not Path(source).is_file():
             raise click.ClickException(f"There is no file {source}.")
     if all(source.endswith(".c") for source in sources):
-        compiler = f"{os.environ.get('CC') or 'cc'} -O2 {os.environ.get('CFLAGS', '')}"
+        compiler = f"{os.environ.get('CC') or 'cc'} -O2 -g1 {os.environ.get('CFLAGS', '')}"
     else:
         flags = os.environ.get("CXXFLAGS", "")
-        compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 {flags}"
+        compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"
     paths = [str(Path(source).absolute()) if source[0] in "-@" else source for source in sources]
     toolkit = [f"-I{home()}/include", f"-L{home()}/lib64", "-lascendcl", "-lnnopbase", "-lopapi"]
     if _execute([*shlex.split(compiler), *paths, "-o", str(program), *toolkit, "-lm", "-pthread"]):
         raise click.ClickException(f"{' '.join(sources)} did not compile.")
 
 
-def _start_afresh(variable: str, default: Path | None = None) -> Path | None:
-    """Empties the file that a variable names. Every process of the run then appends to it."""
+def _shared_file(name: str, default: Path | None = None) -> Path | None:
+    """The file that all processes of the run append to. One from a variable may be an outer
+    run's, so only a flag empties it."""
+    variable = f"ACLNN_SHIM_{name.upper()}"
     given = os.environ.get(variable, "").strip()
     path = Path(given).absolute() if given else default
     if path:
-        path.write_bytes(b"")
         os.environ[variable] = str(path)
+        if was_flag(name) or not given:
+            path.write_bytes(b"")
     return path
+
+
+def _print_source_lines(program: Path, findings: str) -> None:
+    """A program that was compiled here is gone after the run, and its offsets with it."""
+    offsets = list(dict.fromkeys(re.findall(rf'[" ]{re.escape(program.name)}\+(0x\w+)', findings)))
+    if not offsets or not shutil.which("addr2line"):
+        return
+    places = subprocess.run(
+        ["addr2line", "-s", "-e", program, *offsets], capture_output=True, text=True
+    ).stdout
+    for offset, place in zip(offsets, places.splitlines(), strict=False):
+        click.echo(f"aclnn: {program.name}+{offset} is {place.split(' (')[0]}", err=True)
 
 
 def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
@@ -86,10 +103,17 @@ def command(words: tuple[str, ...], strict: bool) -> int:
     with tempfile.TemporaryDirectory(prefix="aclnn-run-") as name:
         folder = Path(name)
         arguments = _command_line(words, folder)
-        _start_afresh("ACLNN_SHIM_TRACE")
-        findings = _start_afresh("ACLNN_SHIM_FINDINGS", folder / "findings" if strict else None)
+        _shared_file("trace")
+        log = _shared_file("findings", folder / "findings")
+        assert log
+        if strict and not log.is_file():
+            raise click.ClickException(f"Under strict, findings need a regular file, not {log}.")
+        earlier = log.stat().st_size
         status = _execute(arguments)
-        if status == 0 and strict and findings and findings.stat().st_size > 0:
+        findings = log.read_bytes()[earlier:].decode(errors="replace") if log.is_file() else ""
+        if Path(arguments[0]).is_relative_to(folder):
+            _print_source_lines(Path(arguments[0]), findings)
+        if status == 0 and strict and findings:
             click.echo("aclnn: The run fails, because it had findings under strict.", err=True)
             return 1
         return status
