@@ -135,9 +135,10 @@ void unwritten_fill(const Footprint *bytes)
 {
     if (!watched || is_known(bytes))
         return;
-    Interval *span = NULL;
-    for (uintptr_t at = bytes->begin;
-         at < bytes->end && (span = shim_interval_find(watched, at, bytes->end, NULL, NULL));) {
+    for (uintptr_t at = bytes->begin; at < bytes->end;) {
+        Interval *span = shim_interval_find(watched, at, bytes->end, NULL, NULL);
+        if (!span)
+            break;
         at = span->end;
         fill_block(block_of(span), bytes);
     }

@@ -17,8 +17,10 @@ static void report(Rule rule, const Task *task, const Binding *binding, const ch
     va_start(values, format);
     text_vadd(&message, format, values);
     va_end(values);
-    const Access access = {
-        .name = binding->view.name, .base = binding->address, .bytes = bytes_of(binding)};
+    const Access access = {.name = binding->view.name,
+                           .mode = binding->mode,
+                           .base = binding->address,
+                           .bytes = bytes_of(binding)};
     shim_report(finding_about(rule, task, &access), "%s", message.chars);
 }
 

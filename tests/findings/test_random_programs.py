@@ -1,5 +1,6 @@
 """Random programs over several streams, against a model that knows each ordering by brute force."""
 
+import itertools
 import random
 from typing import NamedTuple
 
@@ -94,14 +95,26 @@ def expected_bytes(program):
     return [*seen, memory.tolist()]
 
 
-def run(program):
+def shuffled(program, rng):
+    """Between the host's steps, streams are fed in any order: a wait may precede its recording."""
+    for is_host, group in itertools.groupby(enumerate(program), lambda pair: pair[1].agent == HOST):
+        steps = list(group)
+        agents = [step.agent for _, step in steps]
+        for agent in agents if is_host else rng.sample(agents, len(agents)):
+            yield steps.pop(next(n for n, (_, step) in enumerate(steps) if step.agent == agent))
+
+
+def run(program, seed):
     memory, seen = acl.tensor(np.arange(LENGTH, dtype=np.int32)), []
     streams = [None, *(acl.Stream() for _ in range(STREAMS - 1))]
     handles = [stream.handle if stream else ffi.NULL for stream in streams]
     workspaces = [acl.empty(1024) for _ in streams]  # a free between steps would order them
-    one, events = lib.aclCreateScalar(ffi.new("int *", 1), lib.ACL_INT32), {}
+    one, events = (
+        lib.aclCreateScalar(ffi.new("int *", 1), lib.ACL_INT32),
+        [acl.Event() for _ in program],
+    )
     size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
-    for at, step in enumerate(program):
+    for at, step in shuffled(program, random.Random(seed)) if seed % 2 else enumerate(program):
         source, target = (memory[part] if part else None for part in (step.source, step.target))
         start, end = (ffi.cast("void *", view.address if view else 0) for view in (source, target))
         count = len(cells(step.source or step.target))
@@ -128,7 +141,7 @@ def run(program):
         elif step.kind == "stream_sync":
             acl.check(lib.aclrtSynchronizeStream(handles[program[step.after].agent]))
         if step.agent != HOST:
-            events[at] = acl.Event().record(streams[step.agent])
+            events[at].record(streams[step.agent])
     acl.synchronize()
     lib.aclDestroyScalar(one)
     return [*seen, memory.numpy().tolist()]
@@ -138,7 +151,7 @@ def run(program):
 def test_an_ordered_program_is_silent_and_right(seed, schedule):
     program = ordered_program(seed)
     with acl.configure(checks="strict"):
-        assert run(program) == expected_bytes(program)
+        assert run(program, seed) == expected_bytes(program)
     assert acl.findings() == []
 
 
@@ -154,7 +167,7 @@ def test_a_removed_wait_is_found_exactly_if_it_was_needed(seed, schedule):
         }
         acl.clear_findings()
         with acl.configure(checks="warn"):
-            run(weakened)
+            run(weakened, seed)
         assert {finding.rule for finding in acl.findings()} == expected
         needed += bool(expected)
     assert needed > 0
