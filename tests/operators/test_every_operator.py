@@ -11,6 +11,7 @@ import pytest
 
 import aclnn_py as acl
 from aclnn_py._contracts.in_process import assert_case_holds, seeded_cases
+from aclnn_py._contracts.inspection import quiet_arithmetic
 from aclnn_py._contracts.layouts import lay_out
 from aclnn_py._contracts.library import Library
 from aclnn_py._contracts.verdict import judge
@@ -40,8 +41,8 @@ def library():
 
 
 @pytest.fixture(autouse=True)
-def _without_findings():
-    with acl.configure(checks="off"):
+def _quietly():
+    with acl.configure(checks="off"), quiet_arithmetic():
         yield
 
 
