@@ -28,7 +28,7 @@ def element_indices(g: Gen) -> Iterator[tuple[Shape, int, Draw]]:
 
 def element_places(x: Array, dim: int, index: Array) -> tuple[Array, ...]:
     """The coordinates in `x`, taken to have rank 1 at least, of each element of `index`."""
-    places = list(np.indices(np.atleast_1d(index).shape))
+    places: list[Any] = list(np.indices(np.atleast_1d(index).shape))
     places[dim] = np.atleast_1d(index)
     return tuple(places)
 

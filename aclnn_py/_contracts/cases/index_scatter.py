@@ -61,8 +61,8 @@ def updated(x: Array, places: Array, updates: Array, combine: int) -> Result:
 def scatter_cases(g: Gen) -> Samples:
     for shape, dim, index in element_indices(g):
         for combine in (REPLACE, ADD, MULTIPLY):
-            src = [extent + g.random.randrange(2) * (len(shape) < 5) for extent in index.shape]
-            yield g.call(g.tensor(shape), dim, index, g.tensor(src), combine)
+            sizes = [extent + g.random.randrange(2) * (len(shape) < 5) for extent in index.shape]
+            yield g.call(g.tensor(shape), dim, index, g.tensor(sizes), combine)
     x, pair = g.tensor((2, 3)), g.index((2, 2), 2)
     src = g.tensor((3, 2) if g.takes_tensor("src") else ())
     yield g.call(x, 2, pair, src, ADD).refused("dim-range")
@@ -248,4 +248,5 @@ def one_hot_cases(g: Gen) -> Samples:
 @reference
 def one_hot(labels: Array, classes: int, on: Array, off: Array, axis: int) -> Array:
     is_hot = labels[..., None] == np.arange(classes)
-    return np.moveaxis(np.where(is_hot, on.item(), off.item()), -1, axis)
+    values: Array = np.where(is_hot, on.item(), off.item())
+    return np.moveaxis(values, -1, axis)

@@ -1,6 +1,7 @@
 """Families and references for the copies, joins and repeats of csrc/ops/shape."""
 
 import math
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -158,7 +159,7 @@ def roll_cases(g: Gen) -> Samples:
 
 @reference
 def roll(x: Array, shifts: list[int], dims: list[int]) -> Array:
-    for shift, dim in zip(shifts, dims or [None], strict=True):
+    for shift, dim in zip_longest(shifts, dims):
         x = np.roll(x, shift % x.size, dim) if x.ndim and x.size else x
     return x
 

@@ -35,8 +35,8 @@ def diag(g: Gen) -> Samples:
         for diagonal in (0, 1, -1, 3, -6):
             yield g.call(g.tensor(shape), diagonal)
     yield g.call(g.tensor((3,)), -LARGEST - 1).refused("attribute-range")
-    for shape in ((), (2, 2, 2)):
-        yield g.call(g.tensor(shape), 0).refused("rank-mismatch")
+    for rank in (0, 3):
+        yield g.call(g.tensor((2,) * rank), 0).refused("rank-mismatch")
 
 
 @family

@@ -27,7 +27,7 @@ def _pairs(padding: list[int], rank: int) -> Array:
 def _padded(x: Array, padding: list[int], mode: Any) -> Array:
     pairs = _pairs(padding, x.ndim)
     cuts = zip(np.maximum(-pairs, 0), x.shape, strict=True)
-    kept = x[(*(slice(before, extent - after) for (before, after), extent in cuts), ...)]
+    kept = x[tuple(slice(before, extent - after) for (before, after), extent in cuts)]
     return np.pad(kept, np.maximum(pairs, 0), mode) if x.ndim else x
 
 
