@@ -1,0 +1,102 @@
+"""Products with quantised weights."""
+
+from typing import Any
+
+import numpy as np
+
+from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
+
+
+def _product(
+    g: Gen, m: int, k: int, n: int, group: int = 0, stored_as: str = "i8", /, **more: Any
+) -> Any:
+    by_column = g.random.random() < 0.5
+    weight = g.tensor((k, n), -128, 127, dtype="i8")
+    if stored_as == "int4":
+        weight = g.tensor(
+            (k, n), -8, 7, dtype="int4", layout="transposed" if by_column else "dense"
+        )
+    elif stored_as == "i32":
+        words = (k // 8, n) if by_column else (k, n // 8)
+        layout = "transposed" if by_column else "dense"
+        weight = g.tensor(words, -(2**31), 2**31 - 1, dtype="i32", layout=layout)
+    elif stored_as == "transposed":
+        weight.layout = stored_as
+    factors = (-(-k // group), n) if group else g.random.choice([(n,), (1, n), (1,), (1, 1)])
+    arguments = {
+        "x": g.tensor((m, k), -2, 2),
+        "weight": weight,
+        "antiquantScale": g.tensor(factors, -0.1, 0.1),
+        "antiquantGroupSize": group,
+    }
+    if g.random.random() < 0.5:
+        arguments["antiquantOffsetOptional"] = g.tensor(factors)
+    if g.random.random() < 0.5:
+        dtype = g.random.choice(["f32", "bf16"]) if g.dtype == "BFLOAT16" else "f16"
+        arguments["biasOptional"] = g.tensor(g.random.choice([(n,), (1, n)]), dtype=dtype)
+    return g.call(**arguments | more)
+
+
+@family(lead="x")
+def weight_quant_product_cases(g: Gen) -> Samples:
+    yield _product(g, 2, 5, 3)
+    sizes = [(3, 8, 8, 0), (1, 96, 72, 32), (2, 1112, 16, 96), (17, 296, 264, 64), (5, 72, 8, 32)]
+    for m, k, n, group in sizes:
+        for stored_as in ("i8", "transposed", "int4", "int4", "i32", "i32"):
+            yield _product(g, m, k, n, group, stored_as)
+    for m, k, n in [(515, 3, 2), (1, 1, 1), (4, 33, 1), (0, 3, 2), (2, 0, 3), (2, 3, 0)]:
+        yield _product(g, m, k, n)
+    for group in (-32, 16, 96):
+        yield _product(g, 2, 64, 3, 32, antiquantGroupSize=group).refused("attribute-range")
+    yield _product(g, 2, 5, 3, innerPrecise=2).refused("attribute-range")
+    yield _product(g, 2, 5, 3, x=g.tensor((2, 4))).refused("shape-mismatch")
+    yield _product(g, 2, 5, 3, x=g.tensor((5,))).refused("rank-mismatch")
+    yield _product(g, 2, 64, 3, 32, antiquantScale=g.tensor((3,))).refused("shape-mismatch")
+    requantised = _product(g, 2, 5, 3, quantScaleOptional=g.tensor((3,)))
+    yield requantised.refused("option-unsupported").shim_only()
+
+
+def _nibbles(words: Array) -> Array:
+    """Each INT32 along the last axis becomes eight INT4."""
+    codes = (words[..., None] >> np.arange(0, 32, 4) & 15).reshape(len(words), -1)
+    return np.where(codes < 8, codes, codes - 16)
+
+
+@reference
+def weight_quant_product(
+    x: Array,
+    weight: Array,
+    scale: Array,
+    offset: Array | None,
+    quant_scale: None,
+    quant_offset: None,
+    bias: Array | None,
+    group: int,
+    inner_precise: int,
+    *,
+    call: CallFacts,
+) -> Result:
+    depth = x.shape[1]
+    if call.dtypes["weight"] == "INT32":
+        weight = _nibbles(weight) if len(weight) == depth else _nibbles(weight.T).T
+    rows = np.arange(depth) // group if group else ...
+    restored = (weight + (0 if offset is None else offset[rows])) * scale[rows]
+    added = 0 if bias is None else bias
+    return Result(x @ restored + added, scale=np.abs(x) @ np.abs(restored) + np.abs(added))
+
+
+@family(lead="weight")
+def int4_pack_cases(g: Gen) -> Samples:
+    for shape in [(2, 8), (3, 72), (1, 16), (0, 8)]:
+        for out in ("i32", g.tensor(shape, dtype="int4", layout="dense")):
+            yield g.call(g.tensor(shape, -8, 7), weightInt4Pack=out)
+    yield g.call(g.tensor((2, 12), -8, 7), weightInt4Pack="i32").refused("shape-mismatch")
+    yield g.call(g.tensor((8,), -8, 7), weightInt4Pack="i32").refused("rank-mismatch")
+
+
+@reference
+def int4_pack(weight: Array, *, call: CallFacts) -> Array:
+    if call.dtypes.get("weightInt4Pack") == "INT4":
+        return weight
+    eights = (weight % 16).reshape(len(weight), weight.shape[1] // 8, 8)
+    return np.asarray(eights @ 16 ** np.arange(8))
