@@ -158,7 +158,8 @@ def _quantised_calls(g: Gen, s: Sizes) -> Samples:
         split = factors("keyAntiquant", shape, mode > 1) | factors(
             "valueAntiquant", shape, mode > 1
         )
-        yield _call(g, s, "i8", keyAntiquantMode=mode, valueAntiquantMode=mode, **split)
+        if g.takes_tensor("keyAntiquantScale"):
+            yield _call(g, s, "i8", keyAntiquantMode=mode, valueAntiquantMode=mode, **split)
     yield _paged(g, s, "BSH", "i8", **factors("antiquant", (2, 16), True))
     yield _call(g, s, "i8").refused("dtype-mismatch")
     yield _call(g, s, "i8", **factors("antiquant", (2, 3), False)).refused("shape-mismatch")

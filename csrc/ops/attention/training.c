@@ -163,6 +163,11 @@ static aclnnStatus plan_saved(Plan *plan, const FlashAttentionGradArgs *args, co
 {
     Tensor *operands = problem->operands;
     const Shape statistics = statistics_shape(problem);
+    if (!args->softmaxMax || !args->softmaxSum || !args->attentionIn)
+        return shim_fail(RULE_NULL_ARGUMENT, "%s is null.",
+                         !args->softmaxMax   ? "softmaxMax"
+                         : !args->softmaxSum ? "softmaxSum"
+                                             : "attentionIn");
     TRY(check_same_shape(args->softmaxMax, &statistics));
     TRY(check_same_shape(args->softmaxSum, &statistics));
     TRY(plan_dense(plan, args->softmaxMax, ACL_FLOAT, &operands[PEAKS]));

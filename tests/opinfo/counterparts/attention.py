@@ -27,7 +27,9 @@ def arguments(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False,
 
 @counterpart(SDPA)
 def _(query, key, value, **options):
-    return ops.flash_attention_score(query, key, value, **arguments(query, key, value, **options))[3]
+    return ops.flash_attention_score(query, key, value, **arguments(query, key, value, **options))[
+        3
+    ]
 
 
 @counterpart(SDPA)
