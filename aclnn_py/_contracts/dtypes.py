@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from functools import cache, reduce
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from aclnn_py._dtypes import numpy_dtype
@@ -17,9 +17,16 @@ BOOL, INTEGER, FLOAT, COMPLEX = range(4)
 _KINDS = {"bool": BOOL, "integer": INTEGER, "float": FLOAT, "complex": COMPLEX}
 _KNOWN = installed_catalog().dtypes.values()
 
+
+class _NumpyDtypes(dict[str, np.dtype[Any]]):
+    """Filled on use: ml_dtypes is slow to import, and only the workers need it."""
+
+    def __missing__(self, name: str) -> np.dtype[Any]:
+        return self.setdefault(name, numpy_dtype(installed_catalog().dtypes[name]))
+
+
 CODE = {dtype.name: dtype.code for dtype in _KNOWN}
-NUMPY = {dtype.name: numpy_dtype(dtype) for dtype in _KNOWN if dtype.numpy}
-NUMPY["INT4"] = np.dtype(np.int8)  # one value a byte, until it is packed for the call
+NUMPY = _NumpyDtypes(INT4=np.dtype(np.int8))  # one value a byte, until it is packed for the call
 KIND = {dtype.name: _KINDS.get(dtype.kind, FLOAT) for dtype in _KNOWN if dtype.numpy}
 KIND["INT4"] = INTEGER
 REAL_PART = {"COMPLEX64": "FLOAT", "COMPLEX128": "DOUBLE"}
@@ -49,7 +56,7 @@ def computed_in(dtype: str) -> str:
 @cache
 def float_info(dtype: str) -> tuple[int, int, float]:
     """The significant bits, the exponent of the smallest normal number, and the largest number."""
-    info = ml_dtypes.finfo(NUMPY[REAL_PART.get(dtype, dtype)])  # type: ignore[no-untyped-call]
+    info = import_module("ml_dtypes").finfo(NUMPY[REAL_PART.get(dtype, dtype)])
     return info.nmant + 1, info.minexp, float(info.max)
 
 

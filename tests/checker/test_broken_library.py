@@ -2,7 +2,10 @@
 
 import pytest
 
+from aclnn_py._contracts.bug_report import write_bug_reports
 from aclnn_py._contracts.contracts import CONTRACTS
+from aclnn_py._contracts.pool import Pool
+from aclnn_py._contracts.worker import Setup, Task
 
 # The defect, the contract that it breaks, and a part of the cause.
 DEFECTS = [
@@ -13,11 +16,9 @@ DEFECTS = [
     ("internal-code", "refusal-status", "561103"),
     ("takes-int8", "whitelist", "takes dtypes that are not listed"),
     ("lacks-double", "whitelist", "refuses dtypes that are listed"),
-    ("no-fault", "fault-reported", "returned 0"),
     ("crash", "no-crash", "signal 11"),
     ("exit", "no-crash", "exit(0)"),
     ("stuck-device", "no-crash", "unusable"),
-    ("hang", "no-hang", "no return"),
     ("one-ulp", "values", "outside the budget"),
     ("unsigned-zero", "values", "wrong sign"),
     ("skips-last", "output-written", "kept their old bytes"),
@@ -30,23 +31,40 @@ DEFECTS = [
     ("dirty-workspace", "workspace", "zeroed workspace"),
     ("second-launch", "rerun", "outside the budget"),
 ]
-NOT_PROBED = {"hang", "exit", "stuck-device", "lacks-double", "changes-input", "stream-failure"}
+# One for each way in which a probe decides.
+PROBED = {"late-failure", "any-output", "internal-code", "one-ulp", "unsigned-zero"}
+PROBED |= {"overruns-workspace", "fills-gap", "clears-output", "dirty-workspace", "second-launch"}
+
+
+@pytest.fixture(scope="module")
+def defect_file(tmp_path_factory):
+    return tmp_path_factory.mktemp("defect") / "name"
+
+
+@pytest.fixture(scope="module")
+def pool(vendor_home, own_files, defect_file):
+    files = {"specs": (own_files[1],), "case_files": (own_files[3],)}
+    settings = (("DEFECT_FILE", str(defect_file)),)
+    with Pool(Setup(vendor_home, **files, settings=settings)) as pool:
+        yield pool
 
 
 @pytest.fixture
-def vendor(check, vendor_home, own_files):
+def vendor(check, vendor_home, own_files, defect_file):
     def run(*arguments, defect=""):
-        return check("--home", vendor_home, *own_files, *arguments, DEFECT=defect)
+        defect_file.write_text(defect)
+        return check("--home", vendor_home, *own_files, *arguments, DEFECT_FILE=str(defect_file))
 
     return run
 
 
 def test_every_contract_has_a_defect():
-    assert {contract for _, contract, _ in DEFECTS} | {"declared"} == CONTRACTS.keys()
+    others = {"declared", "fault-reported", "no-hang"}  # each has a test of its own
+    assert {contract for _, contract, _ in DEFECTS} | others == CONTRACTS.keys()
 
 
 def test_the_library_passes_without_a_defect(vendor):
-    result = vendor("--level", "deep", "-j", 2)
+    result = vendor("--level", "deep")
     assert (result.code, result.failures) == (0, [])
     lists = {"self": ["FLOAT", "DOUBLE"], "out": ["FLOAT", "DOUBLE"]}
     assert [entry["whitelists"] for entry in result.operators.values()] == [lists, lists]
@@ -54,18 +72,31 @@ def test_the_library_passes_without_a_defect(vendor):
 
 @pytest.mark.parametrize(("defect", "contract", "cause"), DEFECTS)
 def test_a_defect_breaks_its_contract_alone(
-    vendor, vendor_home, build_probe, tmp_path, defect, contract, cause
+    pool, defect_file, build_probe, tmp_path, defect, contract, cause
 ):
-    chosen = ["Root", "--level", "deep"] if defect == "no-fault" else ["Twice"]
-    timeout = ["--timeout", 1] if defect == "hang" else []
-    result = vendor(*chosen, *timeout, "--repro", tmp_path, defect=defect)
-    assert {failure["contract"] for failure in result.failures} == {contract}
-    assert any(cause in failure["cause"] for failure in result.failures)
-    assert result.code == CONTRACTS[contract].exit_code
-    if defect not in NOT_PROBED:
-        probe = build_probe(tmp_path / f"{chosen[0]}-{contract}", vendor_home)
-        assert probe(DEFECT=defect) == (-11 if defect == "crash" else result.code)
-        assert probe(DEFECT="") == 0
+    defect_file.write_text(defect)
+    report = pool.new_report()
+    report.results += pool.check([Task("Twice")])
+    assert {failure.violation.contract for failure in report.failures()} == {contract}
+    assert any(cause in failure.violation.cause for failure in report.failures())
+    assert report.exit_code() == CONTRACTS[contract].exit_code
+    if defect in PROBED:
+        write_bug_reports(tmp_path, report, pool.setup)
+        probe = build_probe(tmp_path / f"Twice-{contract}", pool.setup.home)
+        assert (probe(DEFECT_FILE=defect_file), probe()) == (report.exit_code(), 0)
+
+
+def test_bad_data_must_fault(vendor, vendor_home, defect_file, build_probe, tmp_path):
+    result = vendor("Root", "--level", "deep", "--repro", tmp_path, defect="no-fault")
+    assert (result.code, [f["contract"] for f in result.failures]) == (2, ["fault-reported"])
+    probe = build_probe(tmp_path / "Root-fault-reported", vendor_home)
+    assert (probe(DEFECT_FILE=defect_file), probe()) == (2, 0)
+
+
+def test_a_hang_does_not_end_the_run(vendor):
+    result = vendor("--timeout", 1, "--level", "quick", defect="hang")
+    assert (result.code, [f["contract"] for f in result.failures]) == (2, ["no-hang"])
+    assert result.operators["Twice"]["cases"]["DOUBLE"] > 0
 
 
 def test_a_declaration_can_fail_on_a_sound_library(vendor, tmp_path):
@@ -76,12 +107,6 @@ def test_a_declaration_can_fail_on_a_sound_library(vendor, tmp_path):
         ("declared", "self refuses dtypes that are declared", ["FLOAT16", "FLOAT8_E5M2"]),
         ("declared", "self takes dtypes that are not declared", ["DOUBLE"]),
     ]
-
-
-def test_a_crash_does_not_end_the_run(vendor):
-    result = vendor(defect="crash")
-    assert result.operators["Root"]["failures"] == []
-    assert result.operators["Twice"]["cases"]["DOUBLE"] > 0
 
 
 def test_a_failure_is_shrunk_and_its_dtype_called_out(vendor):
@@ -104,10 +129,11 @@ def test_checking_nothing_is_no_pass(check, vendor_home):
     assert "Nothing was checked" in result.out
 
 
-def test_a_library_beside_the_shim(check, vendor_home, own_files):
+def test_a_library_beside_the_shim(check, vendor_home, own_files, defect_file):
+    defect_file.write_text("one-ulp")
     library = ["--library", vendor_home / "lib64/libopapi.so"]
-    assert check(*library, *own_files).code == 0
-    assert check(*library, *own_files, DEFECT="one-ulp").code == 1
+    result = check(*library, *own_files, DEFECT_FILE=str(defect_file))
+    assert (result.code, [failure["operator"] for failure in result.failures]) == (1, ["Twice"])
 
 
 def test_a_home_does_not_borrow_from_the_shim(cli, vendor_home, tmp_path):

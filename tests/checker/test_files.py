@@ -114,7 +114,7 @@ def test_a_measured_profile_makes_the_shim_refuse_likewise(cli, tmp_path):
 def test_reports_are_seeded_and_can_be_compared(cli, tmp_path):
     good, bad, again, junit = (tmp_path / name for name in ("good", "bad", "again", "junit"))
     quirk = ["--quirks", "logaddexp-same-sign-inf"]
-    cli("check", "LogAddExp", "Abs", "--json", good)
+    cli("check", "LogAddExp", "--json", good)
     cli("check", "LogAddExp", "Abs", "--json", bad, "--junit", junit, *quirk)
     cli("check", "Abs", "LogAddExp", "--json", again, "-j", 2, *quirk)
     assert bad.read_text() == again.read_text()

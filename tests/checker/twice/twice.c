@@ -1,7 +1,8 @@
-/* An operator library that is right until $DEFECT names a way to be wrong. It stands in for a
- * vendor's libopapi, and relies on the shim's device memory being host memory. */
+/* An operator library that is right until the file $DEFECT_FILE names a way to be wrong. It stands
+ * in for a vendor's libopapi, and relies on the shim's device memory being host memory. */
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,10 +25,21 @@ struct aclOpExecutor {
 
 static bool has_fault;
 
+static char chosen[32];
+
+/* Read anew for each call, so that one process serves many tests. */
+static void read_defect(void)
+{
+    FILE *file = getenv("DEFECT_FILE") ? fopen(getenv("DEFECT_FILE"), "r") : NULL;
+    if (!file || !fgets(chosen, sizeof chosen, file))
+        chosen[0] = '\0';
+    if (file)
+        fclose(file);
+}
+
 static bool defect(const char *name)
 {
-    const char *chosen = getenv("DEFECT");
-    return chosen && strcmp(chosen, name) == 0;
+    return strcmp(chosen, name) == 0;
 }
 
 static int64_t item_size(const View *view)
@@ -88,6 +100,7 @@ static aclnnStatus plan(const aclTensor *self, const aclTensor *out, bool is_roo
                         aclOpExecutor **executor)
 {
     aclOpExecutor job = {.is_root = is_root};
+    read_defect();
     if (!self || !out)
         return defect("internal-code") ? INTERNAL : NULL_ARGUMENT;
     if (!read_view(self, &job.self) || !read_view(out, &job.out) || job.self.dtype != job.out.dtype)
