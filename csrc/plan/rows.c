@@ -7,7 +7,7 @@
 #include "plan/reduce.h"
 #include "plan/slots.h"
 
-enum { MAX_PORTS = 6 * MAX_ROW_OPERANDS };
+enum { MAX_PORTS = 4 * MAX_ROW_OPERANDS + 2 * MAX_ROW_VALUES };
 
 /* In the order in which a row meets them. */
 typedef enum { WEIGHT, ROW_IN, VALUE_IN, ROW_OUT, VALUE_OUT, TOTAL } Role;
@@ -38,14 +38,6 @@ typedef struct {
     Use uses[1 + MAX_PORTS];
 } Builder;
 
-static void add_to_totals(double *totals, const void *row, int64_t length, int size)
-{
-    for (int64_t i = 0; size == sizeof(float) && i < length; i++)
-        totals[i] += ((const float *)row)[i];
-    for (int64_t i = 0; size == sizeof(double) && i < length; i++)
-        totals[i] += ((const double *)row)[i];
-}
-
 static void run_row(const RowProgram *program, Cursor *cursors, Row *row, int size)
 {
     const int64_t length = program->length;
@@ -67,8 +59,6 @@ static void run_row(const RowProgram *program, Cursor *cursors, Row *row, int si
             cursor_write(&cursors[p], row->rows[port->index], size, length);
         else if (port->role == VALUE_OUT)
             cursor_write(&cursors[p], &row->values[port->index], sizeof(double), 1);
-        else
-            add_to_totals((double *)cursors[p].walk.at, row->rows[port->index], length, size);
     }
 }
 
@@ -89,16 +79,18 @@ static void run_slot(const Job *job, int64_t slot, int64_t scratch_slot)
     Cursor cursors[MAX_PORTS];
     for (int p = 0; p < program->port_count; p++) {
         const Port *port = &program->ports[p];
+        const Tensor *operand = &job->operands[1 + p];
+        const int64_t share = tensor_count(operand) / slots;
         const int64_t starts[] = {[ROW_IN] = row.index * row.length,
                                   [ROW_OUT] = row.index * row.length,
                                   [VALUE_IN] = row.index,
                                   [VALUE_OUT] = row.index,
-                                  [TOTAL] = slot * row.length};
-        cursor_start(&cursors[p], &job->operands[1 + p], &port->conversion, starts[port->role]);
+                                  [TOTAL] = slot * share};
+        cursor_start(&cursors[p], operand, &port->conversion, starts[port->role]);
         if (port->role == WEIGHT)
             row.weights[port->index] = cursors[p].walk.at;
         if (port->role == TOTAL)
-            memset(cursors[p].walk.at, 0, (size_t)row.length * sizeof(double));
+            row.totals[port->index] = memset(cursors[p].walk.at, 0, (size_t)share * sizeof(double));
     }
     for (const int64_t end = program->row_count * (slot + 1) / slots; row.index < end; row.index++)
         run_row(program, cursors, &row, size);
@@ -127,7 +119,7 @@ static void add_port(Builder *builder, Role role, int index, const Tensor *tenso
     Tensor *operand = &builder->operands[program->port_count];
     *operand = *tensor;
     builder->uses[program->port_count] = (Use){operand, writes ? ACCESS_WRITE : ACCESS_READ};
-    if ((is_row || role == TOTAL) && program->buffers[index] == 0)
+    if (is_row && program->buffers[index] == 0)
         program->buffers[index] = ++program->buffer_count;
 }
 
@@ -139,7 +131,7 @@ static void add_row_ports(Builder *builder, const Rows *rows, Role role, const S
             continue;
         Tensor view = *given;
         tensor_broadcast(&view, shape);
-        for (int moved = 0; moved == 0 || moved < rows->axis_count; moved++)
+        for (int moved = 0; rows->length == 0 && moved < max_i64(rows->axis_count, 1); moved++)
             tensor_move_axis(&view, rows->axis, shape->rank - 1);
         add_port(builder, role, i, &view);
     }
@@ -147,14 +139,14 @@ static void add_row_ports(Builder *builder, const Rows *rows, Role role, const S
 
 static void add_value_ports(Builder *builder, Role role, const Tensor *const *values)
 {
-    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
+    for (int i = 0; i < MAX_ROW_VALUES; i++)
         if (values[i])
             add_port(builder, role, i, values[i]);
 }
 
 static aclnnStatus add_weight(Plan *plan, Builder *builder, int index, const Tensor *weight)
 {
-    const int64_t length = builder->program.length;
+    const int64_t length = tensor_count(weight);
     const int64_t padding = -length & (BLOCK - 1);
     Tensor padded;
     if (padding == 0) {
@@ -181,8 +173,8 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
     for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
         if (!rows->totals[i])
             continue;
-        TRY(plan_scratch(plan, &(Shape){2, {builder->slots, program->length}}, ACL_DOUBLE,
-                         &subtotals[i]));
+        const Shape shape = {2, {builder->slots, tensor_count(rows->totals[i])}};
+        TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &subtotals[i]));
         add_port(builder, TOTAL, i, &subtotals[i]);
     }
     const int64_t padded = (int64_t)round_up((size_t)program->length, BLOCK);
@@ -196,7 +188,7 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
         if (!rows->totals[i])
             continue;
         Tensor sum;
-        TRY(plan_scratch(plan, &(Shape){1, {program->length}}, ACL_DOUBLE, &sum));
+        TRY(plan_scratch(plan, &(Shape){1, {tensor_count(rows->totals[i])}}, ACL_DOUBLE, &sum));
         TRY(plan_reduce(plan, REDUCE_SUM, &subtotals[i], AXIS(0), &sum));
         (void)tensor_reshape(&sum, &rows->totals[i]->shape);
         TRY(plan_copy(plan, &sum, rows->totals[i]));
@@ -206,10 +198,10 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
 
 static aclnnStatus plan_without_elements(Plan *plan, const Rows *rows)
 {
-    for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
+    for (int i = 0; i < MAX_ROW_OPERANDS; i++)
         TRY(plan_fill(plan, 0, rows->totals[i]));
-        TRY(plan_fill(plan, NAN, rows->value_outputs[i]));
-    }
+    for (int i = 0; i < MAX_ROW_VALUES; i++)
+        TRY(plan_fill(plan, rows->values_are_sums ? 0 : NAN, rows->value_outputs[i]));
     return ACLNN_SUCCESS;
 }
 
@@ -219,7 +211,7 @@ static aclDataType choose_lane(const Rows *rows)
         if ((rows->inputs[i] && rows->inputs[i]->dtype == ACL_DOUBLE) ||
             (rows->outputs[i] && rows->outputs[i]->dtype == ACL_DOUBLE))
             return ACL_DOUBLE;
-    return ACL_FLOAT;
+    return rows->kernel->in_float ? ACL_FLOAT : ACL_DOUBLE;
 }
 
 aclnnStatus plan_rows(Plan *plan, const Rows *rows)
@@ -232,6 +224,8 @@ aclnnStatus plan_rows(Plan *plan, const Rows *rows)
     int64_t length = first.shape.dims[rows->axis];
     for (int i = 1; i < rows->axis_count; i++)
         length *= first.shape.dims[rows->axis + i];
+    if (rows->length > 0)
+        length = rows->length;
 
     Builder builder;
     builder.lane = choose_lane(rows);

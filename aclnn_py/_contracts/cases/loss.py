@@ -1,0 +1,193 @@
+"""Families and references for the losses that compare element with element."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Result,
+    Sample,
+    Samples,
+    Shape,
+    family,
+    reference,
+)
+
+NONE, MEAN, SUM = REDUCTIONS = range(3)
+
+
+def _pointwise_call(g: Gen, shape: Shape, reduction: int, /, **stated: Any) -> Sample:
+    is_binary = g.root.startswith("BinaryCrossEntropy")
+    has_logs = g.has("logTarget") and g.random.random() < 0.5
+    is_probability = is_binary or (g.has("logTarget") and not has_logs)
+    drawn: dict[str, Any] = {
+        "self": g.tensor(shape, 0, 1) if is_binary and "Logits" not in g.root else g.tensor(shape),
+        "target": g.tensor(shape, 0, 1) if is_probability else g.tensor(shape),
+        "reduction": reduction,
+        "beta": g.random.choice([0.0, 0.5, 1.0, 3.0]),
+        "logTarget": has_logs,
+    }
+    drawn |= dict.fromkeys(["gradOutput", "gradOut"], g.tensor(shape if reduction == NONE else ()))
+    for name in ("weight", "weightOptional", "posWeightOptional"):
+        drawn[name] = g.random.choice([None, g.tensor(shape, 0, 3), g.tensor(shape[-1:], 0, 3)])
+    return g.call(**{param.name: (drawn | stated)[param.name] for param in g.inputs})
+
+
+@family(promote=True)
+def pointwise_loss(g: Gen) -> Samples:
+    for shape in (*g.shapes(), (2, 1100)):
+        for reduction in REDUCTIONS:
+            yield _pointwise_call(g, shape, reduction)
+    ends = g.values([0, 0, 1, 1]), g.values([0, 1, 0, 1])
+    yield _pointwise_call(g, (4,), NONE, self=ends[0], target=ends[1]).always()
+    is_binary = g.root.startswith("BinaryCrossEntropy")
+    for reduction in REDUCTIONS:
+        for name in ("self", "target"):
+            call = _pointwise_call(g, (2, 3), reduction, **{name: g.tensor((3,), 0, 1)})
+            yield call.refused("shape-mismatch") if is_binary else call
+    wrong = _pointwise_call(g, (2, 3), SUM, target=g.tensor((4,)))
+    yield wrong.refused("shape-mismatch", "broadcast")
+    for reduction in (-1, 3):
+        yield _pointwise_call(g, (2, 3), reduction).refused("attribute-range")
+    for name in filter(g.has, ["weight", "weightOptional", "posWeightOptional", "gradOutput"]):
+        yield _pointwise_call(g, (2, 3), NONE, **{name: g.tensor((4,))}).refused("broadcast")
+    if g.has("beta"):
+        yield _pointwise_call(g, (2, 3), SUM, beta=-1.0).refused("attribute-range")
+
+
+def reduced(terms: Array, reduction: int, reach: Any = None, axis: int | None = None) -> Result:
+    """`reach` is the size of what cancels within each term."""
+    reach = np.abs(terms * 1.0) if reach is None else reach
+    if reduction == NONE:
+        return Result(terms, scale=reach)
+    values, scale = np.sum(terms, axis), np.sum(reach, axis)
+    if reduction == SUM:
+        return Result(values, scale=scale)
+    count = np.float64(np.size(terms, axis))
+    return Result(values / count, scale=scale / count)
+
+
+def _or_one(weight: Any) -> Any:
+    return 1 if weight is None else weight
+
+
+def _softplus(x: Array) -> Array:
+    return np.asarray(np.logaddexp(0, x))
+
+
+def _sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+@reference
+def mse_loss(x: Array, target: Array, reduction: int) -> Result:
+    return reduced((x - target) ** 2, reduction)
+
+
+@reference
+def mse_loss_out(x: Array, target: Array, reduction: int) -> Result:
+    terms = (x - target) ** 2
+    return reduced(terms, reduction, axis=0 if terms.ndim else None)
+
+
+@reference
+def l1_loss(x: Array, target: Array, reduction: int) -> Result:
+    return reduced(np.abs(x - target), reduction)
+
+
+@reference
+def soft_margin_loss(x: Array, target: Array, reduction: int) -> Result:
+    terms = _softplus(-x * target)
+    return reduced(terms, reduction, terms * (1 + np.abs(x * target)))
+
+
+@reference
+def smooth_l1_loss(x: Array, target: Array, reduction: int, beta: float) -> Result:
+    distance = np.abs(x - target)
+    terms = np.where(distance < beta, distance**2 / 2 / beta, distance - beta / 2)
+    return reduced(terms, reduction)
+
+
+@reference
+def kl_div(x: Array, target: Array, reduction: int, has_logs: bool) -> Result:
+    logs = target if has_logs else np.log(np.where(target == 0, 1, target))
+    weights = np.exp(target) if has_logs else target
+    return reduced(weights * (logs - x), reduction, weights * (np.abs(logs) + np.abs(x)))
+
+
+@reference
+def binary_cross_entropy(x: Array, target: Array, weight: Any, reduction: int) -> Result:
+    logs = np.maximum(np.log(x), -100), np.maximum(np.log1p(-x), -100)
+    return reduced(-(target * logs[0] + (1 - target) * logs[1]) * _or_one(weight), reduction)
+
+
+@reference
+def binary_cross_entropy_with_logits(
+    x: Array, target: Array, weight: Any, positive: Any, reduction: int
+) -> Result:
+    terms = (1 - target) * _softplus(x) + _or_one(positive) * target * _softplus(-x)
+    return reduced(terms * _or_one(weight), reduction)
+
+
+def _chained(gradient: Array, slopes: Array, reduction: int, reach: Any = 0) -> Result:
+    share = gradient / (max(slopes.size, 1) if reduction == MEAN else 1)
+    return Result(share * slopes, scale=np.abs(share * reach))
+
+
+def _of_difference(slope: Callable[..., Array]) -> Callable[..., Result]:
+    return lambda g, x, target, reduction, *beta: _chained(g, slope(x - target, *beta), reduction)
+
+
+reference.add(
+    {
+        "mse_loss_backward": _of_difference(lambda d: 2 * d),
+        "l1_loss_backward": _of_difference(np.sign),
+        "smooth_l1_loss_backward": _of_difference(
+            lambda d, beta: np.where(np.abs(d) < beta, d / beta, np.sign(d))
+        ),
+    }
+)
+
+
+@reference
+def soft_margin_loss_backward(g: Array, x: Array, target: Array, reduction: int) -> Result:
+    slopes = -target * _sigmoid(-x * target)
+    return _chained(g, slopes, reduction, slopes * (1 + np.abs(x * target)))
+
+
+@reference
+def kl_div_backward(g: Array, x: Array, target: Array, reduction: int, has_logs: bool) -> Result:
+    slopes = -(np.exp(target) if has_logs else target) * np.ones_like(x)
+    values = _chained(g, slopes, reduction).values
+    added = tuple(range(values.ndim - x.ndim))
+    return Result(values.sum(added), scale=np.abs(values).sum(added))
+
+
+@reference
+def binary_cross_entropy_backward(
+    g: Array, x: Array, target: Array, weight: Any, reduction: int
+) -> Result:
+    return _chained(g, _or_one(weight) * (x - target) / np.maximum(x * (1 - x), 1e-12), reduction)
+
+
+@reference
+def binary_cross_entropy_with_logits_backward(
+    g: Array,
+    x: Array,
+    target: Array,
+    weight: Any,
+    positive: Any,
+    reduction: int,
+    *,
+    call: CallFacts,
+) -> Result:
+    if "Target" in call.name:
+        rise, fall = _or_one(positive) * _softplus(-x), _softplus(x)
+    else:
+        rise, fall = (1 - target) * _sigmoid(x), _or_one(positive) * target * _sigmoid(-x)
+    weight = _or_one(weight)
+    return _chained(g, weight * (rise - fall), reduction, weight * (rise + fall))

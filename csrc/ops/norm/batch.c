@@ -1,0 +1,222 @@
+/* The batch norm, its gradient, and the pieces of both that a synchronised one runs apart. */
+#include "ops/norm/norm.h"
+#include "plan/elementwise.h"
+#include "plan/reduce.h"
+#include "plans/norm.h"
+
+ISA_DECLARE(RowKernel, batch_statistics_kernel);
+ISA_DECLARE(RowKernel, batch_norm_kernel);
+ISA_DECLARE(RowKernel, batch_gradient_sums_kernel);
+ISA_DECLARE(RowKernel, batch_input_gradient_kernel);
+ISA_DECLARE(RowKernel, batch_norm_backward_kernel);
+ISA_DECLARE(RowKernel, batch_gather_kernel);
+
+/* Finds the shape of a value for each channel, and holds the given inputs to it and to x. */
+static aclnnStatus check_channels(const Tensor *x, const Rows *rows, Shape *channels)
+{
+    TRY(check_rank(x, 2, MAX_RANK));
+    *channels = (Shape){1, {x->shape.dims[1]}};
+    TRY(check_same_shape(rows->inputs[0], &x->shape));
+    for (int i = 0; i < MAX_ROW_VALUES; i++)
+        TRY(check_shape_if_given(rows->value_inputs[i], channels));
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus check_given(const Tensor *tensor, const char *name, bool training)
+{
+    if (!tensor)
+        return shim_fail(RULE_NULL_ARGUMENT, "%s is null, and training is %s.", name,
+                         training ? "true" : "false");
+    return ACLNN_SUCCESS;
+}
+
+static const Tensor *channels_first(const Tensor *tensor, Tensor *view)
+{
+    if (!tensor)
+        return NULL;
+    *view = *tensor;
+    tensor_move_axis(view, 1, 0);
+    return view;
+}
+
+/* Runs the kernel on each channel. A missing weight is 1, and a missing bias 0. */
+static aclnnStatus plan_channels(Plan *plan, Rows rows)
+{
+    const Shape *shape = &rows.inputs[0]->shape;
+    Tensor neutral[] = {[WEIGHT] = {0}, [BIAS] = {0}};
+    for (int i = WEIGHT; i <= BIAS; i++) {
+        if (rows.value_inputs[i])
+            continue;
+        TRY(plan_real_scalar(plan, "default", i == WEIGHT, &neutral[i]));
+        tensor_broadcast(&neutral[i], &(Shape){1, {shape->dims[1]}});
+        rows.value_inputs[i] = &neutral[i];
+    }
+    Tensor views[3];
+    rows.axis = 1;
+    rows.axis_count = shape->rank - 1;
+    rows.inputs[0] = channels_first(rows.inputs[0], &views[0]);
+    rows.inputs[1] = channels_first(rows.inputs[1], &views[1]);
+    rows.outputs[0] = channels_first(rows.outputs[0], &views[2]);
+    return plan_rows(plan, &rows);
+}
+
+/* An empty batch leaves them as they are. */
+static void update_running(Rows *rows, const Tensor *mean, const Tensor *variance)
+{
+    rows->value_inputs[RUNNING_MEAN] = mean;
+    rows->value_inputs[RUNNING_VARIANCE] = variance;
+    if (tensor_count(rows->inputs[0]) > 0) {
+        rows->value_outputs[RUNNING_MEAN] = mean;
+        rows->value_outputs[RUNNING_VARIANCE] = variance;
+    }
+}
+
+static aclnnStatus use_running(Rows *rows, const Tensor *mean, const Tensor *variance)
+{
+    TRY(check_given(mean, "runningMean", false));
+    TRY(check_given(variance, "runningVar", false));
+    rows->value_inputs[MEAN] = mean;
+    rows->value_inputs[RSTD] = variance;
+    rows->constants[BATCH_HAS_VARIANCE] = true;
+    return ACLNN_SUCCESS;
+}
+
+/* PyTorch's CPU convention for inference is a tensor without elements. */
+static Tensor *saved_output(Tensor *saved, bool training)
+{
+    const bool is_declined =
+        !training && saved && saved->dtype != ACL_DT_UNDEFINED && tensor_count(saved) == 0;
+    return is_declined ? NULL : saved;
+}
+
+aclnnStatus plan_batch_norm(Plan *plan, const BatchNormArgs *args)
+{
+    Tensor *mean = saved_output(args->saveMean, args->training);
+    Tensor *rstd = saved_output(args->saveInvstd, args->training);
+    Rows rows = {ISA_PICK(batch_norm_kernel),
+                 .inputs = {args->input},
+                 .outputs = {args->output},
+                 .value_inputs = {[WEIGHT] = args->weight, [BIAS] = args->bias},
+                 .value_outputs = {mean, rstd},
+                 .constants = {args->eps, args->momentum, [BATCH_IS_TRAINING] = args->training}};
+    if (args->training)
+        update_running(&rows, args->runningMean, args->runningVar);
+    else
+        TRY(use_running(&rows, args->runningMean, args->runningVar));
+    Shape channels;
+    TRY(check_channels(args->input, &rows, &channels));
+    TRY(plan_output(plan, args->output, &args->input->shape, args->input->dtype));
+    TRY(plan_output(plan, mean, &channels, ACL_FLOAT));
+    TRY(plan_output(plan, rstd, &channels, ACL_FLOAT));
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_backward(Plan *plan, const BatchNormBackwardArgs *args)
+{
+    const Tensor *x = args->input;
+    Rows rows = {ISA_PICK(batch_norm_backward_kernel), .inputs = {args->gradOut, x},
+                 .value_inputs = {args->saveMean, args->saveInvstd, args->weight},
+                 .values_are_sums = true,
+                 .constants = {args->eps, [BATCH_IS_TRAINING] = args->training}};
+    if (!args->training)
+        TRY(use_running(&rows, args->runningMean, args->runningVar));
+    TRY(check_given(rows.value_inputs[MEAN], "saveMean", true));
+    TRY(check_given(rows.value_inputs[RSTD], "saveInvstd", true));
+    Shape channels;
+    TRY(check_channels(x, &rows, &channels));
+    TRY(check_output_mask(args->outputMask));
+
+    const bool *wanted = args->outputMask.values;
+    Tensor *dx = args->gradInput;
+    Tensor *dweight = args->gradWeight;
+    Tensor *dbias = args->gradBias;
+    TRY(plan_output_if(plan, wanted[0], "gradInput", &dx, &x->shape, x->dtype));
+    TRY(plan_output_if(plan, wanted[1], "gradWeight", &dweight, &channels, ACL_FLOAT));
+    TRY(plan_output_if(plan, wanted[2], "gradBias", &dbias, &channels, ACL_FLOAT));
+    rows.outputs[0] = dx;
+    rows.value_outputs[WEIGHT] = dweight;
+    rows.value_outputs[BIAS] = dbias;
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_stats(Plan *plan, const BatchNormStatsArgs *args)
+{
+    const Rows rows = {ISA_PICK(batch_statistics_kernel), .inputs = {args->input},
+                       .value_outputs = {args->mean, args->invstd}, .constants = {args->eps}};
+    Shape channels;
+    TRY(check_channels(args->input, &rows, &channels));
+    TRY(plan_output(plan, args->mean, &channels, ACL_FLOAT));
+    TRY(plan_output(plan, args->invstd, &channels, ACL_FLOAT));
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_elemt(Plan *plan, const BatchNormElemtArgs *args)
+{
+    const Rows rows = {ISA_PICK(batch_norm_kernel), .inputs = {args->input},
+                       .outputs = {args->output},
+                       .value_inputs = {args->mean, args->invstd, args->weight, args->bias}};
+    Shape channels;
+    TRY(check_channels(args->input, &rows, &channels));
+    TRY(plan_output(plan, args->output, &args->input->shape, args->input->dtype));
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_reduce_backward(Plan *plan, const BatchNormReduceBackwardArgs *args)
+{
+    Rows rows = {ISA_PICK(batch_gradient_sums_kernel), .inputs = {args->gradOut, args->input},
+                 .value_inputs = {args->mean, args->invstd, args->weight}, .values_are_sums = true};
+    Shape channels;
+    TRY(check_channels(args->input, &rows, &channels));
+    struct {
+        int place;
+        bool is_wanted;
+        const char *name;
+        Tensor *out;
+    } sums[] = {{SUM_DY, args->inputG, "sumDy", args->sumDy},
+                {SUM_DY_XMU, args->inputG, "sumDyXmu", args->sumDyXmu},
+                {WEIGHT, args->weightG, "gradWeight", args->gradWeight},
+                {BIAS, args->biasG, "gradBias", args->gradBias}};
+    for (int i = 0; i < COUNT_OF(sums); i++) {
+        TRY(plan_output_if(plan, sums[i].is_wanted, sums[i].name, &sums[i].out, &channels,
+                           ACL_FLOAT));
+        rows.value_outputs[sums[i].place] = sums[i].out;
+    }
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_elemt_backward(Plan *plan, const BatchNormElemtBackwardArgs *args)
+{
+    Rows rows = {ISA_PICK(batch_input_gradient_kernel), .inputs = {args->gradOut, args->input},
+                 .outputs = {args->gradInput},
+                 .value_inputs = {args->mean, args->invstd, args->weight, [SUM_DY] = args->sumDy,
+                                  [SUM_DY_XMU] = args->sumDyXmu}};
+    Shape channels;
+    TRY(check_channels(args->input, &rows, &channels));
+    TRY(plan_output(plan, args->gradInput, &args->input->shape, args->input->dtype));
+    Tensor count;
+    TRY(plan_scratch(plan, &(Shape){0}, ACL_DOUBLE, &count));
+    TRY(plan_reduce(plan, REDUCE_SUM, args->counter, ALL_AXES, &count));
+    tensor_broadcast(&count, &channels);
+    rows.value_inputs[ELEMENT_COUNT] = &count;
+    return plan_channels(plan, rows);
+}
+
+aclnnStatus plan_batch_norm_gather(Plan *plan, const BatchNormGatherArgs *args)
+{
+    TRY(check_rank(args->input, 2, MAX_RANK));
+    TRY(check_rank(args->counts, 1, 1));
+    const Shape gathered = {2, {args->counts->shape.dims[0], args->input->shape.dims[1]}};
+    TRY(check_same_shape(args->mean, &gathered));
+    Tensor counts = *args->counts;
+    (void)tensor_reshape(&counts, &(Shape){2, {gathered.dims[0], 1}});
+    Rows rows = {ISA_PICK(batch_gather_kernel), .inputs = {args->mean, args->invstd, &counts},
+                 .value_outputs = {args->meanAll, args->invstdAll},
+                 .constants = {args->eps, args->momentum}};
+    update_running(&rows, args->runningMean, args->runningVar);
+    Shape channels;
+    TRY(check_channels(args->mean, &rows, &channels));
+    TRY(check_same_shape(args->invstd, &gathered));
+    TRY(plan_output(plan, args->meanAll, &channels, ACL_FLOAT));
+    TRY(plan_output(plan, args->invstdAll, &channels, ACL_FLOAT));
+    return plan_rows(plan, &rows);
+}
