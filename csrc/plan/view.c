@@ -36,11 +36,24 @@ void view_describe(View *view, const Tensor *tensor, const TensorDescriptor *des
 {
     view->name = tensor->name;
     view->bytes.begin = view->bytes.end = 0;
-    if (descriptor->is_open || tensor_count(tensor) == 0)
+    int64_t count = 1;
+    bool is_dense = true;
+    for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
+        is_dense &= tensor->strides[axis] == count || tensor->shape.dims[axis] == 1;
+        count *= tensor->shape.dims[axis];
+    }
+    if (descriptor->is_open || count == 0)
         return;
-    view->repeats = shim_footprint_of_view(&view->bytes, (uintptr_t)tensor->offset,
-                                           dtype_size(tensor->dtype), tensor->shape.rank,
-                                           tensor->shape.dims, tensor->strides) == OVERLAP_YES;
-    view->layout = layout_of(tensor);
+    const int size = dtype_size(tensor->dtype);
     view->storage = declared_storage(tensor, descriptor);
+    if (is_dense) { /* the same as below, sooner */
+        footprint_of_range(&view->bytes, (const void *)tensor->offset, (size_t)(count * size));
+        view->repeats = false;
+        view->layout = (uint64_t)(count * size);
+        return;
+    }
+    view->repeats =
+        shim_footprint_of_view(&view->bytes, (uintptr_t)tensor->offset, size, tensor->shape.rank,
+                               tensor->shape.dims, tensor->strides) == OVERLAP_YES;
+    view->layout = layout_of(tensor);
 }

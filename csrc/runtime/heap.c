@@ -1,8 +1,22 @@
 /* Host memory for our own objects, with a way to make it run out. */
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "runtime/call.h"
 
+/* Each launch makes and frees a few objects that are too large for malloc's own quick cache. */
+enum { SMALLEST_SPARE = 1024, LARGEST_SPARE = 8192, MAX_SPARES = 4 };
+#ifdef __SANITIZE_ADDRESS__
+static const bool keeps_spares = false; /* they would hide a use after free */
+#else
+static const bool keeps_spares = true;
+#endif
+
+static struct {
+    void *memory;
+    size_t size;
+} spares[MAX_SPARES];
+static unsigned next_spare;
 static int64_t live_count;
 static int64_t until_failure; /* 0: never */
 static bool keeps_failing;
@@ -47,15 +61,47 @@ void *shim_realloc_permanent(void *memory, size_t size)
     return resized;
 }
 
+static void *take_spare(size_t size)
+{
+    for (int i = 0; size >= SMALLEST_SPARE && until_failure == 0 && i < MAX_SPARES; i++) {
+        if (size <= spares[i].size && spares[i].size - size < SMALLEST_SPARE) {
+            spares[i].size = 0;
+            return spares[i].memory;
+        }
+    }
+    return NULL;
+}
+
+/* With no slot free, it takes the place of an older one. */
+static void keep_spare(void *memory, size_t size)
+{
+    unsigned slot = 0;
+    while (slot < MAX_SPARES && spares[slot].size > 0)
+        slot++;
+    if (slot == MAX_SPARES) {
+        slot = next_spare++ % MAX_SPARES;
+        free(spares[slot].memory);
+    }
+    spares[slot].memory = memory;
+    spares[slot].size = size;
+}
+
 void *shim_alloc(size_t size)
 {
-    void *memory = shim_realloc_permanent(NULL, size);
+    void *memory = take_spare(size);
+    memory = memory ? memory : shim_realloc_permanent(NULL, size);
     live_count += memory != NULL;
     return memory;
 }
 
 void shim_free(void *memory)
 {
-    live_count -= memory != NULL;
-    free(memory);
+    if (!memory)
+        return;
+    live_count--;
+    const size_t size = malloc_usable_size(memory);
+    if (keeps_spares && size >= SMALLEST_SPARE && size <= LARGEST_SPARE)
+        keep_spare(memory, size);
+    else
+        free(memory);
 }

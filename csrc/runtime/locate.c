@@ -3,7 +3,11 @@
 
 #include "runtime/memory.h"
 
+enum { RECENT_BITS = 10 };
+
 static Interval *blocks;
+/* By a hash of the pointer. Only blocks of the arena, which are never deleted. */
+static Block *recent[1 << RECENT_BITS];
 
 void block_register(Block *block)
 {
@@ -76,7 +80,14 @@ Place memory_locate(const Access *access, Block **block)
 {
     const Footprint *bytes = &access->bytes;
     const uintptr_t base = (uintptr_t)access->base;
+    Block **guess = &recent[base * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    *block = *guess;
+    if (*block && base - (*block)->span.begin < (*block)->usable &&
+        holds(&(*block)->span, (void *)bytes))
+        return PLACE_INSIDE;
     *block = block_find(base, holds, (void *)bytes);
+    if (*block && (*block)->kind == BLOCK_DEVICE)
+        *guess = *block;
     if (*block)
         return PLACE_INSIDE;
     Block *reserved = block_find_kind(base, base + 1, BLOCK_RESERVED);
