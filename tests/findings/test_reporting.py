@@ -170,7 +170,23 @@ def test_a_run_inside_another_keeps_its_findings_and_judges_only_its_own(tmp_pat
     assert aclnn("run", "--strict", "--findings", "/dev/null", "true").returncode == 3
 
 
-def test_filling_fresh_memory_in_place_is_no_read():
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda x: acl.ops.inplace_copy(x, np.ones(4, np.float32)),
+        lambda x: acl.ops.inplace_zero(x),
+        lambda x: acl.ops.inplace_fill_scalar(x, 2),
+        lambda x: acl.ops.inplace_uniform(x, 0.0, 1.0, 1, 0),
+        lambda x: acl.ops.inplace_normal(x, 0.0, 1.0, 1, 0),
+        lambda x: acl.ops.inplace_index_copy(x, 0, [1], np.ones(1, np.float32)),
+        lambda x: acl.ops.inplace_addmm(
+            x.reshape((2, 2)), np.eye(2, dtype="f4"), np.eye(2, dtype="f4"), 0, 1, 0
+        ),
+    ],
+)
+def test_filling_fresh_memory_in_place_is_no_read(fill):
     with acl.configure(checks="strict"):
-        acl.ops.abs(acl.ops.inplace_copy(acl.empty(4), np.ones(4, np.float32)))
+        x = acl.empty(4)
+        fill(x)
+        acl.ops.abs(x[1:2])
     assert acl.findings() == []
