@@ -3,7 +3,7 @@
 #include "engine/isa.h"
 #include "engine/matrix.h"
 
-enum { MAX_STREAMS = 8, GROUP = 4, SPAN = 1024, LINE = 64 };
+enum { MAX_STREAMS = 4, GROUP = 4, SPAN = 2048, LINE = 64 };
 
 typedef struct {
     Matrix c;
@@ -17,6 +17,16 @@ typedef struct {
 ALWAYS_INLINE const char *row_or_last(const Matrix *m, int64_t row, int size)
 {
     return m->data + min_i64(row, m->rows - 1) * m->row_step * size;
+}
+
+/* Asks for what the next tile will read, once a cache line. The address may lie past the matrix. */
+ALWAYS_INLINE void fetch_ahead(const char *const *streams, int count, int64_t at, int64_t ahead)
+{
+    if (at % LINE != 0)
+        return;
+    for (int s = 0; s < count; s++)
+        __builtin_prefetch(
+            (const void *)((intptr_t)streams[s] + at + ahead)); // NOLINT(performance-no-int-to-ptr)
 }
 
 ALWAYS_INLINE void put(const Operands *o, float *result, float sum)
@@ -42,13 +52,14 @@ ALWAYS_INLINE void dot_tile(const Operands *o, int64_t row, int64_t column, int 
             sums[i][j] = floats_of(0);
     }
     int64_t k = 0;
-    for (; k + WIDTH <= depth; k += WIDTH)
+    for (; k + WIDTH <= depth; k += WIDTH) {
+        fetch_ahead(w, columns, k * size, next_tile);
         for (int j = 0; j < columns; j++) {
             const Floats weights = floats_at(w[j], k, dtype);
-            __builtin_prefetch((const void *)((intptr_t)w[j] + k * size + next_tile));
             for (int i = 0; i < rows; i++)
                 sums[i][j] = multiply_add(floats_at(x[i], k, ACL_FLOAT), weights, sums[i][j]);
         }
+    }
     float totals[GROUP][MAX_STREAMS];
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < columns; j++)
@@ -76,17 +87,19 @@ ALWAYS_INLINE void add_rows(const Operands *o, float (*sums)[SPAN], int64_t row,
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const int64_t step = o->b.row_step;
     const int64_t length = o->b.columns;
-    const char *w = o->b.data + k * step * size;
+    const char *w[MAX_STREAMS];
+    for (int s = 0; s < streams; s++)
+        w[s] = o->b.data + (k + s) * step * size;
     float x[GROUP][MAX_STREAMS];
     for (int i = 0; i < rows; i++)
         for (int s = 0; s < streams; s++)
             x[i][s] = float_at(row_or_last(&o->a, row + i, sizeof(float)), k + s, ACL_FLOAT);
     int64_t j = 0;
     for (; j + WIDTH <= length; j += WIDTH) {
+        fetch_ahead(w, streams, j * size, step * size * 2 * streams);
         Floats partial[GROUP] = {0};
         for (int s = 0; s < streams; s++) {
-            const Floats weights = floats_at(w, s * step + j, dtype);
-            __builtin_prefetch((const void *)((intptr_t)w + ((s + streams) * step + j) * size));
+            const Floats weights = floats_at(w[s], j, dtype);
             for (int i = 0; i < rows; i++)
                 partial[i] = multiply_add(floats_of(x[i][s]), weights, partial[i]);
         }
@@ -96,7 +109,7 @@ ALWAYS_INLINE void add_rows(const Operands *o, float (*sums)[SPAN], int64_t row,
     for (; j < length; j++)
         _Pragma("GCC unroll 1") for (int s = 0; s < streams; s++)
             _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++) sums[i][j] +=
-            x[i][s] * float_at(w, s * step + j, dtype);
+            x[i][s] * float_at(w[s], j, dtype);
 }
 
 /* b has dense rows of at most SPAN elements. */

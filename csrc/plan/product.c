@@ -121,9 +121,9 @@ static void choose_blocks(Program *program, const Tensor *operands)
         const bool is_by_columns = is_read_by_columns(b);
         program->rows = out.rows;
         program->depth = part_size(b.rows, is_by_columns ? 4096 : 512);
-        program->columns = part_size(
-            out.columns, is_by_columns ? max_i64(64, PARALLEL_GRAIN / b.rows)
-                                       : min_i64(max_i64(512, out.columns / WANTED_BLOCKS), 1024));
+        program->columns =
+            part_size(out.columns, is_by_columns ? max_i64(64, PARALLEL_GRAIN / b.rows)
+                                                 : min_i64(max_i64(512, out.columns / 2), 2048));
         return;
     }
     program->depth = part_size(b.rows, 512);

@@ -18,7 +18,8 @@ typedef struct {
 /* The columns are a dense matrix [channels * taps, images * positions] of `size`-byte elements. */
 typedef struct {
     void (*unfold)(void *columns, const Patch *patch, int size);
-    /* The reverse. `add` takes floats or doubles, and sums where windows overlap. */
+    /* The reverse. `put` is for a window of one element. `add` takes floats or doubles, sums where
+     * windows overlap, and may spoil the columns. */
     void (*put)(void *columns, const Patch *patch, int size);
     void (*add)(void *columns, const Patch *patch, int size);
 } ColumnKernels;

@@ -1,5 +1,9 @@
 #include "ops/conv/columns.h"
 
+#include <stdlib.h>
+
+#include "engine/walk.h"
+
 typedef enum { UNFOLD, PUT, ADD } Direction;
 
 /* The same run of elements in each channel. Steps are in bytes, and the stride in elements. */
@@ -58,6 +62,14 @@ MOVER(put_8, PUT, 8)
 MOVER(add_4, ADD, 4)
 MOVER(add_8, ADD, 8)
 
+static Mover *mover(Direction direction, int size)
+{
+    static Mover *const movers[][3] = {[UNFOLD] = {unfold_2, unfold_4, unfold_8},
+                                       [PUT] = {put_2, put_4, put_8},
+                                       [ADD] = {NULL, add_4, add_8}};
+    return movers[direction][size / 4];
+}
+
 /* Where the first window puts a tap on one axis. */
 static int64_t tap_start(const WindowAxis *axis, int64_t tap)
 {
@@ -104,8 +116,64 @@ static int64_t row_bytes(const Patch *patch, int size)
     return patch->images * (patch->positions.end - patch->positions.begin) * size;
 }
 
+/* Whether a tap's row of the columns is the plane itself, shifted, but for its borders. */
+static bool is_shift(const Window *window)
+{
+    const WindowAxis *axes = window->axes;
+    return axes[0].input == 1 && axes[0].padding == 0 && axes[1].stride == 1 &&
+           axes[2].stride == 1 && axes[2].input == axes[2].output;
+}
+
+/* Clears what a shift has wrapped around the ends of the rows, in `positions` of one row. */
+ALWAYS_INLINE void clear_borders(char *row, Range positions, int64_t width, int64_t x_start,
+                                 int size)
+{
+    const int64_t count = positions.end - positions.begin;
+    const int64_t border = min_i64(llabs(x_start), width);
+    const int64_t first_x = (x_start < 0 ? 0 : width - border) - positions.begin % width;
+    for (int64_t x = first_x; x < first_x + border; x++)
+        for (int64_t at = x < 0 ? x + width : x; at < count; at += width)
+            memset(row + at * size, 0, (size_t)size);
+}
+
+/* One long run in place of many short ones. */
+static void shift_tap(Runs runs, const Patch *patch, int64_t tap, int size, Direction direction)
+{
+    const WindowAxis *axes = patch->window->axes;
+    const int64_t width = axes[2].input;
+    const int64_t x_start = tap_start(&axes[2], tap % axes[2].size);
+    const int64_t y_start = tap_start(&axes[1], tap / axes[2].size);
+    const int64_t shift =
+        max_i64(min_i64(y_start, axes[1].input), -axes[1].output) * width + x_start;
+    const Range wanted = patch->positions;
+    const int64_t count = wanted.end - wanted.begin;
+    const int64_t head = min_i64(max_i64(-shift - wanted.begin, 0), count);
+    runs.length = max_i64(min_i64(count, axes[1].input * width - shift - wanted.begin) - head, 0);
+    char *row = runs.column;
+    for (int64_t image = 0; image < patch->images; image++, row += count * size) {
+        runs.column = row + head * size;
+        runs.image =
+            patch->planes +
+            (image * patch->image_step + (runs.length ? wanted.begin + head + shift : 0)) * size;
+        if (direction != ADD)
+            mover(direction, size)(&runs);
+        for (int64_t channel = 0; channel < runs.channels && direction != PUT; channel++) {
+            char *own = row + channel * runs.column_step;
+            if (head > 0)
+                memset(own, 0, (size_t)(head * size));
+            if (head + runs.length < count)
+                memset(own + (head + runs.length) * size, 0,
+                       (size_t)((count - head - runs.length) * size));
+            if (x_start != 0)
+                WITH_CONSTANT_SIZE(size, clear_borders, own, wanted, width, x_start);
+        }
+        if (direction == ADD)
+            mover(direction, size)(&runs);
+    }
+}
+
 /* A few channels at a time, so that their planes and rows stay in the nearest cache. */
-static void move_taps(char *columns, const Patch *patch, int size, Mover *move)
+static void move_taps(char *columns, const Patch *patch, int size, Direction direction)
 {
     enum { CHANNELS = 4 };
     const int64_t taps = WINDOW_PRODUCT(patch->window, size);
@@ -118,7 +186,10 @@ static void move_taps(char *columns, const Patch *patch, int size, Mover *move)
         runs.channels = min_i64(CHANNELS, patch->channels - channel);
         for (int64_t tap = 0; tap < taps; tap++) {
             runs.column = columns + (channel * taps + tap) * row_bytes(patch, size);
-            move_tap(runs, &part, tap, size, move);
+            if (is_shift(patch->window))
+                shift_tap(runs, &part, tap, size, direction);
+            else
+                move_tap(runs, &part, tap, size, mover(direction, size));
         }
     }
 }
@@ -127,19 +198,19 @@ static void unfold(void *columns, const Patch *patch, int size)
 {
     const WindowAxis *axes = patch->window->axes;
     const int64_t rows = patch->channels * WINDOW_PRODUCT(patch->window, size);
-    if (axes[0].padding || axes[1].padding || axes[2].padding)
+    if (!is_shift(patch->window) && (axes[0].padding || axes[1].padding || axes[2].padding))
         memset(columns, 0, (size_t)(rows * row_bytes(patch, size)));
-    move_taps(columns, patch, size, size == 2 ? unfold_2 : size == 4 ? unfold_4 : unfold_8);
+    move_taps(columns, patch, size, UNFOLD);
 }
 
 static void put(void *columns, const Patch *patch, int size)
 {
-    move_taps(columns, patch, size, size == 2 ? put_2 : size == 4 ? put_4 : put_8);
+    move_taps(columns, patch, size, PUT);
 }
 
 static void add(void *columns, const Patch *patch, int size)
 {
-    move_taps(columns, patch, size, size == 4 ? add_4 : add_8);
+    move_taps(columns, patch, size, ADD);
 }
 
 const ColumnKernels ISA_SYMBOL(column_kernels) = {unfold, put, add};

@@ -98,10 +98,11 @@ aclnnStatus plan_im2col_backward(Plan *plan, const Im2colBackwardArgs *args)
         return ACLNN_SUCCESS;
     Tensor images;
     Tensor columns;
-    TRY(plan_dense(plan, grad, product_lane(grad->dtype), &columns));
+    TRY(plan_scratch(plan, &grad->shape, product_lane(grad->dtype), &columns));
+    TRY(plan_copy(plan, grad, &columns));
     TRY(plan_result(plan, args->out, columns.dtype, &images));
     TRY(plan_fill(plan, 0, &images));
     TRY(plan_step(
-        plan, &(StepSpec){run_planes, PARAMS(program), USES(UPDATES(&images), READS(&columns))}));
+        plan, &(StepSpec){run_planes, PARAMS(program), USES(UPDATES(&images), UPDATES(&columns))}));
     return plan_copy(plan, &images, args->out);
 }

@@ -1,18 +1,18 @@
 #include "ops/pool/planes.h"
 
-#include <math.h>
-
 #include "engine/cursor.h"
+#include "ops/pool/taps.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
 #include "plan/slots.h"
 
 enum { WIDE, NARROW, INDICES, ORIGINAL, SLOTS };
-enum { MAX_POOL_SLOTS = 16, NO_INDEX = -1 };
+enum { MAX_POOL_SLOTS = 16, MAX_VECTOR_TAPS = 16 };
 
 typedef struct {
     Pooling pooling;
     int64_t planes;
+    const TapKernels *by_taps; /* if rows have many positions of a small window */
     Conversion conversions[SLOTS];
 } Program;
 
@@ -30,6 +30,8 @@ typedef struct {
     int64_t *indices;
     const Span *spans[WINDOW_RANK];
     int64_t steps[WINDOW_RANK];
+    const TapKernels *by_taps;
+    Range tap_positions[MAX_VECTOR_TAPS]; /* at which each tap of a row is inside */
 } Plane;
 
 static Span span_at(const Pooling *pooling, const WindowAxis *axis, int64_t position, int64_t unit)
@@ -50,8 +52,9 @@ static Span span_at(const Pooling *pooling, const WindowAxis *axis, int64_t posi
 }
 
 /* The slot holds a wide plane, a narrow one, its indices, and the spans of each axis. */
-static Plane lay_out(const Pooling *pooling, double *slot)
+static Plane lay_out(const Program *program, double *slot)
 {
+    const Pooling *pooling = &program->pooling;
     const Window *window = &pooling->window;
     Plane plane = {
         .pooling = pooling, .wide = slot, .narrow = slot + WINDOW_PRODUCT(window, input)};
@@ -65,6 +68,11 @@ static Plane lay_out(const Pooling *pooling, double *slot)
         for (int64_t position = 0; position < axis->output; position++)
             *next++ = span_at(pooling, axis, position, unit);
     }
+    const WindowAxis *row = &window->axes[2];
+    plane.by_taps = program->by_taps;
+    for (int64_t tap = 0; plane.by_taps && tap < row->size; tap++)
+        plane.tap_positions[tap] =
+            range_inside(tap * row->dilation - row->padding, row->stride, row->output, row->input);
     return plane;
 }
 
@@ -76,34 +84,46 @@ static int64_t slot_size(const Window *window)
     return size;
 }
 
-/* Brings one row of the wide plane, from `start` on, into a row of the narrow one. A window that
- * meets its first row has not been visited before. */
-ALWAYS_INLINE void visit_row(const Plane *plane, int64_t start, int64_t row, bool is_first,
-                             PoolKind kind)
+/* These two bring one row of the wide plane, from `start` on, into a row of the narrow one. */
+ALWAYS_INLINE void visit_positions(const Plane *plane, int64_t start, int64_t row, PoolKind kind)
 {
-    const int64_t width = plane->pooling->window.axes[2].output;
     const int64_t step = plane->steps[2];
     double *wide = plane->wide;
-    for (int64_t x = 0; x < width; x++) {
+    for (int64_t x = 0; x < plane->pooling->window.axes[2].output; x++) {
         const Span span = plane->spans[2][x];
         double value = plane->narrow[row + x];
-        int64_t index = is_first && span.end > 0 ? start + span.begin : plane->indices[row + x];
+        int64_t index = plane->indices[row + x];
         for (int64_t at = start + span.begin; at < start + span.end; at += step) {
             if (kind == POOL_AVERAGE)
                 value += wide[at];
             else if (kind == POOL_AVERAGE_BACKWARD)
                 wide[at] += value;
-            else if (__builtin_expect(isnan(wide[at]), 0)) {
-                value = wide[at];
-                index = at;
-            } else { /* no branch, since this one cannot be predicted */
-                index ^= (index ^ at) & -(int64_t)(wide[at] > value);
-                value = wide[at] > value ? wide[at] : value;
-            }
+            else
+                keep_maximum(&value, &index, wide[at], at);
         }
         plane->narrow[row + x] = value;
-        if (kind == POOL_MAX)
-            plane->indices[row + x] = index;
+        plane->indices[row + x] = index;
+    }
+}
+
+ALWAYS_INLINE void visit_taps(const Plane *plane, int64_t start, int64_t row, PoolKind kind)
+{
+    const WindowAxis *axis = &plane->pooling->window.axes[2];
+    const TapKernels *kernels = plane->by_taps;
+    for (int64_t tap = 0; tap < axis->size; tap++) {
+        const Range inside = plane->tap_positions[tap];
+        if (inside.begin == inside.end)
+            continue;
+        const TapRun run = {plane->wide,
+                            start + inside.begin * axis->stride + tap * axis->dilation -
+                                axis->padding,
+                            axis->stride,
+                            plane->narrow + row + inside.begin,
+                            plane->indices + row + inside.begin,
+                            inside.end - inside.begin};
+        (kind == POOL_MAX       ? kernels->maximum
+         : kind == POOL_AVERAGE ? kernels->sum
+                                : kernels->spread)(&run);
     }
 }
 
@@ -128,8 +148,10 @@ ALWAYS_INLINE void slide(const Plane *plane, PoolKind kind)
                 divide_row(plane, row, z->weight * y->weight);
             for (int64_t layer = z->begin; layer < z->end; layer += plane->steps[0])
                 for (int64_t line = y->begin; line < y->end; line += plane->steps[1])
-                    visit_row(plane, layer + line, row,
-                              kind == POOL_MAX && layer == z->begin && line == y->begin, kind);
+                    if (plane->by_taps)
+                        visit_taps(plane, layer + line, row, kind);
+                    else
+                        visit_positions(plane, layer + line, row, kind);
             if (kind == POOL_AVERAGE)
                 divide_row(plane, row, z->weight * y->weight);
             row += axes[2].output;
@@ -172,7 +194,7 @@ static void pool_planes(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Program *program = job->params;
     const PoolKind kind = program->pooling.kind;
-    const Plane plane = lay_out(&program->pooling, slot);
+    const Plane plane = lay_out(program, slot);
     Cursor cursors[SLOTS];
     int64_t counts[SLOTS];
     for (int i = 0; i < SLOTS; i++) {
@@ -238,6 +260,9 @@ aclnnStatus plan_planes(Plan *plan, const Pooling *pooling, PoolOperands operand
                         WRITES(&slots)};
     Program program = {*pooling,
                        .planes = tensor_count(operands.wide) / WINDOW_PRODUCT(window, input)};
+    const WindowAxis *row = &window->axes[2];
+    if (!pooling->is_adaptive && row->size <= MAX_VECTOR_TAPS && row->output >= 6)
+        program.by_taps = ISA_PICK(tap_kernels);
     for (int i = 0; i < SLOTS; i++)
         program.conversions[i] = conversion_for(uses[i], i == INDICES ? ACL_INT64 : ACL_DOUBLE);
     const int64_t size = slot_size(window);
