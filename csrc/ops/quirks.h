@@ -7,3 +7,4 @@
 aclnnStatus quirk_foreach_first_50(Plan *plan, const Argument *arguments, Planner *planner);
 aclnnStatus quirk_strided_view_internal_error(Plan *plan, const Argument *arguments,
                                               Planner *planner);
+aclnnStatus quirk_reduced_precision_matmul(Plan *plan, const Argument *arguments, Planner *planner);

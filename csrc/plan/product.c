@@ -5,7 +5,7 @@
 #include "plan/promote.h"
 #include "plan/slots.h"
 
-enum { OUT, A, B, ADDEND, SLOTS };
+enum { OUT, A, B, ADDEND, SLOTS, RANGE };
 enum { MAX_PRODUCT_SLOTS = 32 };
 
 typedef struct {
@@ -18,6 +18,7 @@ typedef struct {
     Conversion conversions[SLOTS];
     double alpha;
     double beta;
+    bool is_range_inner;
 } Program;
 
 static bool is_streamable(Matrix b)
@@ -101,6 +102,21 @@ static void run_product(const Job *job)
 {
     parallel_slots(job, &job->operands[SLOTS], block_count(job->params, &job->operands[OUT]),
                    multiply_blocks);
+}
+
+static void run_part(const Job *job)
+{
+    const Program *program = job->params;
+    const int64_t *range = (const int64_t *)job->operands[RANGE].data;
+    const int64_t length = range[1] - range[0];
+    Tensor operands[RANGE];
+    memcpy(operands, job->operands, sizeof operands);
+    tensor_slice(&operands[A], program->is_range_inner, range[0], length, 1);
+    tensor_slice(&operands[program->is_range_inner ? B : OUT], 0, range[0], length, 1);
+    if (!program->is_range_inner && program->beta != 0)
+        tensor_slice(&operands[ADDEND], 0, range[0], length, 1);
+    if (length > 0)
+        run_product(&(Job){.operands = operands, .params = program, .threads = job->threads});
 }
 
 /* Even parts of at most about `limit`, in whole vectors. */
@@ -223,33 +239,40 @@ aclDataType product_lane(aclDataType dtype)
     }
 }
 
-aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out)
+/* Picks the kernel, for which it may transpose the product. */
+static aclnnStatus choose_kernel(Program *program, Tensor *operands, bool may_transpose)
 {
+    const Matrix out = matrix_at(&operands[OUT], 0);
+    const int64_t fewest = may_transpose ? min_i64(out.rows, out.columns) : out.rows;
+    if (program->lane != ACL_FLOAT || fewest > FEW_ROWS)
+        return program->lane == ACL_INT64 ? ACLNN_SUCCESS : gemm_prepare();
+    program->few_rows = few_rows_product();
+    if (fewest < out.rows)
+        transpose_product(operands);
+    return ACLNN_SUCCESS;
+}
+
+aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart part,
+                              const Tensor *out)
+{
+    const bool has_terms = tensor_count(product->a) > 0 && product->alpha != 0;
     if (tensor_count(out) == 0)
         return ACLNN_SUCCESS;
     const bool adds = product->addend && product->beta != 0;
     Tensor operands[] = {*out, *product->a, *product->b, adds ? *product->addend : *out, *out};
     Program program = {
         .lane = product_lane(result_dtype((const Tensor *[]){product->a, product->b, out}, 3)),
-        .alpha = product->alpha,
-        .beta = adds ? product->beta : 0};
-    if (tensor_count(product->a) == 0 || product->alpha == 0) {
+        .alpha = has_terms ? product->alpha : 1,
+        .beta = adds ? product->beta : 0,
+        .is_range_inner = part.is_inner};
+    if (!has_terms)
         TRY(plan_zero_factors(plan, operands));
-        program.alpha = 1;
-    }
     broadcast_operands(operands);
     TRY(check_size("The broadcast operand", &operands[A].shape));
     TRY(check_size("The broadcast operand", &operands[B].shape));
     while (fold_batch_axis(operands))
         continue;
-
-    const Matrix result = matrix_at(&operands[OUT], 0);
-    if (program.lane == ACL_FLOAT && min_i64(result.rows, result.columns) <= FEW_ROWS) {
-        program.few_rows = few_rows_product();
-        if (result.columns < result.rows)
-            transpose_product(operands);
-    } else if (program.lane != ACL_INT64)
-        TRY(gemm_prepare());
+    TRY(choose_kernel(&program, operands, !part.range));
     program.conversions[OUT] = conversion_between(program.lane, out->dtype);
     for (int operand = A; operand < SLOTS; operand++)
         program.conversions[operand] = conversion_between(operands[operand].dtype, program.lane);
@@ -258,10 +281,19 @@ aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out)
     const uint64_t scratch_end = plan->scratch_end;
     TRY(place_rooms(plan, &program, operands));
     plan->scratch_end = scratch_end;
-    return plan_step(
-        plan, &(StepSpec){run_product, PARAMS(program),
-                          USES(WRITES(&operands[OUT]), READS(&operands[A]), READS(&operands[B]),
-                               READS(adds ? &operands[ADDEND] : NULL), WRITES(&operands[SLOTS]))});
+    const Use uses[] = {{&operands[OUT], part.range ? ACCESS_UPDATE : ACCESS_WRITE},
+                        READS(&operands[A]),
+                        READS(&operands[B]),
+                        READS(adds ? &operands[ADDEND] : NULL),
+                        WRITES(&operands[SLOTS]),
+                        READS(part.range)};
+    return plan_step(plan, &(StepSpec){part.range ? run_part : run_product, PARAMS(program),
+                                       .uses = uses, .use_count = COUNT_OF(uses)});
+}
+
+aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out)
+{
+    return plan_product_part(plan, product, (ProductPart){0}, out);
 }
 
 bool soc_multiplies_float(void)

@@ -17,6 +17,16 @@ typedef struct {
 
 aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out);
 
+/* A part of a product of two matrices, which only phase 2 knows. An empty one leaves `out` alone.
+ */
+typedef struct {
+    const Tensor *range; /* dense INT64 scratch: the first row and the end */
+    bool is_inner;       /* they are those of the inner axis instead */
+} ProductPart;
+
+aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart part,
+                              const Tensor *out);
+
 /* The dtype that products of this one are summed in. */
 aclDataType product_lane(aclDataType dtype);
 

@@ -283,7 +283,9 @@ static void choose_tiles(Program *program, const Convolution *convolution, int t
     program->channels[WIDE] = cut(convolution->wide->shape.dims[1] / groups, DEPTH / program->taps);
     program->channels[NARROW] = cut(convolution->narrow->shape.dims[1] / groups, 256);
     const int64_t depth = program->channels[WIDE].size * program->taps;
-    const int64_t width = min_i64(max_i64(TILE_ELEMENTS / depth, NARROWEST), WIDEST);
+    const int64_t width = min_i64(
+        max_i64(TILE_ELEMENTS / depth / (program->channels[NARROW].size < 128 ? 3 : 1), NARROWEST),
+        WIDEST);
     program->positions = cut(WINDOW_PRODUCT(&convolution->window, output), width);
     program->images = cut(convolution->wide->shape.dims[0], width / program->positions.extent);
 

@@ -133,7 +133,7 @@ aclnnStatus plan_gemm(Plan *plan, const GemmArgs *args)
 /* Pieces are summed in FLOAT, on any thread, and their sums in doubles. */
 aclnnStatus plan_dot(Plan *plan, const DotArgs *args)
 {
-    enum { PIECE = 2048 };
+    enum { PIECE = 512 };
     TRY(check_rank(args->self, 1, 1));
     TRY(check_same_shape(args->tensor, &args->self->shape));
     TRY(check_same_dtype(args->tensor, args->self));

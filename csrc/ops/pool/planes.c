@@ -1,5 +1,7 @@
 #include "ops/pool/planes.h"
 
+#include <math.h>
+
 #include "engine/cursor.h"
 #include "ops/pool/taps.h"
 #include "plan/elementwise.h"

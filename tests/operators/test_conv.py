@@ -1,0 +1,88 @@
+"""Convolutions large enough for tiles and threads, and what devices were seen to do."""
+
+import numpy as np
+import pytest
+import torch
+from support import refused
+
+import aclnn_py as acl
+
+ops = acl.ops
+rng = np.random.default_rng(0)
+
+# The input, the weight, stride, padding, dilation and groups.
+LAYERS = {
+    "parts of planes": ((2, 40, 37, 41), (20, 40, 3, 3), 1, 1, 1, 1),
+    "many images a tile": ((9, 70, 5, 5), (300, 70, 3, 3), 1, 1, 1, 1),
+    "strided": ((2, 6, 70, 75), (8, 3, 5, 4), 2, 3, 1, 2),
+    "pointwise": ((2, 330, 35, 35), (18, 330, 1, 1), 1, 0, 1, 1),
+    "depthwise": ((2, 5, 40, 40), (5, 1, 5, 5), 1, 4, 2, 5),
+    "taps wider than the plane": ((2, 3, 2, 3), (4, 3, 3, 3), 1, 5, 5, 1),
+    "long kernel": ((1, 2, 900), (3, 2, 401), 1, 200, 1, 1),
+    "volume": ((1, 3, 11, 12, 13), (4, 3, 3, 2, 3), 1, 1, 1, 1),
+}
+
+
+def in_both_directions(x, weight, bias, grad, attributes):
+    forward = ops.convolution(x, weight, bias, *attributes)
+    return forward, *ops.convolution_backward(grad, x, weight, None, *attributes)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("name", LAYERS)
+def test_tiles_cover_a_large_convolution(name, dtype):
+    """Sums of small integers are exact, so one rounding is all that may differ."""
+    shape, kernel, *steps, groups = LAYERS[name]
+    rank = len(shape) - 2
+    attributes = *([step] * rank for step in steps), False, [0] * rank, groups
+    given = [rng.integers(-2, 3, each).astype(np.float32) for each in (shape, kernel, kernel[:1])]
+    leaves = [torch.tensor(array, requires_grad=True) for array in given]
+    out = torch.convolution(*leaves, *attributes)
+    grad = rng.integers(-2, 3, out.shape).astype(np.float32)
+    expected = out.detach(), *torch.autograd.grad(out, leaves, torch.tensor(grad))
+    actual = in_both_directions(*(array.astype(dtype) for array in (*given, grad)), attributes)
+    for ours, theirs in zip(actual, expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs.numpy().round().astype(dtype))
+
+
+def test_bytes_do_not_depend_on_the_thread_count():
+    shapes = (3, 40, 30, 30), (20, 40, 3, 3), (20,), (3, 20, 28, 28)
+    given = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    results = set()
+    for threads in (1, 3):
+        with acl.configure(threads=threads):
+            results.add(b"".join(each.tobytes() for each in in_both_directions(*given, ())))
+    assert len(results) == 1
+
+
+def test_the_workspace_does_not_grow_with_the_images():
+    def workspace(side):
+        x = acl.empty((4, 32, side, side), np.float16)
+        return ops.convolution.plan(x, acl.empty((32, 32, 3, 3), np.float16)).workspace_size
+
+    assert workspace(1024) < 1.1 * workspace(128) < 16 << 20
+
+
+def test_mode_1_loses_precision_only_with_the_quirk():
+    x, weight = rng.standard_normal((2, 1, 16, 3, 3), np.float32)
+    exact = (x.astype(float) * weight).sum()
+
+    def error(mode):
+        return abs(ops.convolution(x, weight, cube_math_type=mode).item() - exact)
+
+    assert error(1) < 1e-5
+    with acl.configure(quirks="reduced-precision-matmul"):
+        assert error(0) < 1e-5 < error(1) < 1e-2
+
+
+def test_bias_sizes_are_checked_even_with_the_bias_masked_off():
+    x = np.ones((1, 1, 2, 2), np.float32)
+
+    def grad_input(bias_sizes):
+        mask = [True, False, False]
+        return ops.convolution_backward(x, x, x[..., :1, :1], bias_sizes, output_mask=mask)[0]
+
+    with refused("shape-mismatch"):
+        grad_input([])
+    for passed_by_torch_npu in ([0], [1], None):
+        np.testing.assert_array_equal(grad_input(passed_by_torch_npu), x)

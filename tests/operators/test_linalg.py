@@ -1,0 +1,184 @@
+"""Products large enough for blocks and threads, OpenBLAS, and what devices were seen to do."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from support import HALVES, bfloat16, refused, spacing, widened
+
+import aclnn_py as acl
+
+ops = acl.ops
+rng = np.random.default_rng(0)
+KEEP_DTYPE, ALLOW_LESS, USE_FLOAT16, USE_HF32 = range(4)
+
+
+def small_integers(*shape, dtype=np.float32):
+    """Their products are exact in float32, in any order."""
+    return rng.integers(-3, 4, shape).astype(dtype)
+
+
+# Few rows, few columns and BLAS, each with several blocks along every axis that it cuts.
+EXTENTS = [(1, 4200, 300), (7, 600, 2100), (530, 700, 3), (1100, 70, 40), (200, 1100, 390)]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("m", "k", "n"), EXTENTS)
+def test_blocks_cover_a_large_product(m, k, n, order, dtype):
+    a, b, bias = small_integers(m, k), small_integers(k, n), small_integers(n)
+    out = np.empty((m, n), np.float32, order)
+    ops.addmm(bias.astype(dtype), a.astype(dtype), b.astype(dtype, order), 2, -1, out=out)
+    np.testing.assert_array_equal(out, 2 * bias - a @ b)
+
+
+@pytest.mark.parametrize("isa", ["baseline", None])
+@pytest.mark.parametrize(("m", "k", "n"), EXTENTS)
+def test_bytes_do_not_depend_on_the_thread_count(m, k, n, isa):
+    a, b = rng.standard_normal((m, k), np.float32), rng.standard_normal((k, n), np.float32)
+    results = set()
+    for threads in (1, 3):
+        with acl.configure(threads=threads, isa=isa):
+            results.add(ops.mm(a, b).tobytes())
+    (only,) = results
+    np.testing.assert_allclose(np.frombuffer(only, np.float32), (a @ b).ravel(), atol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [1, 64])
+def test_a_16_bit_weight_is_not_converted_whole(rows):
+    x, weight = acl.empty((rows, 16384), np.float16), acl.empty((2048, 16384), np.float16)
+    assert ops.mm.plan(x, weight.transpose()).workspace_size < 2048 * 16384 / 4
+
+
+def test_a_long_dot_product_keeps_its_accuracy():
+    tenths = np.broadcast_to(np.float32(0.1), 2**22)
+    assert ops.dot(tenths, np.ones(2**22, np.float32)) == pytest.approx(2**22 / 10, rel=1e-6)
+
+
+def run_python(code, **environment):
+    prelude = "import os, numpy as np, aclnn_py as acl; x = np.ones((200, 200), np.float32)\n"
+    command = [sys.executable, "-c", prelude + code]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_loading_blas_starts_no_thread_and_keeps_the_affinity():
+    code = """
+state = lambda: (len(os.listdir("/proc/self/task")), os.sched_getaffinity(0))
+acl.ops.neg(x)
+before = state()
+print(acl.ops.mm(x, x)[0, 0], state() == before)
+"""
+    done = run_python(code, ACLNN_SHIM_THREADS="1", OPENBLAS_NUM_THREADS="4")
+    assert done.stdout == "200.0 True\n", done.stderr
+
+
+def test_without_blas_few_rows_work_and_phase_1_explains_the_rest(tmp_path):
+    code = "print(acl.ops.mm(x[:2], x)[0, 0]); acl.ops.mm.plan(x, x)"
+    done = run_python(code, ACLNN_SHIM_BLAS=str(tmp_path / "absent.so"))
+    assert done.stdout == "200.0\n"
+    assert all(part in done.stderr for part in ("blas-missing", "scipy-openblas32", "absent.so"))
+
+
+def test_blas_does_not_exit_a_process_that_is_short_of_memory():
+    code = """
+import resource
+acl.ops.neg(x)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+for spare in (45, 200):
+    resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), -1))
+    try:
+        print(acl.ops.mm(x, x)[0, 0])
+    except acl.AclError as error:
+        print(error.rule, error.phase)
+"""
+    done = run_python(code, ACLNN_SHIM_THREADS="1")
+    assert done.stdout == "blas-missing 1\n200.0\n", done.stderr
+
+
+def test_a_c_program_finds_blas_after_set_env(tmp_path):
+    (tmp_path / "main.c").write_text("""
+#include <acl/acl.h>
+#include <aclnnop/aclnn_mm.h>
+int main(void) {
+    int64_t dims[] = {64, 64}, strides[] = {64, 1};
+    aclTensor *x = aclCreateTensor(dims, 2, ACL_FLOAT, strides, 0, ACL_FORMAT_ND, dims, 2, 0);
+    uint64_t size;
+    aclOpExecutor *executor;
+    return aclnnMmGetWorkspaceSize(x, x, x, 0, &size, &executor) != 0;
+}""")
+    script = """set -eu; . "$1/set_env.sh"
+    cc main.c -I"$1/include" -L"$1/lib64" -lopapi -lnnopbase -lascendcl; ./a.out"""
+    path = os.pathsep.join([os.path.split(sys.executable)[0], os.defpath])
+    subprocess.run(["bash", "-c", script, "", acl.home()], cwd=tmp_path, env={"PATH": path}, check=True)
+
+
+@pytest.mark.parametrize("operator", [ops.matmul, ops.mm, ops.batch_mat_mul])
+def test_products_take_the_three_short_floats_only(operator):
+    shape = (1, 2, 2) if operator is ops.batch_mat_mul else (2, 2)
+    for dtype in (np.float32, *HALVES):
+        assert (operator(np.ones(shape, dtype), np.ones(shape, dtype)) == 2).all()
+    for dtype in (np.float64, np.int8, np.int32, np.int64):
+        with refused("dtype-unsupported"):
+            operator(np.ones(shape, dtype), np.ones(shape, dtype))
+
+
+@pytest.mark.parametrize("soc", ["310P", "910A"])
+def test_older_socs_cannot_keep_float32(soc):
+    x = np.ones((2, 2), np.float32)
+    with acl.configure(soc=soc):
+        with refused("cube-math-type") as caught:
+            ops.matmul(x, x, cube_math_type=KEEP_DTYPE)
+        assert "DT_FLOAT or mat2 dtype DT_FLOAT not support under keep type mode" in str(caught.value)
+        with refused("dtype-unsupported"):
+            ops.matmul(x.astype(bfloat16), x.astype(bfloat16))
+        half = x.astype(np.float16)
+        assert (ops.matmul(half, half, cube_math_type=KEEP_DTYPE) == 2).all()
+
+
+def test_unequal_inner_extents_get_the_devices_message():
+    with refused("shape-mismatch") as caught:
+        ops.matmul(np.ones((2, 3), np.float32), np.ones((4, 2), np.float32))
+    assert "The k-axis of the two inputs are different." in str(caught.value)
+
+
+def test_swapped_batch_axes_are_multiplied():
+    a, b = small_integers(3, 2, 20, 5).swapaxes(0, 1), small_integers(5, 18)
+    np.testing.assert_array_equal(ops.matmul(a, b), a @ b)
+
+
+def good_bits(operator, mode):
+    a, b = np.random.default_rng(1).standard_normal((2, 1, 64, 64), np.float32)
+    exact = widened(a) @ widened(b)
+    error = operator(a, b, cube_math_type=mode) - exact
+    return -np.log2(np.linalg.norm(error) / np.linalg.norm(exact))
+
+
+@pytest.mark.parametrize("operator", [ops.matmul, ops.batch_mat_mul])
+def test_precision_drops_only_with_the_quirk_and_a_mode_that_allows_it(operator):
+    assert min(good_bits(operator, mode) for mode in range(4)) > 22
+    with acl.configure(quirks="reduced-precision-matmul"):
+        assert good_bits(operator, KEEP_DTYPE) > 22
+        assert good_bits(operator, ALLOW_LESS) == pytest.approx(12.7, abs=0.2)
+        assert good_bits(operator, USE_HF32) == pytest.approx(12.7, abs=0.2)
+        assert good_bits(operator, USE_FLOAT16) == pytest.approx(11.7, abs=0.2)
+
+
+def test_mode_2_overflows_only_with_the_quirk_and_spares_the_addend():
+    large, one = np.full((1, 1), 1e5, np.float32), np.ones((1, 1), np.float32)
+    assert ops.matmul(large, one, cube_math_type=USE_FLOAT16) == 1e5
+    with acl.configure(quirks="reduced-precision-matmul"):
+        assert ops.matmul(large, one, cube_math_type=USE_FLOAT16) == np.inf
+        assert ops.addmm(large, one, one, cube_math_type=USE_FLOAT16) == 100001
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+def test_a_16_bit_result_is_rounded_once(dtype):
+    a, b = small_integers(20, 1500) + 5, small_integers(1500, 20) + 5
+    error = widened(ops.mm(a.astype(dtype), b.astype(dtype))) - a @ b
+    assert (np.abs(error) <= spacing(widened(a @ b), dtype) / 2).all()
+
+
+def test_a_singular_matrix_has_no_finite_inverse():
+    assert not np.isfinite(ops.inverse(np.array([[1.0, 2.0], [2.0, 4.0]]))).any()

@@ -1,0 +1,48 @@
+import torch
+from harness import counterpart, require
+
+from aclnn_py import ops
+
+
+def scaled(operator):
+    return lambda x, a, b, *, beta=1, alpha=1: operator(x, a, b, beta=beta, alpha=alpha)
+
+
+for info, operator in {
+    "matmul": ops.matmul,
+    "mm": ops.mm,
+    "bmm": ops.batch_mat_mul,
+    "mv": ops.mv,
+    "dot": ops.dot,
+    "outer": ops.ger,
+}.items():
+    counterpart(info, lambda a, b, operator=operator: operator(a, b))
+counterpart("addmv", scaled(ops.addmv))
+for name in ("addmm", "addbmm", "baddbmm"):
+    counterpart(name, scaled(getattr(ops, name)))
+    counterpart(name, scaled(getattr(ops, f"inplace_{name}")), form="inplace")
+counterpart("addmm", lambda c, a, b, *, beta=1, alpha=1: ops.gemm(a, b, c, alpha, beta))
+counterpart("addr", lambda x, a, b, *, beta=None, alpha=None: ops.addr(x, a, b, beta, alpha))
+counterpart(
+    "addr",
+    lambda x, a, b, *, beta=None, alpha=None: ops.inplace_addr(x, a, b, beta, alpha),
+    form="inplace",
+)
+counterpart("linalg.cross", lambda a, b, dim=-1: ops.linalg_cross(a, b, dim))
+counterpart("trace", lambda x: ops.trace(x))
+counterpart("einsum", lambda tensors, equation: ops.einsum(list(tensors), equation))
+counterpart("nn.functional.pdist", lambda x, p=2.0: ops.pdist(x, p))
+counterpart("nn.functional.pdist", lambda x, p=2.0: ops.pdist_forward(x, p))
+counterpart("linalg.inv", lambda x: ops.inverse(x))
+counterpart("linalg.slogdet", lambda x: ops.slogdet(x))
+counterpart("logdet", lambda x: ops.logdet(x))
+counterpart("linalg.qr", lambda x: ops.linalg_qr(x))
+counterpart("linalg.qr", lambda x: ops.qr(x))
+counterpart("triangular_solve", lambda b, a: ops.triangular_solve(b, a))
+
+
+@counterpart("linalg.solve_triangular")
+def solve_triangular(a, b, *, upper, left=True, unitriangular=False):
+    require(a.ndim >= 2 and b.ndim >= 2)
+    x, _ = ops.triangular_solve(b if left else b.mT, a, upper, not left, unitriangular)
+    return torch.from_dlpack(x if left else x.mT)
