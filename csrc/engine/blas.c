@@ -12,9 +12,9 @@
 
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
-/* Each running call takes a buffer of this size from a table, which maps it at first need. OpenBLAS
- * exits if that fails, or if the table is full. */
-enum { BUFFER_SIZE = 33 << 20, MAX_CALLS = 64 };
+/* Its loader and each running call take a buffer of 32 MiB from a table, which maps it at first
+ * need. OpenBLAS exits if that fails, or if the table is full. */
+enum { LIBRARY_AND_TWO_BUFFERS = 100 << 20, MAX_CALLS = 64 };
 
 #define GEMM_TYPE(Factor)                                                                          \
     (int, int, int, int, int, int, Factor, const void *, int, const void *, int, Factor, void *,   \
@@ -43,17 +43,23 @@ static void *open_without_threads(const char *path)
     return library;
 }
 
-/* Maps the first buffer while a failure can still be reported. Where address space is rationed, a
- * second might fail, so calls then take turns. */
+static aclnnStatus check_address_space(void)
+{
+    void *trial = mmap(NULL, LIBRARY_AND_TWO_BUFFERS, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (trial == MAP_FAILED)
+        return shim_fail(RULE_BLAS_MISSING,
+                         "OpenBLAS needs 100 MiB of address space, and there is less.");
+    munmap(trial, LIBRARY_AND_TWO_BUFFERS);
+    return ACLNN_SUCCESS;
+}
+
+/* Maps the first call's buffer now. Where address space is rationed, another might fail, so calls
+ * then take turns. */
 static aclnnStatus reserve_buffers(void)
 {
     enum { SIDE = 128 }; /* smaller products take no buffer */
     static float zeros[2][SIDE * SIDE];
-    void *trial =
-        mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (trial == MAP_FAILED)
-        return shim_fail(RULE_BLAS_MISSING, "There is no memory for the buffer of OpenBLAS.");
-    munmap(trial, BUFFER_SIZE);
     blas.sgemm(ROW_MAJOR, AS_IS, AS_IS, SIDE, SIDE, SIDE, 1, zeros[0], SIDE, zeros[0], SIDE, 0,
                zeros[1], SIDE);
     struct rlimit space = {0};
@@ -67,6 +73,7 @@ aclnnStatus gemm_prepare(void)
 {
     if (blas.is_ready)
         return ACLNN_SUCCESS;
+    TRY(check_address_space());
     const char *path = getenv("ACLNN_SHIM_BLAS");
     void *library = open_without_threads(path && *path ? path : "libscipy_openblas.so");
     void (*set_threads)(int) = NULL;

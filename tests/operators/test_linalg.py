@@ -86,7 +86,7 @@ def test_blas_does_not_exit_a_process_that_is_short_of_memory():
 import resource
 acl.ops.neg(x)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-for spare in (45, 200):
+for spare in (45, 75, 105):
     resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), -1))
     try:
         print(acl.ops.mm(x, x)[0, 0])
@@ -94,7 +94,7 @@ for spare in (45, 200):
         print(error.rule, error.phase)
 """
     done = run_python(code, ACLNN_SHIM_THREADS="1")
-    assert done.stdout == "blas-missing 1\n200.0\n", done.stderr
+    assert done.stdout == "blas-missing 1\n" * 2 + "200.0\n", done.stderr
 
 
 def test_a_c_program_finds_blas_after_set_env(tmp_path):
@@ -111,7 +111,9 @@ int main(void) {
     script = """set -eu; . "$1/set_env.sh"
     cc main.c -I"$1/include" -L"$1/lib64" -lopapi -lnnopbase -lascendcl; ./a.out"""
     path = os.pathsep.join([os.path.split(sys.executable)[0], os.defpath])
-    subprocess.run(["bash", "-c", script, "", acl.home()], cwd=tmp_path, env={"PATH": path}, check=True)
+    subprocess.run(
+        ["bash", "-c", script, "", acl.home()], cwd=tmp_path, env={"PATH": path}, check=True
+    )
 
 
 @pytest.mark.parametrize("operator", [ops.matmul, ops.mm, ops.batch_mat_mul])
@@ -130,7 +132,9 @@ def test_older_socs_cannot_keep_float32(soc):
     with acl.configure(soc=soc):
         with refused("cube-math-type") as caught:
             ops.matmul(x, x, cube_math_type=KEEP_DTYPE)
-        assert "DT_FLOAT or mat2 dtype DT_FLOAT not support under keep type mode" in str(caught.value)
+        assert "DT_FLOAT or mat2 dtype DT_FLOAT not support under keep type mode" in str(
+            caught.value
+        )
         with refused("dtype-unsupported"):
             ops.matmul(x.astype(bfloat16), x.astype(bfloat16))
         half = x.astype(np.float16)

@@ -12,7 +12,9 @@ ops, lib, ffi = acl.ops, acl.lib, acl.ffi
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize(("size", "stride", "padding"), [(3, 2, 1), (2, 1, 1), (4, 3, 2), (17, 2, 0)])
+@pytest.mark.parametrize(
+    ("size", "stride", "padding"), [(3, 2, 1), (2, 1, 1), (4, 3, 2), (17, 2, 0)]
+)
 def test_wide_planes_match_pytorch(size, stride, padding, threads):
     values = [*range(20), -np.inf, np.inf, np.nan]
     x = np.random.default_rng(0).choice(values, (3, 7, 60, 71)).astype(np.float32)

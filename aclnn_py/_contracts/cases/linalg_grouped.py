@@ -8,6 +8,11 @@ import numpy as np
 from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, family, reference
 
 
+def _call(g: Gen, *arguments: Any, **named: Any) -> Sample:
+    unused = dict.fromkeys(("activationFeatureOut", "dynQuantScaleOut") if g.has("actType") else ())
+    return g.call(*arguments, **named, **unused)
+
+
 def _rows_of_one_x(g: Gen, sizes: list[int], is_stacked: bool, **attributes: Any) -> Sample:
     count, ends = len(sizes), list(accumulate(sizes))
     weight = [g.tensor((count, 5, 19))] if is_stacked else [g.tensor((5, 19)) for _ in sizes]
@@ -15,26 +20,28 @@ def _rows_of_one_x(g: Gen, sizes: list[int], is_stacked: bool, **attributes: Any
     usual: dict[str, Any] = {"splitItem": 3, "groupList": ends}
     if g.has("groupType"):
         usual |= {"groupType": 0, "groupList": np.array(ends)}
-    return g.call([g.tensor((ends[-1], 5))], weight, bias, **usual | attributes)
+    return _call(g, [g.tensor((ends[-1], 5))], weight, bias, **usual | attributes)
 
 
 def _device_list_cases(g: Gen) -> Samples:
     yield _rows_of_one_x(g, [2, 3], True, groupListType=1, groupList=np.array([1, 2]))
     for ends in ([2, 2, 7], [1, 6]):
         x, weight = [g.tensor((18, 7))], [g.tensor((7, 17))]
-        yield g.call(x, weight, groupList=np.array(ends), splitItem=2, groupType=2)
+        yield _call(g, x, weight, groupList=np.array(ends), splitItem=2, groupType=2)
     for ends in ([3, 2], [2, 6], [-1, 5]):
         yield _rows_of_one_x(g, [2, 3], True, groupList=np.array(ends), out=[(5, 19)]).faults()
     for name, value in (("actType", 1), ("groupType", 1), ("groupListType", 2)):
-        yield _rows_of_one_x(g, [2, 3], True, **{name: value}).refused("attribute-range").shim_only()
+        yield (
+            _rows_of_one_x(g, [2, 3], True, **{name: value}).refused("attribute-range").shim_only()
+        )
 
 
 @family
 def grouped_matmul_cases(g: Gen) -> Samples:
     x, weight = [g.tensor((2, 3)), g.tensor((4, 5))], [g.tensor((3, 2)), g.tensor((5, 2))]
-    yield g.call(x, weight)
-    yield g.call(x, weight, [g.tensor((2,)), g.tensor((2,))], splitItem=2)
-    yield g.call([g.tensor((2, 2, 3)), x[1]], [g.tensor((3, 4)), weight[1]])
+    yield _call(g, x, weight)
+    yield _call(g, x, weight, [g.tensor((2,)), g.tensor((2,))], splitItem=2)
+    yield _call(g, [g.tensor((2, 2, 3)), x[1]], [g.tensor((3, 4)), weight[1]])
     for sizes in ([2, 3], [20, 0, 1, 17], [0]):
         yield _rows_of_one_x(g, sizes, False)
         yield _rows_of_one_x(g, sizes, True)
@@ -42,11 +49,13 @@ def grouped_matmul_cases(g: Gen) -> Samples:
         yield from _device_list_cases(g)
     else:
         yield _rows_of_one_x(g, [2, 0, 3], False, splitItem=1)
-        yield _rows_of_one_x(g, [2, 3], False, groupList=[2, 6], y=[(5, 19)]).refused("attribute-range")
-    yield g.call(x, weight[::-1], splitItem=2).refused("shape-mismatch")
-    yield g.call(x, weight[:1], splitItem=2).refused("list-length")
-    yield g.call(x, weight, splitItem=4).refused("attribute-range")
-    yield g.call(x, weight, scale=[g.tensor((2,))] * 2).refused("attribute-range").shim_only()
+        yield _rows_of_one_x(g, [2, 3], False, groupList=[2, 6], y=[(5, 19)]).refused(
+            "attribute-range"
+        )
+    yield _call(g, x, weight[::-1], splitItem=2).refused("shape-mismatch")
+    yield _call(g, x, weight[:1], splitItem=2).refused("list-length")
+    yield _call(g, x, weight, splitItem=4).refused("attribute-range")
+    yield _call(g, x, weight, scale=[g.tensor((2,))] * 2).refused("attribute-range").shim_only()
 
 
 def _product(x: Array, weight: Array, bias: Any = 0) -> Result:
