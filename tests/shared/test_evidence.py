@@ -18,7 +18,7 @@ REFUSED = {
     "D06": ("Index", 0, "A2", "c64"),
     "D07": ("Neg", 0, "any", "i16 u8 bool"),
     "D08": ("Matmul Mm BatchMatMul", 0, "any", "f64 ints"),
-    "D12": ("Matmul Addmm Mv", 0, "910A", "f32 bf16"),
+    "D12": ("Matmul Addmm Mv", 0, "910A", "bf16"),  # for f32, cubeMathType decides, as in D10
     "D21": ("MaxPool2dWithIndicesBackward", "indices", "any", "i64"),
     "D41": ("Cumsum", 0, "any", "bool"),
     "report 2": ("InplaceCosh", 0, "A2", "i32"),

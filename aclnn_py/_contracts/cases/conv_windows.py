@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,5 +66,6 @@ def added_back(taps: Array, indices: Array, shape: Shape) -> Array:
     """The transpose of `gathered`."""
     rank = indices.ndim - 1
     planes = np.zeros((*shape[:-rank], math.prod(shape[-rank:]) + 1))
-    np.add.at(planes, (..., indices), taps)
+    everywhere: Any = (..., indices)
+    np.add.at(planes, everywhere, taps)
     return planes[..., :-1].reshape(shape)

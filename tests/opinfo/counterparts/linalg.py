@@ -3,6 +3,9 @@ from harness import counterpart, require
 
 from aclnn_py import ops
 
+RESIZES = {"PyTorch resizes self in place": lambda sample: sample.broadcasts_input}
+WIDENS = {"PyTorch sums INT32 into INT64": lambda sample: sample.input[0].dtype == torch.int32}
+
 
 def scaled(operator):
     return lambda x, a, b, *, beta=1, alpha=1: operator(x, a, b, beta=beta, alpha=alpha)
@@ -20,8 +23,8 @@ for info, operator in {
 counterpart("addmv", scaled(ops.addmv))
 for name in ("addmm", "addbmm", "baddbmm"):
     counterpart(name, scaled(getattr(ops, name)))
-    counterpart(name, scaled(getattr(ops, f"inplace_{name}")), form="inplace")
-counterpart("addmm", lambda c, a, b, *, beta=1, alpha=1: ops.gemm(a, b, c, alpha, beta))
+    known = RESIZES if name == "addbmm" else {}
+    counterpart(name, scaled(getattr(ops, f"inplace_{name}")), form="inplace", known=known)
 counterpart("addr", lambda x, a, b, *, beta=None, alpha=None: ops.addr(x, a, b, beta, alpha))
 counterpart(
     "addr",
@@ -30,7 +33,7 @@ counterpart(
 )
 counterpart("linalg.cross", lambda a, b, dim=-1: ops.linalg_cross(a, b, dim))
 counterpart("trace", lambda x: ops.trace(x))
-counterpart("einsum", lambda tensors, equation: ops.einsum(list(tensors), equation))
+counterpart("einsum", lambda tensors, equation: ops.einsum(list(tensors), equation), known=WIDENS)
 counterpart("nn.functional.pdist", lambda x, p=2.0: ops.pdist(x, p))
 counterpart("nn.functional.pdist", lambda x, p=2.0: ops.pdist_forward(x, p))
 counterpart("linalg.inv", lambda x: ops.inverse(x))
@@ -39,6 +42,12 @@ counterpart("logdet", lambda x: ops.logdet(x))
 counterpart("linalg.qr", lambda x: ops.linalg_qr(x))
 counterpart("linalg.qr", lambda x: ops.qr(x))
 counterpart("triangular_solve", lambda b, a: ops.triangular_solve(b, a))
+
+
+@counterpart("addmm")
+def gemm(c, a, b, *, beta=1, alpha=1):
+    require(not c.is_complex())
+    return ops.gemm(a, b, c, alpha, beta)
 
 
 @counterpart("linalg.solve_triangular")
