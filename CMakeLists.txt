@@ -58,7 +58,7 @@ function(add_shim_library name entry_points)
   target_link_libraries(${name} PRIVATE Threads::Threads m)
 endfunction()
 
-add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks)
+add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks compat)
 add_shim_library(nnopbase ${generated}/private/api_base.c base)
 add_shim_library(opapi "${planners}" engine plan ops)
 target_link_libraries(nnopbase PUBLIC ascendcl)

@@ -26,9 +26,13 @@ void checks_host_saw_stream(Stream *stream, uint64_t ticket);
 void checks_host_saw_mark(const Mark *mark);
 void checks_host_saw_device(const Device *device);
 
+void checks_call_began(const char *name);
+void checks_call_failed(const char *message);
+
 void checks_block_allocated(Block *block);
 void checks_block_lent(const Block *block);
 void checks_block_released(Block *block);
 void checks_stream_freed(Stream *stream);
 void checks_mark_freed(Mark *mark);
+void checks_finalized(void);
 void checks_forked(void);

@@ -35,12 +35,13 @@ static Text objection_reason;
 typedef struct {
     uintptr_t address;
     Text *text;
+    const char *library; /* its path, or "" for the program itself */
 } SiteSearch;
 
 static int name_module(struct dl_phdr_info *module, size_t size, void *context)
 {
     (void)size;
-    const SiteSearch *search = context;
+    SiteSearch *search = context;
     const uintptr_t offset = search->address - module->dlpi_addr;
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
@@ -48,6 +49,7 @@ static int name_module(struct dl_phdr_info *module, size_t size, void *context)
             continue;
         const char *name = *module->dlpi_name ? module->dlpi_name : program_invocation_name;
         text_add(search->text, "%.100s+0x%" PRIxPTR, basename(name), offset);
+        search->library = module->dlpi_name;
         return 1;
     }
     return 0;
@@ -58,8 +60,15 @@ static Text site_text(const void *site)
 {
     Text text = {""};
     if (site) /* one byte back from the return address is inside the call */
-        dl_iterate_phdr(name_module, &(SiteSearch){(uintptr_t)site - 1, &text});
+        dl_iterate_phdr(name_module, &(SiteSearch){(uintptr_t)site - 1, &text, ""});
     return text;
+}
+
+const char *origin_library(Origin origin)
+{
+    SiteSearch search = {(uintptr_t)origin.site - 1, &(Text){""}, ""};
+    dl_iterate_phdr(name_module, &search);
+    return search.library;
 }
 
 Text origin_text(Origin origin)

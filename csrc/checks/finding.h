@@ -34,3 +34,5 @@ int verdict_close(void);
 void findings_print_summary(void);
 /* "aclrtMalloc at program+0x1234", in the form that addr2line takes. */
 Text origin_text(Origin origin);
+/* The path of the shared library that made the call, or "" if none did. */
+const char *origin_library(Origin origin);

@@ -1,4 +1,5 @@
 /* What is still live at exit, grouped by the call that made it. */
+#include "checks/checks.h"
 #include "checks/listeners.h"
 
 enum { MAX_GROUPS = 256 };
@@ -13,6 +14,22 @@ typedef struct {
 
 static Group groups[MAX_GROUPS];
 static int group_count;
+static Origin finalizer;
+
+void checks_finalized(void)
+{
+    finalizer = shim_call_origin();
+}
+
+/* A shared library that shuts the runtime down itself is a framework, which leaves its pools of
+ * memory, streams and events to the system. All calls through an FFI have one site, and so are told
+ * apart from it. */
+static bool is_pooled(Origin origin)
+{
+    const char *framework = origin_library(finalizer);
+    return *framework && strncmp(origin.name, "aclrt", strlen("aclrt")) == 0 &&
+           origin.site != finalizer.site && strcmp(origin_library(origin), framework) == 0;
+}
 
 static void count(Rule rule, Origin origin, const char *kind, size_t bytes)
 {
@@ -47,6 +64,8 @@ void leaks_report(void)
     blocks_visit(count_block);
     handles_visit(count_handle);
     for (const Group *group = groups; group < groups + group_count; group++) {
+        if (is_pooled(group->origin))
+            continue;
         Text size = {""};
         if (group->bytes > 0)
             text_add(&size, " (%" PRIu64 " bytes)", group->bytes);

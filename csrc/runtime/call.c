@@ -20,6 +20,7 @@ void shim_call_begin(Call *call, const char *name, const void *site)
     lock_acquire();
     *call = (Call){.origin = {name, site}, .outer = current_call, .serial = ++serial};
     current_call = call;
+    checks_call_began(name);
     call->is_traced = settings_load()->trace_file >= 0;
     if (call->is_traced)
         call->start = clock_now();

@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
 #include "api_runtime.h"
+#include "checks/checks.h"
 #include "runtime/capture.h"
 #include "runtime/settings.h"
 
@@ -23,6 +24,7 @@ aclError api_aclFinalize(void)
     if (!initialised)
         return shim_fail(RULE_FINALIZE_REPEATED, "No aclInit is left to undo.");
     initialised = false;
+    checks_finalized();
     queue_await_device(NULL, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }

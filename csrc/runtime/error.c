@@ -1,6 +1,6 @@
 /* The reason for each thread's last failure. */
 #include "api_runtime.h"
-#include "runtime/call.h"
+#include "checks/checks.h"
 
 static const struct {
     const char *id;
@@ -43,6 +43,7 @@ int fail_with_status(int status, Rule rule, const char *reason)
              RULES[rule].id);
     recent.rule = rule;
     recent.unread_status = status;
+    checks_call_failed(recent.message.chars);
     return status;
 }
 

@@ -4,5 +4,6 @@
 
 #include "acl/acl_mdl.h"
 #include "acl/acl_rt.h"
+#include "aclnn_shim/compat.h"
 
 #endif

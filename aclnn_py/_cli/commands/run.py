@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import re
 import shlex
@@ -72,6 +73,11 @@ def _print_source_lines(program: Path, findings: str) -> None:
         click.echo(f"aclnn: {program.name}+{offset} is {place.split(' (')[0]}", err=True)
 
 
+def _background_failure(findings: str) -> str | None:
+    lines = (line for line in findings.splitlines() if '"finding":"background-failure"' in line)
+    return next((json.loads(line)["message"] for line in lines), None)
+
+
 def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
     sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
     if not sources:
@@ -113,6 +119,9 @@ def command(words: tuple[str, ...], strict: bool) -> int:
         findings = log.read_bytes()[earlier:].decode(errors="replace") if log.is_file() else ""
         if Path(arguments[0]).is_relative_to(folder):
             _print_source_lines(Path(arguments[0]), findings)
+        if failure := _background_failure(findings):
+            click.echo(f"aclnn: The run fails, and its results may be wrong. {failure}", err=True)
+            return status or 1
         if status == 0 and strict and findings:
             click.echo("aclnn: The run fails, because it had findings under strict.", err=True)
             return 1

@@ -1,0 +1,122 @@
+/* What a framework asks and sets at start-up. No switch changes what an operator computes. */
+#include <unistd.h>
+
+#include "compat/entry.h"
+#include "runtime/device.h"
+#include "runtime/queue.h"
+#include "runtime/settings.h"
+
+enum { COMPILE_OPTION_COUNT = 64, OPTION_JIT_COMPILE = 10 };
+
+static int64_t system_options[ACL_OPT_STRONG_CONSISTENCY + 1];
+/* With JIT compilation on, torch_npu would send every operator down the legacy path. */
+static Text compile_options[COMPILE_OPTION_COUNT] = {[OPTION_JIT_COMPILE] = {"disable"}};
+
+static aclError check_choice(const char *name, int value, int count)
+{
+    if (value < 0 || value >= count)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s is %d, expected 0..%d.", name, value,
+                         count - 1);
+    return ACL_SUCCESS;
+}
+
+/* From this version on, torch_npu gives clamp and the norms the dtypes that PyTorch does. */
+aclError api_aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version)
+{
+    REQUIRE(version, RULE_RUNTIME_ARGUMENT);
+    TRY(check_choice("name", (int)name, ACL_PKG_NAME_DRIVER + 1));
+    *version = (aclCANNPackageVersion){
+        .version = "9.1.0", .majorVersion = "9", .minorVersion = "1", .releaseVersion = "0"};
+    return ACL_SUCCESS;
+}
+
+/* The host's figures, since its threads are the cores that do the work. */
+aclError api_aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value)
+{
+    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
+    TRY(device_find((int32_t)deviceId, &(Device *){NULL}));
+    TRY(check_choice("deviceInfo", deviceInfo, ACL_DEVICE_INFO_L2_SIZE + 1));
+    *value = deviceInfo == ACL_DEVICE_INFO_L2_SIZE ? max_i64(sysconf(_SC_LEVEL2_CACHE_SIZE), 0)
+                                                   : shim_settings()->threads;
+    return ACL_SUCCESS;
+}
+
+aclError api_aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value)
+{
+    TRY(check_choice("opt", (int)opt, COUNT_OF(system_options)));
+    system_options[opt] = value;
+    return ACL_SUCCESS;
+}
+
+aclError api_aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value)
+{
+    (void)value;
+    return check_choice("opt", (int)opt, COUNT_OF(system_options));
+}
+
+aclError api_aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value)
+{
+    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
+    TRY(check_choice("opt", (int)opt, COUNT_OF(system_options)));
+    *value = system_options[opt];
+    return ACL_SUCCESS;
+}
+
+aclError api_aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode)
+{
+    return check_choice("mode", (int)mode, ACL_RT_OVERFLOW_MODE_UNDEF);
+}
+
+aclError api_aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag)
+{
+    TRY(check_choice("flag", (int)flag, 2));
+    return stream_find(stream, false, &(Stream *){NULL});
+}
+
+aclError api_aclrtSetOpExecuteTimeOut(uint32_t timeout)
+{
+    (void)timeout;
+    return ACL_SUCCESS;
+}
+
+/* There is no device log to write to. */
+EXPORTED void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
+                        const char *fmt, ...)
+{
+    (void)logLevel, (void)func, (void)file, (void)line, (void)fmt;
+}
+
+EXPORTED aclError aclSetCompileopt(int opt, const char *value)
+{
+    API_CALL;
+    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
+    TRY(check_choice("opt", opt, COMPILE_OPTION_COUNT));
+    Text *option = &compile_options[opt];
+    if (strlen(value) >= sizeof option->chars)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "value is longer than %zu bytes.",
+                         sizeof option->chars - 1);
+    memcpy(option->chars, value, strlen(value) + 1);
+    return ACL_SUCCESS;
+}
+
+/* Counts the terminator, and is 0 for an option that is not set. */
+EXPORTED size_t aclGetCompileoptSize(int opt)
+{
+    API_CALL;
+    if (check_choice("opt", opt, COMPILE_OPTION_COUNT) || !*compile_options[opt].chars)
+        return 0;
+    return strlen(compile_options[opt].chars) + 1;
+}
+
+EXPORTED aclError aclGetCompileopt(int opt, char *value, size_t length)
+{
+    API_CALL;
+    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
+    TRY(check_choice("opt", opt, COMPILE_OPTION_COUNT));
+    const size_t size = strlen(compile_options[opt].chars) + 1;
+    if (length < size)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "length is %zu, and the value takes %zu bytes.",
+                         length, size);
+    memcpy(value, compile_options[opt].chars, size);
+    return ACL_SUCCESS;
+}
