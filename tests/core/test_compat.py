@@ -1,0 +1,159 @@
+"""What torch_npu needs of the runtime, tested without it."""
+
+import ctypes
+import subprocess
+import sys
+from ctypes import c_char_p, c_int64, c_size_t, c_void_p
+
+import numpy as np
+import pytest
+from support import aclnn, refused
+
+import aclnn_py as acl
+from aclnn_py import ffi, lib
+
+FRACTAL_NZ, JIT_COMPILE = 29, 10
+WORKER = """
+import sys, threading, numpy, aclnn_py as acl
+x = acl.tensor(numpy.ones(3, "i4"))
+def work():
+    acl.lib.aclrtSetDevice(0)
+    if "waits" in sys.argv:
+        acl.lib.aclrtSynchronizeDevice()
+    size, executor = acl.ffi.new("uint64_t *"), acl.ffi.new("aclOpExecutor **")
+    for _ in range(2):
+        assert acl.lib.aclnnInplaceCoshGetWorkspaceSize(x.handle, size, executor)
+thread = threading.Thread(target=work)
+thread.run() if "main" in sys.argv else (thread.start(), thread.join())
+"""
+FRAMEWORK = """
+#include <acl/acl.h>
+#include <aclnn/acl_meta.h>
+int serve(int finalizes, int describes) {
+    void *pool; aclrtStream stream;
+    aclInit(0); aclrtSetDevice(0); aclrtMalloc(&pool, 64, 0); aclrtCreateStream(&stream);
+    if (describes) aclCreateIntArray((int64_t[]){1}, 1);
+    if (finalizes) aclFinalize();
+    return 0;
+}
+"""
+
+
+@pytest.fixture
+def undeclared():
+    library = ctypes.CDLL(str(acl.home() / "lib64/libascendcl.so"))
+    library.aclCreateTensorDesc.restype = library.aclCreateDataBuffer.restype = c_void_p
+    library.aclGetCompileoptSize.restype = c_size_t
+    return library
+
+
+@pytest.fixture
+def execute(undeclared):
+    def call(name, source, target, claimed_shape=None):
+        sides = []
+        for tensor in (source, target):
+            shape = claimed_shape or tensor.shape
+            dtype = lib.ACL_FLOAT if tensor.dtype == np.float32 else lib.ACL_INT32
+            dims = (c_int64 * len(shape))(*shape)
+            desc = c_void_p(undeclared.aclCreateTensorDesc(dtype, len(shape), dims, 2))
+            size = c_size_t(4 * int(np.prod(tensor.shape)))
+            buffer = c_void_p(undeclared.aclCreateDataBuffer(c_void_p(tensor.address), size))
+            assert undeclared.aclSetTensorFormat(desc, FRACTAL_NZ) == 0
+            sides.append((desc, buffer))
+        arguments = [each for side in sides for each in (1, *map(ctypes.byref, side))]
+        status = undeclared.aclopCompileAndExecute(name, *arguments, None, 0, 0, None, None)
+        for desc, buffer in sides:
+            undeclared.aclDestroyTensorDesc(desc)
+            assert undeclared.aclDestroyDataBuffer(buffer) == 0
+        acl.check(status or lib.aclrtSynchronizeDevice())
+
+    return call
+
+
+def test_identity_copies(execute, schedule):
+    values = np.arange(6, dtype=np.float32).reshape(2, 3)
+    target = acl.empty((2, 3), np.float32)
+    execute(b"Identity", acl.tensor(values), target)
+    np.testing.assert_array_equal(target.numpy(), values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "claimed"),
+    [(5, "f4", None), (4, "i4", None), (4, "f4", (5,)), (4, "f4", (-1,)), (4, "f4", (2**62, 4))],
+)
+def test_identity_refuses_what_does_not_fit(execute, shape, dtype, claimed):
+    target = acl.tensor(np.zeros(shape, dtype))
+    with refused("runtime-argument", 100000, None):
+        execute(b"Identity", acl.tensor(np.ones(4, "f4")), target, claimed)
+    assert not target.numpy().any()
+
+
+def test_other_legacy_operators_are_refused_by_name(execute):
+    x = acl.tensor(np.ones(4, "f4"))
+    with refused("legacy-operator", 100024, None) as caught:
+        execute(b"MatMul", x, x)
+    assert "MatMul" in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["rtKernelLaunch", "aclmdlInitDump", "MsprofReportApi"])
+def test_unsupported_functions_are_refused_by_name(undeclared, name):
+    with refused("function-unsupported", 200006, None) as caught:
+        acl.check(undeclared[name]())
+    assert name in str(caught.value)
+
+
+def test_jit_compilation_is_off_until_it_is_set(undeclared):
+    def read(length=None):
+        size = length or undeclared.aclGetCompileoptSize(JIT_COMPILE)
+        value = ctypes.create_string_buffer(size)
+        acl.check(undeclared.aclGetCompileopt(JIT_COMPILE, value, c_size_t(size)))
+        return value.value
+
+    assert read() == b"disable"
+    for value in (b"enable", b"disable"):
+        acl.check(undeclared.aclSetCompileopt(JIT_COMPILE, c_char_p(value)))
+        assert read() == value
+    with refused("runtime-argument", 100000, None):
+        read(7)
+    with refused("runtime-argument", 100000, None):
+        acl.check(undeclared.aclSetCompileopt(64, b"x"))
+
+
+def test_the_version_and_the_cores():
+    version, cores = ffi.new("aclCANNPackageVersion *"), ffi.new("int64_t *")
+    acl.check(lib.aclsysGetCANNVersion(lib.ACL_PKG_NAME_CANN, version))
+    with acl.configure(threads=3):
+        acl.check(lib.aclGetDeviceCapability(0, lib.ACL_DEVICE_INFO_AI_CORE_NUM, cores))
+    assert (ffi.string(version.version), cores[0]) == (b"9.1.0", 3)
+
+
+def test_the_first_failure_of_a_worker_ends_the_run():
+    result = aclnn("run", sys.executable, "-c", WORKER)
+    last = result.stderr.splitlines()[-1]
+    assert (result.returncode, "EZ1001" in last, "InplaceCosh" in last) == (1, True, True), last
+    assert "1 finding: 1 background-failure" in result.stderr
+
+
+@pytest.mark.parametrize("case", ["main", "waits", "muted"])
+def test_a_failure_that_its_thread_answers_for_does_not(case):
+    flags = ["--mute", "background-failure"] * (case == "muted")
+    result = aclnn("run", *flags, sys.executable, "-c", WORKER, case)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_framework_that_finalizes_may_keep_its_pools(tmp_path):
+    toolkit = [f"-I{acl.home()}/include", f"-L{acl.home()}/lib64", "-lascendcl", "-lnnopbase"]
+    path = tmp_path / "framework.so"
+    compiler = ["cc", "-shared", "-fPIC", "-o", path, "-xc", "-", *toolkit]
+    subprocess.run(compiler, input=FRAMEWORK, text=True, check=True)
+
+    def summary(program):
+        source = f"import ctypes; library = ctypes.CDLL({str(path)!r}); {program}"
+        result = aclnn("run", "--strict", sys.executable, "-c", source)
+        return [rule for rule in ("memory-leak", "handle-leak") if rule in result.stderr]
+
+    assert summary("library.serve(1, 0)") == []
+    assert summary("library.serve(1, 1)") == ["handle-leak"]
+    assert summary("library.serve(0, 0)") == ["memory-leak", "handle-leak"]
+    by_ffi = "library.aclrtMalloc(ctypes.byref(ctypes.c_void_p()), 8, 0); library.aclFinalize()"
+    assert summary(f"library.aclInit(None); library.aclrtSetDevice(0); {by_ffi}") == ["memory-leak"]
