@@ -71,8 +71,7 @@ def _plain_calls(g: Gen, s: Sizes) -> Samples:
     yield _call(g, replace(s, layout="NSD", batches=1))
     yield _call(g, replace(s, key_heads=4), numKeyValueHeads=0)
     yield _call(g, replace(s, batches=1, heads=20, key_heads=1, keys=300, depth=33))
-    for empty in ("batches", "keys"):
-        yield _call(g, replace(s, **{empty: 0}))  # type: ignore[arg-type]
+    yield from (_call(g, replace(s, batches=0)), _call(g, replace(s, keys=0)))
     yield _call(g, s, actualSeqLengthsKv=[3])
     yield _call(g, s, actualSeqLengthsKv=[0, 4, 9])
     yield _call(g, s, learnableSink=g.tensor((4,)), softmaxLseFlag=True)
@@ -120,7 +119,7 @@ def _paged(g: Gen, s: Sizes, cache: str, stored_as: str = "", **more: Any) -> An
         "blockSize": 4,
         "actualSeqLengthsKv": [10, 4],
     }
-    return _call(g, s, **arguments | more)
+    return _call(g, s, "", **arguments | more)
 
 
 def _cache_calls(g: Gen, s: Sizes) -> Samples:

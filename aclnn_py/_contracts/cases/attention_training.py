@@ -57,8 +57,8 @@ def _valid_arguments(g: Gen) -> Iterator[dict[str, Any]]:
         yield _arguments(g, attenMask=mask, sparseMode=mode, preTokens=before, nextTokens=after)
     yield _arguments(g, sparseMode=2, nextTokens=0)
     for mode in (2, 3, 4, 6):
-        band = {"sparseMode": mode, "preTokens": 20, "nextTokens": 3, "prefix": prefix}
-        yield _arguments(g, **long | band, attenMask=compressed_mask(mode))
+        band: dict[str, Any] = {"preTokens": 20, "nextTokens": 3, "prefix": prefix}
+        yield _arguments(g, **long | band, sparseMode=mode, attenMask=compressed_mask(mode))
     for sizes in ({}, long):
         bits = g.rng.integers(0, 256, 9500 if sizes else 64)
         yield _arguments(g, **sizes, dropMask=bits, keepProb=0.5)
@@ -132,6 +132,12 @@ class Sequence:
 
 
 class Problem(SimpleNamespace):
+    """A call's arguments by name, with these three as batch, head, position and channel."""
+
+    query: Array
+    key: Array
+    value: Array
+
     def __init__(self, root: str, arguments: tuple[Any, ...]) -> None:
         names = [param.name for param in installed_operators()[root].params]
         super().__init__(**dict(zip(names, arguments, strict=False)))

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ops/random/dropout_mask.h"
+
 ISA_DECLARE(ScoreKernels, score_kernels);
 
 void choose_blocks(Problem *problem)
@@ -268,5 +270,5 @@ void block_drop(const ScoreBlock *block, int64_t row, float *values)
     const uint8_t *bits = (const uint8_t *)block->operands[DROP_BITS].data;
     const float factors[] = {0, block->attention->kept_scale};
     for (int64_t bit = first; bit < first + block->keys; bit++)
-        values[bit - first] *= factors[bits[bit >> 3] >> (bit & 7) & 1];
+        values[bit - first] *= factors[dropout_keeps(bits, bit)];
 }

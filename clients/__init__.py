@@ -1,0 +1,1 @@
+"""Real aclnn clients, run unmodified on the shim."""

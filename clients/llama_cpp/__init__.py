@@ -1,0 +1,1 @@
+"""Runs llama.cpp's CANN backend, unmodified, on the shim. See docs/llama-cpp.md."""
