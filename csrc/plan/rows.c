@@ -21,8 +21,10 @@ typedef struct {
 
 typedef struct {
     RowLoop *loop;
+    bool is_direct;
     int64_t row_count;
     int64_t length;
+    int64_t piece;
     double constants[MAX_ROW_OPERANDS];
     int buffer_count;
     int buffers[MAX_ROW_OPERANDS]; /* for each of Row.rows, its place in a slot from 1, or 0 */
@@ -38,25 +40,57 @@ typedef struct {
     Use uses[1 + MAX_PORTS];
 } Builder;
 
+/* Takes the next row where it lies, if the kernel can work there. */
+static void *take_direct(const RowProgram *program, Cursor *cursor, int64_t *step)
+{
+    Walk *walk = &cursor->walk;
+    const int64_t run = program->is_direct ? cursor_direct_run(cursor) : 0;
+    *step = program->piece;
+    if (run >= program->length)
+        return walk_take(walk, program->length);
+    if (run != program->piece || walk->dims[0] != run || walk->rank < 2 ||
+        (walk->dims[1] - walk->index[1]) * run < program->length)
+        return NULL;
+    void *first = walk->at;
+    *step = walk->steps[1] / walk->size;
+    for (int64_t taken = 0; taken < program->length; taken += run)
+        (void)walk_take(walk, run);
+    return first;
+}
+
+static const void *read_row(const RowProgram *program, Cursor *cursor, char *copy, int size,
+                            int64_t *step)
+{
+    const void *direct = take_direct(program, cursor, step);
+    if (direct)
+        return direct;
+    cursor_read(cursor, copy, size, program->length);
+    memset(copy + program->length * size, 0, (size_t)((-program->length & (BLOCK - 1)) * size));
+    return copy;
+}
+
 static void run_row(const RowProgram *program, Cursor *cursors, Row *row, int size)
 {
-    const int64_t length = program->length;
-    const size_t padding = (size_t)((-length & (BLOCK - 1)) * size);
     int p = 0;
     for (; p < program->port_count && program->ports[p].role < ROW_OUT; p++) {
-        const Port *port = &program->ports[p];
-        if (port->role == VALUE_IN)
-            cursor_read(&cursors[p], &row->values[port->index], sizeof(double), 1);
-        if (port->role == ROW_IN) {
-            cursor_read(&cursors[p], row->rows[port->index], size, length);
-            memset((char *)row->rows[port->index] + length * size, 0, padding);
-        }
+        const int index = program->ports[p].index;
+        if (program->ports[p].role == VALUE_IN)
+            cursor_read(&cursors[p], &row->values[index], sizeof(double), 1);
+        if (program->ports[p].role == ROW_IN)
+            row->sources[index] =
+                read_row(program, &cursors[p], row->rows[index], size, &row->source_steps[index]);
     }
+    void *direct = NULL;
+    row->target_step = program->piece;
+    if (p < program->port_count && program->ports[p].role == ROW_OUT &&
+        program->ports[p].index == 0)
+        direct = take_direct(program, &cursors[p], &row->target_step);
+    row->target = direct ? direct : row->rows[0];
     program->loop(row);
-    for (; p < program->port_count; p++) {
+    for (p += direct != NULL; p < program->port_count; p++) {
         const Port *port = &program->ports[p];
         if (port->role == ROW_OUT)
-            cursor_write(&cursors[p], row->rows[port->index], size, length);
+            cursor_write(&cursors[p], row->rows[port->index], size, program->length);
         else if (port->role == VALUE_OUT)
             cursor_write(&cursors[p], &row->values[port->index], sizeof(double), 1);
     }
@@ -70,6 +104,7 @@ static void run_slot(const Job *job, int64_t slot, int64_t scratch_slot)
     const int size = dtype_size(scratch->dtype);
     const int64_t slots = scratch->shape.dims[0];
     Row row = {.length = program->length,
+               .piece = program->piece,
                .index = program->row_count * slot / slots,
                .constants = program->constants};
     for (int i = 0; i < MAX_ROW_OPERANDS; i++)
@@ -232,8 +267,10 @@ aclnnStatus plan_rows(Plan *plan, const Rows *rows)
     builder.slots = slot_count(count / length, length);
     builder.program = (RowProgram){.loop = builder.lane == ACL_DOUBLE ? rows->kernel->in_double
                                                                       : rows->kernel->in_float,
+                                   .is_direct = rows->kernel->is_direct,
                                    .row_count = count / length,
-                                   .length = length};
+                                   .length = length,
+                                   .piece = rows->piece > 0 ? rows->piece : length};
     memcpy(builder.program.constants, rows->constants, sizeof rows->constants);
     for (int i = 0; i < MAX_ROW_OPERANDS; i++)
         if (rows->weights[i])

@@ -14,7 +14,16 @@ typedef struct {
     /* Private copies to work on in place, with zeros up to the next multiple of BLOCK. One that
      * only has an output starts undefined, and one that has nothing is null. */
     void *rows[MAX_ROW_OPERANDS];
-    /* Padded in the same way. Null if absent. */
+    /* For a direct kernel, the inputs are here and output 0 goes there. Each is the caller's own
+     * memory if that will do, and else the member of `rows`. Nothing is padded. The target may be
+     * any of the sources, so it takes the last pass only. */
+    const void *sources[MAX_ROW_OPERANDS];
+    void *target;
+    /* They are dense for `piece` elements, and their pieces begin this many elements apart. */
+    int64_t piece;
+    int64_t source_steps[MAX_ROW_OPERANDS];
+    int64_t target_step;
+    /* Padded as the rows are. Null if absent. */
     const void *weights[MAX_ROW_OPERANDS];
     double *totals[MAX_ROW_OPERANDS]; /* to add to. Not padded, and null if absent. */
     double values[MAX_ROW_VALUES];
@@ -26,6 +35,7 @@ typedef void RowLoop(Row *row);
 typedef struct {
     RowLoop *in_float; /* also for the 16-bit dtypes */
     RowLoop *in_double;
+    bool is_direct;
 } RowKernel;
 
 /* Every tensor but inputs[0] may be null. The caller has checked their shapes. */
@@ -36,6 +46,7 @@ typedef struct {
     int axis_count;
     /* If set, it replaces those two: rows are runs of this many elements in row-major order. */
     int64_t length;
+    int64_t piece; /* a divisor of a row's length, if the kernel takes rows in pieces */
     /* Read into rows[i]. They broadcast to the shape of inputs[0]. */
     const Tensor *inputs[MAX_ROW_OPERANDS];
     /* Written from rows[i]. They have that shape. */

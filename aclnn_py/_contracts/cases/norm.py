@@ -113,11 +113,16 @@ def _last(x: Array, count: int) -> Shape:
     return tuple(range(x.ndim - count, x.ndim))
 
 
+def _summed(terms: list[Any]) -> tuple[Array, Array]:
+    """Their sum, and that of their sizes."""
+    return np.asarray(sum(terms)), np.asarray(sum(map(np.abs, terms)))
+
+
 def _forward(
     terms: list[Any], count: int, gamma: Any, beta: Any, eps: float, is_centred: bool = True
 ) -> tuple[Result, Result, Result, Result]:
     """The norm of a sum, the mean, the rstd, and that sum."""
-    x, reach = sum(terms), sum(map(np.abs, terms))
+    x, reach = _summed(terms)
     axes = _last(x, count)
     mean = average(x, axes) * is_centred
     rstd = 1 / np.sqrt(average((x - mean) ** 2, axes) + eps)
@@ -136,7 +141,7 @@ def _forward(
 def _backward(
     dy: Array, terms: list[Any], count: int, gamma: Any, mean: Array | None, rstd: Array
 ) -> tuple[Result, Result, Result]:
-    x, reach = sum(terms), sum(map(np.abs, terms))
+    x, reach = _summed(terms)
     axes, leading = _last(x, count), tuple(range(x.ndim - count))
     centre, weighted = 0 if mean is None else mean, dy if gamma is None else dy * gamma
     dx = input_gradient(weighted, x, centre, rstd, axes, mean is not None)

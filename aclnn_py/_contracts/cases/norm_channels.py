@@ -164,7 +164,7 @@ def _batch_call(g: Gen, shape: Shape, training: bool, /, **stated: Any) -> Sampl
 
 @family(lead="input")
 def batch(g: Gen) -> Samples:
-    for shape in ((2, 3, 4, 4), *g.shapes(min_rank=2), (4, 20, 30, 30)):
+    for shape in ((2, 3, 4, 4), (3, 2, 130), *g.shapes(min_rank=2), (4, 20, 30, 30)):
         for training in (True, False):
             yield _batch_call(g, shape, training)
     offset = g.tensor((5, 2, 9), 1000, 1008)

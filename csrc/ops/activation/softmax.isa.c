@@ -155,7 +155,8 @@ static void log_softmax_backward_double(Row *given)
         gradient[i] -= exp(output[i]) * compensated_value(total);
 }
 
-#define ROW_KERNEL(name) const RowKernel ISA_SYMBOL(name##_kernel) = {name##_float, name##_double}
+#define ROW_KERNEL(name)                                                                           \
+    const RowKernel ISA_SYMBOL(name##_kernel) = {name##_float, .in_double = name##_double}
 ROW_KERNEL(softmax);
 ROW_KERNEL(log_softmax);
 ROW_KERNEL(softmax_backward);

@@ -11,6 +11,9 @@ ISA_DECLARE(RowKernel, batch_input_gradient_kernel);
 ISA_DECLARE(RowKernel, batch_norm_backward_kernel);
 ISA_DECLARE(RowKernel, batch_gather_kernel);
 
+/* Shorter planes are faster copied end to end than taken one by one. */
+enum { SHORTEST_PIECE = 128 };
+
 /* Finds the shape of a value for each channel, and holds the given inputs to it and to x. */
 static aclnnStatus check_channels(const Tensor *x, const Rows *rows, Shape *channels)
 {
@@ -52,6 +55,8 @@ static aclnnStatus plan_channels(Plan *plan, Rows rows)
         rows.value_inputs[i] = &neutral[i];
     }
     Tensor views[3];
+    const int64_t area = reduced_count(shape, ALL_AXES & ~(AXIS(0) | AXIS(1)));
+    rows.piece = area >= SHORTEST_PIECE ? area : 0;
     rows.axis = 1;
     rows.axis_count = shape->rank - 1;
     rows.inputs[0] = channels_first(rows.inputs[0], &views[0]);

@@ -2,6 +2,34 @@
 #include "ops/norm/norm.h"
 #include "ops/norm/runs.h"
 
+static const float *source(const Row *row, int index, int64_t piece)
+{
+    return (const float *)row->sources[index] + piece * row->source_steps[index];
+}
+
+static float *target(const Row *row, int64_t piece)
+{
+    return (float *)row->target + piece * row->target_step;
+}
+
+/* The sums of the first row, and of its product with another or with itself. */
+ALWAYS_INLINE Sums channel_sums(const Row *row, double origin, int other, double other_origin)
+{
+    Sums total = {0};
+    for (int64_t piece = 0; piece * row->piece < row->length; piece++) {
+        const Sums sums = sums_of(source(row, 0, piece), origin, source(row, other, piece),
+                                  other_origin, row->piece);
+        total = (Sums){total.plain + sums.plain, total.product + sums.product};
+    }
+    return total;
+}
+
+static void rescale_channel(const Row *row, Line line)
+{
+    for (int64_t piece = 0; piece * row->piece < row->length; piece++)
+        rescale(target(row, piece), source(row, 0, piece), row->piece, line);
+}
+
 static void record_moments(Row *row, Moments moments, double count)
 {
     double *values = row->values;
@@ -22,7 +50,9 @@ static void settle_rstd(Row *row)
 
 static void batch_statistics(Row *row)
 {
-    record_moments(row, moments_of(row->rows[0], row->length), (double)row->length);
+    const double origin = origin_of(row->sources[0]);
+    const Sums sums = channel_sums(row, origin, 0, origin);
+    record_moments(row, moments_from(sums, origin, row->length), (double)row->length);
 }
 
 static void batch_norm(Row *row)
@@ -31,8 +61,7 @@ static void batch_norm(Row *row)
     if (row->constants[BATCH_IS_TRAINING] != 0)
         batch_statistics(row);
     settle_rstd(row);
-    rescale(row->rows[0], VECTOR(row->length), values[MEAN], values[RSTD] * values[WEIGHT],
-            values[BIAS]);
+    rescale_channel(row, line_of(values[MEAN], values[RSTD] * values[WEIGHT], values[BIAS]));
 }
 
 /* In the backward loops the rows are dy and x. This one leaves the gradients of the weight and the
@@ -40,7 +69,7 @@ static void batch_norm(Row *row)
 static void batch_gradient_sums(Row *row)
 {
     double *values = row->values;
-    const Sums sums = sums_of(row->rows[0], 0, row->rows[1], values[MEAN], row->length);
+    const Sums sums = channel_sums(row, 0, 1, values[MEAN]);
     values[SUM_DY] = values[BIAS] = sums.plain;
     values[SUM_DY_XMU] = sums.product;
     values[WEIGHT] = sums.product * values[RSTD];
@@ -50,8 +79,10 @@ static void apply_sums(Row *row, double weight, double count)
 {
     const double *values = row->values;
     const Sums weighted = {values[SUM_DY] * weight, values[SUM_DY_XMU] * weight};
-    apply_slope(row->rows[0], row->rows[1], VECTOR(row->length),
-                slope_of(weighted, count, values[MEAN], values[RSTD], weight));
+    const Slope slope = slope_of(weighted, count, values[MEAN], values[RSTD], weight);
+    for (int64_t piece = 0; piece * row->piece < row->length; piece++)
+        apply_slope(target(row, piece), source(row, 0, piece), source(row, 1, piece), row->piece,
+                    slope);
 }
 
 static void batch_input_gradient(Row *row)
@@ -67,7 +98,7 @@ static void batch_norm_backward(Row *row)
     if (row->constants[BATCH_IS_TRAINING] != 0)
         apply_sums(row, weight, (double)row->length);
     else
-        rescale(row->rows[0], VECTOR(row->length), 0, row->values[RSTD] * weight, -0.0);
+        rescale_channel(row, line_of(0, row->values[RSTD] * weight, -0.0));
 }
 
 /* The rows are each device's mean, rstd and count for one channel. */

@@ -22,7 +22,8 @@ static double weight_at(const Row *row, int place, int64_t channel)
 
 static void group_norm(Row *row)
 {
-    float *x = row->rows[0];
+    const float *x = row->sources[0];
+    float *y = row->target;
     const Group group = group_of(row);
     const Moments moments = moments_of(x, row->length);
     const double rstd = rstd_of(moments.variance, row->constants[EPSILON]);
@@ -30,19 +31,18 @@ static void group_norm(Row *row)
     row->values[RSTD] = rstd;
     row->values[VARIANCE] = moments.variance;
     for (int64_t c = 0; c < group.channels; c++)
-        rescale(x + c * group.area, group.area, moments.mean,
-                rstd * weight_at(row, GAMMA, group.first + c),
-                weight_at(row, BETA, group.first + c));
-    const int64_t activated = row->constants[GROUP_HAS_SILU] != 0 ? VECTOR(row->length) : 0;
-    for (int64_t i = 0; i < activated; i++)
-        x[i] *= sigmoid_f32(x[i]);
+        rescale(y + c * group.area, x + c * group.area, group.area,
+                line_of(moments.mean, rstd * weight_at(row, GAMMA, group.first + c),
+                        weight_at(row, BETA, group.first + c)));
+    const int64_t activated = row->constants[GROUP_HAS_SILU] != 0 ? row->length : 0;
+    EACH(i, activated) y[i] *= sigmoid_f32(y[i]);
 }
 
 /* Rows in: dy and x. Row out: the gradient of x. */
 static void group_norm_backward(Row *row)
 {
-    float *dy = row->rows[0];
-    const float *x = row->rows[1];
+    const float *dy = row->sources[0];
+    const float *x = row->sources[1];
     const Group group = group_of(row);
     const double mean = row->values[MEAN];
     const double rstd = row->values[RSTD];
@@ -57,7 +57,8 @@ static void group_norm_backward(Row *row)
         weighted.product += sums.product * weight_at(row, GAMMA, group.first + c);
     }
     for (int64_t c = 0; c < group.channels; c++)
-        apply_slope(dy + c * group.area, x + c * group.area, group.area,
+        apply_slope((float *)row->target + c * group.area, dy + c * group.area, x + c * group.area,
+                    group.area,
                     slope_of(weighted, (double)row->length, mean, rstd,
                              weight_at(row, GAMMA, group.first + c)));
 }
