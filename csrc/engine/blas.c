@@ -24,6 +24,7 @@ static struct {
     void(*sgemm) GEMM_TYPE(float);
     void(*dgemm) GEMM_TYPE(double);
     void(*zgemm) GEMM_TYPE(const double *);
+    void (*set_threads)(int);
     sem_t buffers;
     bool is_ready;
 } blas;
@@ -69,6 +70,15 @@ static aclnnStatus reserve_buffers(void)
     return ACLNN_SUCCESS;
 }
 
+static bool find_functions(void *library)
+{
+    blas.sgemm = dlsym(library, "scipy_cblas_sgemm");
+    blas.dgemm = dlsym(library, "scipy_cblas_dgemm");
+    blas.zgemm = dlsym(library, "scipy_cblas_zgemm");
+    blas.set_threads = dlsym(library, "scipy_openblas_set_num_threads");
+    return blas.sgemm && blas.dgemm && blas.zgemm && blas.set_threads;
+}
+
 aclnnStatus gemm_prepare(void)
 {
     if (blas.is_ready)
@@ -76,15 +86,13 @@ aclnnStatus gemm_prepare(void)
     TRY(check_address_space());
     const char *path = getenv("ACLNN_SHIM_BLAS");
     void *library = open_without_threads(path && *path ? path : "libscipy_openblas.so");
-    void (*set_threads)(int) = NULL;
-    if (!library || !(set_threads = dlsym(library, "scipy_openblas_set_num_threads")) ||
-        !(blas.sgemm = dlsym(library, "scipy_cblas_sgemm")) ||
-        !(blas.dgemm = dlsym(library, "scipy_cblas_dgemm")) ||
-        !(blas.zgemm = dlsym(library, "scipy_cblas_zgemm")))
+    if (!library || !find_functions(library)) {
+        const char *why = dlerror();
         return shim_fail(RULE_BLAS_MISSING,
                          "This product needs scipy-openblas32, which cannot be loaded: %s.",
-                         dlerror());
-    set_threads(1);
+                         why ? why : "a function is missing");
+    }
+    blas.set_threads(1);
     return reserve_buffers();
 }
 

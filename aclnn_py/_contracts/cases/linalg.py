@@ -32,8 +32,12 @@ _FLOAT16_ONLY = ("910A", "310P")
 def cube_math_types(g: Gen, call: Callable[[int], Sample]) -> Samples:
     """One call in each mode, and past them."""
     for mode in range(4):
-        is_missing = g.soc in _FLOAT16_ONLY and g.dtype == "FLOAT" and mode in (0, 3)
-        yield call(mode).refused("cube-math-type") if is_missing else call(mode)
+        if g.soc not in _FLOAT16_ONLY or mode in (1, 2):
+            yield call(mode)
+        elif g.dtype == "FLOAT":
+            yield call(mode).refused("cube-math-type")
+        else:  # refused once the checker mixes a FLOAT operand in
+            yield call(mode).either()
     for mode in (-1, 4):
         yield call(mode).refused("attribute-range")
 

@@ -9,7 +9,7 @@ _REAL_DTYPES = {"COMPLEX64": "FLOAT", "COMPLEX128": "DOUBLE"}
 
 def _well_conditioned(g: Gen, shape: Shape) -> Array:
     """Small entries around a large diagonal."""
-    noise: Array = g.rng.uniform(-1, 1, (2, *shape))
+    noise = g.rng.uniform(-1, 1, (2, *shape))
     entries = noise[0] + 1j * noise[1] if g.is_complex else noise[0]
     return np.asarray(entries + 2 * max(shape[-2:]) * np.eye(shape[-2], shape[-1]))
 

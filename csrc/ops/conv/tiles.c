@@ -382,14 +382,13 @@ aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
     const uint64_t scratch_end = plan->scratch_end;
     Program program;
     Tensor operands[OPERAND_COUNT];
-    Use uses[OPERAND_COUNT] = {[BIAS] = READS(bias ? &operands[BIAS] : NULL),
-                               WRITES(&operands[SLOTS])};
+    Use uses[] = {READS(&operands[WIDE]), READS(&operands[NARROW]), READS(&operands[WEIGHT]),
+                  READS(bias ? &operands[BIAS] : NULL), WRITES(&operands[SLOTS])};
+    uses[target].mode = ACCESS_WRITE;
     TRY(plan_program(convolution, target, &program));
-    for (int i = WIDE; i <= WEIGHT; i++) {
-        uses[i] = (Use){&operands[i], i == target ? ACCESS_WRITE : ACCESS_READ};
+    for (int i = WIDE; i <= WEIGHT; i++)
         if (i != target)
             TRY(plan_dense(plan, given[i], program.dtype, &operands[i]));
-    }
     Shape partials = {out->shape.rank + 1, {program.splits}};
     memcpy(partials.dims + 1, out->shape.dims, (size_t)out->shape.rank * sizeof(int64_t));
     TRY(program.splits > 1 ? plan_scratch(plan, &partials, program.lane, &operands[target])

@@ -43,7 +43,8 @@ static aclnnStatus read_subscripts(Equation *equation, const char **at, int rank
     int letters[MAX_RANK];
     int count = 0;
     int ellipsis_at = -1;
-    for (char c = 0; (c = **at) && c != ',' && c != '-'; ++*at) {
+    for (; **at && **at != ',' && **at != '-'; ++*at) {
+        const char c = **at;
         if (strncmp(*at, "...", 3) == 0 && ellipsis_at < 0) {
             ellipsis_at = count;
             *at += 2;

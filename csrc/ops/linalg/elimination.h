@@ -25,8 +25,7 @@ static int NAMED(eliminate)(Number *a, int64_t n, Number *b, int64_t width)
     for (int64_t k = 0; k < n; k++) {
         int64_t pivot = k;
         for (int64_t i = k + 1; i < n; i++)
-            if (MAGNITUDE(a[i * n + k]) > MAGNITUDE(a[pivot * n + k]) ||
-                a[i * n + k] != a[i * n + k])
+            if (MAGNITUDE(a[i * n + k]) > MAGNITUDE(a[pivot * n + k]) || isnan(creal(a[i * n + k])))
                 pivot = i;
         if (pivot != k) {
             NAMED(swap_rows)(a + k * n, a + pivot * n, n);
