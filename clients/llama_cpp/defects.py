@@ -9,7 +9,7 @@ from clients.llama_cpp.suite import Finding
 
 @dataclass(frozen=True)
 class Defect:
-    """Cases that no faithful library can pass."""
+    """Cases that the backend may get wrong on any faithful library, and so are run apart."""
 
     group: str
     cases: str  # a pattern for their parameters
@@ -42,6 +42,13 @@ DEFECTS = [
             "Index -1 out of range",
         )
         for group in ("MUL_MAT_FUSION", "MUL_MAT_ID", "MUL_MAT_ID_FUSION")
+    ),
+    Defect(  # they fault after narrower cases, and pass alone
+        "ROPE",
+        r".*,512,1\],n_dims=(128|256),",
+        "aclnn_rope_cache_init",
+        "The sin and cos caches grow with positions, not with width.",
+        "view-past-allocation",
     ),
     Defect(
         "SET_ROWS",
@@ -77,10 +84,12 @@ class Overrun:
 OVERRUN = "view-past-allocation|allocation-padding"
 PLAIN_POOL = {"GGML_CANN_MEM_POOL": "leg"}
 OVERRUNS = [
-    Overrun("ROPE", "", "aclnnRepeat", is_alone=False),
+    Overrun("ROPE", r".*ne_a=\[256,8,512,1\]", "aclnnRepeat", is_alone=False),
     Overrun("POOL_2D", "pool_type=max(?!.*p0=0,p1=0)", "aclnnConstantPadNd", PLAIN_POOL),
     Overrun("GROUP_NORM", "", "aclnnGroupNorm", PLAIN_POOL),
-    Overrun("ADD_RMS_NORM", "", "aclnnAddRmsNorm", {"GGML_CANN_OPERATOR_FUSION": "on"}),
+    Overrun(
+        "ADD_RMS_NORM", ".*broadcast=0", "aclnnAddRmsNorm", {"GGML_CANN_OPERATOR_FUSION": "on"}
+    ),
 ]
 
 ROPE_CACHE = "aclnn_rope_cache_init: the sin and cos caches grow with positions, not with width."
