@@ -9,7 +9,7 @@ from clients.llama_cpp.suite import Finding
 
 @dataclass(frozen=True)
 class Defect:
-    """Cases that the backend may get wrong on any faithful library, and so are run apart."""
+    """Cases that no faithful library can pass, unless by luck."""
 
     group: str
     cases: str  # a pattern for their parameters
@@ -42,13 +42,6 @@ DEFECTS = [
             "Index -1 out of range",
         )
         for group in ("MUL_MAT_FUSION", "MUL_MAT_ID", "MUL_MAT_ID_FUSION")
-    ),
-    Defect(  # they fault after narrower cases, and pass alone
-        "ROPE",
-        r".*,512,1\],n_dims=(128|256),",
-        "aclnn_rope_cache_init",
-        "The sin and cos caches grow with positions, not with width.",
-        "view-past-allocation",
     ),
     Defect(
         "SET_ROWS",
@@ -102,7 +95,7 @@ QUANTISED_CONCAT = "ggml_cann_concat: quantised blocks are described as single e
 # Patterns for a finding's rule and for its call, less "aclnn", and the cause.
 CAUSES = [
     ("view-past-storage", "Mul|WeightQuantBatchMatmulV2", SHORT_STORAGE),
-    (OVERRUN, "Repeat|RotaryPositionEmbedding", ROPE_CACHE),
+    (OVERRUN, "Repeat|RepeatInterleaveIntWithDim|RotaryPositionEmbedding", ROPE_CACHE),
     (f"{OVERRUN}|workspace-overlap", "ConstantPadNd|MaxPool", POOL_PADDING),
     (f"{OVERRUN}|workspace-overlap|output-overlap", "GroupNorm", GROUP_STATISTICS),
     (f"{OVERRUN}|output-overlaps-itself|address-invalid", "AddRmsNorm", FUSED_STRIDE),

@@ -1,10 +1,11 @@
 """Runs a group of cases, and tells the backend's own defects from failures of the shim."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from clients.llama_cpp.defects import DEFECTS, Defect, Overrun
+from clients.llama_cpp.defects import DEFECTS, ROPE_CACHE, Defect, Overrun, cause_of
 from clients.llama_cpp.suite import Finding, Run, exactly, run_group
 
 
@@ -28,11 +29,22 @@ class Tally:
         self.problems += other.problems
 
 
-def _tally_sound(group: str, count: int, defects: list[Defect]) -> Tally:
+def _tally_sound(group: str, cases: list[str], defects: list[Defect]) -> Tally:
+    """A case that overruns the cache of an earlier one starts a new process, with the rest."""
+    tally, left = Tally(len(cases)), cases
     pattern = "^" + "".join(f"(?!{defect.cases})" for defect in defects)
-    run = run_group(group, pattern, {}, group)
-    tally = Tally(count, run.count("OK"), findings=run.findings)
-    if tally.passed != tally.cases or not run.has_finished:
+    for attempt in itertools.count(1):
+        run = run_group(group, pattern, {}, f"{group}-part{attempt}")
+        tally.findings |= run.findings
+        failed = {case for case, verdict in run.verdicts if verdict != "OK"}
+        passed = {case for case, _ in run.verdicts} - failed
+        tally.passed += sum(case in passed for case in left)
+        left = [case for case in left if case not in passed]
+        overran = not run.has_finished and ROPE_CACHE in map(cause_of, run.findings)
+        if failed or not (overran and passed and left):
+            break
+        pattern = exactly(dict.fromkeys(left))
+    if left or not run.has_finished:
         logs = run.log.with_suffix(".*")
         tally.problems.append(f"{group}: {tally.passed} of {tally.cases} cases passed. See {logs}.")
     return tally
@@ -56,7 +68,8 @@ def tally_group(group: str, cases: list[str]) -> Tally:
         for case in cases
         if (defect := next((d for d in defects if re.match(d.cases, case)), None))
     )
-    tally = _tally_sound(group, len(cases) - suspects.total(), defects)
+    sound = [case for case in cases if not any(re.match(d.cases, case) for d in defects)]
+    tally = _tally_sound(group, sound, defects)
     for at, ((defect, case), count) in enumerate(suspects.items()):
         tally.add(_tally_suspect(defect, case, count, f"{group}-{at}"))
     return tally
