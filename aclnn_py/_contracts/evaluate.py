@@ -311,8 +311,10 @@ def reevaluate(case: Case, changes: Mapping[str, Any], **fields: Any) -> Case | 
         for name, value in case.arguments.items()
         if value is None or name not in case.subject.accepted or not _is_blank(case, name)
     }
+    given = {name: value for name, value in case.given.items() if changes.get(name, 0) is not None}
+    arguments = inputs | dict(changes)
     try:
-        return evaluate(replace(case, arguments=inputs | dict(changes), results={}, **fields))
+        return evaluate(replace(case, arguments=arguments, given=given, results={}, **fields))
     except Exception:  # nobody promised that the reference covers this call
         return None
 
