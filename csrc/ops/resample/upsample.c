@@ -1,4 +1,5 @@
 /* Every Upsample form is one pass for each axis, and its gradient is the transposed passes. */
+#include "ops/resample/reals.h"
 #include "ops/resample/taps.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -87,7 +88,7 @@ static int order_passes(const Passes *passes, int order[MAX_AXES])
 static aclnnStatus plan_passes(Plan *plan, const Passes *passes, const Tensor *from,
                                const Tensor *to)
 {
-    const aclDataType dtype = from->dtype == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+    const aclDataType dtype = real_dtype(from->dtype);
     int order[MAX_AXES];
     const int count = order_passes(passes, order);
     if (tensor_count(to) == 0)
@@ -130,8 +131,8 @@ static aclnnStatus check_layout(const UpsampleArgs *args, Passes *passes)
 }
 
 /* Gives the shape of the forward result too. */
-static aclnnStatus check_axes(const UpsampleArgs *args, const Shape *input, Passes *passes,
-                              Shape *output)
+static aclnnStatus check_extents(const UpsampleArgs *args, const Shape *input, Passes *passes,
+                                 Shape *output)
 {
     const double scales[MAX_AXES] = {args->scalesD, args->scalesH, args->scalesW};
     *output = *input;
@@ -155,7 +156,7 @@ aclnnStatus plan_upsample(Plan *plan, const UpsampleArgs *args)
     Passes passes;
     Shape shape;
     TRY(check_layout(args, &passes));
-    TRY(check_axes(args, &args->self->shape, &passes, &shape));
+    TRY(check_extents(args, &args->self->shape, &passes, &shape));
     TRY(plan_output(plan, args->out, &shape, args->self->dtype));
     return plan_passes(plan, &passes, args->self, args->out);
 }
@@ -178,7 +179,7 @@ aclnnStatus plan_upsample_backward(Plan *plan, const UpsampleBackwardArgs *args)
     if (passes.first == 1)
         tensor_move_axis(&input, 1, input.shape.rank - 1);
     TRY(check_size("inputSize", &input.shape));
-    TRY(check_axes(&forward, &input.shape, &passes, &output));
+    TRY(check_extents(&forward, &input.shape, &passes, &output));
     TRY(check_same_shape(args->gradOut, &output));
     TRY(plan_output(plan, args->gradInput, &input.shape, args->gradOut->dtype));
     passes.is_gradient = true;

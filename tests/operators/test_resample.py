@@ -1,0 +1,96 @@
+"""Resampling against PyTorch and its autograd, at sizes that are split among threads."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from aclnn_py import _tensor, ops
+
+
+def random(*shape, seed=0):
+    return torch.from_numpy(np.random.default_rng(seed).uniform(-1, 1, shape))
+
+
+def assert_close(actual, expected):
+    torch.testing.assert_close(torch.from_dlpack(actual), expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("aligns", [False, True])
+@pytest.mark.parametrize("size", [(190, 333), (31, 17), (20, 400)])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_interpolation_and_its_gradient(mode, size, aligns):
+    x, grad = random(2, 2, 90, 101).requires_grad_(), random(2, 2, *size)
+    expected = F.interpolate(x, size, mode=mode, align_corners=aligns)
+    assert_close(getattr(ops, f"upsample_{mode}2d")(x.detach(), size, aligns), expected)
+    actual = getattr(ops, f"upsample_{mode}2d_backward")(grad, size, list(x.shape), aligns)
+    assert_close(actual, *torch.autograd.grad(expected, x, grad))
+
+
+@pytest.mark.parametrize("size", [(70, 90), (7, 11), (40, 13)])
+@pytest.mark.parametrize(("mode", "suffix"), [("bilinear", "backward"), ("bicubic", "grad")])
+def test_antialiasing_and_its_gradient(mode, suffix, size):
+    x, grad = random(1, 2, 40, 51).float(), random(1, 2, *size).float()
+    wide = x.double().requires_grad_()
+    expected = F.interpolate(wide, size, mode=mode, antialias=True)
+    actual = (
+        getattr(ops, f"upsample_{mode}2d_aa")(x, size),
+        getattr(ops, f"upsample_{mode}2d_aa_{suffix}")(grad, size, list(x.shape)),
+    )
+    torch.testing.assert_close(
+        [torch.from_dlpack(each) for each in actual],
+        [expected.float(), torch.autograd.grad(expected, wide, grad.double())[0].float()],
+    )
+
+
+def test_nearest_picks_the_elements_that_pytorch_does():
+    """In one axis PyTorch rounds some ties in a way that its own gradient does not."""
+    for extent in range(1, 30):
+        x = torch.arange(float(extent))[None, None, None]
+        for size in (3, 14, 41, 82):
+            for mode, op in (
+                ("nearest", ops.upsample_nearest2d),
+                ("nearest-exact", ops.upsample_nearest_exact2d),
+            ):
+                assert_close(op(x, [1, size]), F.interpolate(x, (1, size), mode=mode))
+
+
+def test_a_tensor_tagged_nhwc_has_its_channels_last(monkeypatch):
+    monkeypatch.setitem(_tensor._FORMAT_OF_RANK, 4, 1)  # ACL_FORMAT_NHWC
+    x = random(2, 3, 4, 5).float()
+    up = ops.upsample_nearest2d(x, [6, 8])
+    expected = x.repeat_interleave(2, 1).repeat_interleave(2, 2)
+    assert_close(up, expected)
+    assert_close(ops.upsample_nearest2d_backward(expected, [6, 8], [2, 5, 3, 4]), 4 * x)
+
+
+def test_the_gradient_of_one_element_is_a_wide_sum():
+    grad = np.full((1, 1, 300_000), 0.1, np.float32)
+    total = ops.upsample_nearest1d_backward(grad, [300_000], [1, 1, 1])
+    assert total == np.float32(grad.sum(dtype=np.float64))
+
+
+@pytest.mark.parametrize("aligns", [False, True])
+@pytest.mark.parametrize("size", [(2, 1, 70, 90), (2, 1, 3, 4, 5)])
+def test_affine_grid(size, aligns):
+    theta = random(2, len(size) - 2, len(size) - 1).float()
+    expected = F.affine_grid(theta.double(), size, aligns).float()
+    torch.testing.assert_close(torch.from_dlpack(ops.affine_grid(theta, size, aligns)), expected)
+
+
+@pytest.mark.parametrize(("code", "padding"), list(enumerate(["zeros", "border", "reflection"])))
+def test_grid_sampling_and_its_gradients(code, padding):
+    x, grid = random(2, 19, 9, 8).requires_grad_(), (3 * random(2, 30, 31, 2)).requires_grad_()
+    expected = F.grid_sample(x, grid, padding_mode=padding, align_corners=False)
+    grad, inputs = random(*expected.shape, seed=1), (x.detach(), grid.detach(), 0, code)
+    assert_close(ops.grid_sampler2_d(*inputs), expected)
+    gradients = torch.autograd.grad(expected, (x, grid), grad)
+    for actual, wanted in zip(ops.grid_sampler2_d_backward(grad, *inputs), gradients, strict=True):
+        assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize(("padding", "expected"), [(0, [1, 0, 0, 0]), (1, [1, 2, 1, 2])])
+def test_a_grid_that_is_not_finite_stays_inside_the_input(padding, expected):
+    grid = np.array([[[[np.nan, 0], [np.inf, 0], [-np.inf, 0], [1e300, 0]]]])
+    values = ops.grid_sampler2_d(np.array([[[[1.0, 2]]]]), grid, 0, padding, True)
+    assert values.ravel().tolist() == expected
