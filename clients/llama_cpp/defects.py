@@ -33,6 +33,13 @@ DEFECTS = [
         "Quantised blocks are passed with no dtype, or as views that overlap themselves.",
         "not implemented for DT_(UNDEFINED|INT4)|output-overlaps-itself",
     ),
+    Defect(
+        "FLASH_ATTN_EXT",
+        r".*mask_ne23=\[2,2\]",
+        "ggml_cann_flash_attn_ext",
+        "A mask that repeats over heads and batches is passed as one head of two batches.",
+        "pseShift .* does not fit",
+    ),
     *(
         Defect(
             group,
