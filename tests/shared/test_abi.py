@@ -51,6 +51,9 @@ def test_each_header_compiles_alone(compiler, tmp_path):
 def test_operators_have_the_tables_headers_and_prototypes(operator_table):
     conditions = []
     for op in OPERATORS:
+        if op.folder == "compat":  # for what torch_npu calls and the table lacks
+            assert op.name not in operator_table
+            continue
         row = operator_table[op.name]
         assert (op.symbol, op.header) == (row.get("symbol", f"aclnn{op.name}"), row["header"])
         first = [param["ctype"] for param in row["params"]] + ["uint64_t*", "aclOpExecutor**"]

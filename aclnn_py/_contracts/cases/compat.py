@@ -1,0 +1,39 @@
+"""Families and references for the operators that only torch_npu's calls tell of."""
+
+import itertools
+
+import numpy as np
+
+from aclnn_py._contracts.api import Array, Gen, Result, Samples, family, reference
+
+
+@family(lead="currentScale")
+def scaler_state(g: Gen) -> Samples:
+    for shape in ((1,), ()):
+        for scale, steps, found in itertools.product((1024.0, 2.0**127), (0, 2, 3), (0.0, 1.0)):
+            state = np.full(shape, scale), np.full(shape, steps), np.full(shape, found)
+            yield g.call(*state, 2.0, 0.25, 3)
+    for wide in range(3):
+        sizes = [2 if at == wide else 1 for at in range(3)]
+        values = np.ones(sizes[0]), np.ones(sizes[1], int), np.ones(sizes[2])
+        yield g.call(*values, 2.0, 0.5, 3).refused("shape-mismatch")
+
+
+@reference
+def update_scale(
+    scale: Array, steps: Array, found: Array, growth: float, backoff: float, interval: int
+) -> tuple[Array, Result]:
+    is_due = steps + 1 == interval
+    grows = is_due & (scale * growth <= np.finfo(np.float32).max)
+    factor = np.where(found != 0, backoff, np.where(grows, growth, 1))
+    return scale * factor, Result(np.where((found != 0) | is_due, 0, steps + 1), dtype="i32")
+
+
+@family(pointwise=True, promote=True)
+def shifted(g: Gen) -> Samples:
+    for shape in g.shapes():
+        yield g.call(g.tensor(shape), g.tensor(shape, 0, 7))
+    for count in (-1, 7, 8, 15, 16, 31, 32, 63, 64, 100):
+        counts = g.tensor((), count, count) if count >= 0 else g.tensor(())
+        yield g.call(g.specials(), counts).always()
+    yield g.call(g.tensor((2, 3)), g.tensor((4,))).refused("broadcast")

@@ -1,0 +1,1 @@
+"""Runs PyTorch programs on "npu" through the unmodified torch_npu wheel."""

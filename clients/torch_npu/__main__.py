@@ -1,0 +1,72 @@
+"""python -m clients.torch_npu PYTHON, where PYTHON has the packages of requirements.txt"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+BFLOAT16_MODEL = """
+import torch
+model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
+print(model(torch.ones(2, 8, dtype=torch.bfloat16).to("npu")).cpu())
+"""
+SWALLOWS_AN_ERROR = """
+import contextlib, torch
+x = torch.ones(3).to("npu")
+with contextlib.suppress(RuntimeError):
+    x.neg().cpu()
+x.add_(1).cpu()
+"""
+
+
+def run(mode: int, *words: str, quiet: bool = False) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [sys.executable, "-m", "aclnn_py", "run", *words],
+        env=os.environ | {"TASK_QUEUE_ENABLE": str(mode)},
+        capture_output=quiet,
+        text=True,
+    )
+
+
+def check_workloads(python: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--strict", "--trace", str(Path(folder) / "trace.jsonl")]
+        for mode in range(3):
+            click.echo(f"== TASK_QUEUE_ENABLE={mode}")
+            if run(mode, *flags, python, "-m", "clients.torch_npu.compare").returncode:
+                yield f"The workloads failed with TASK_QUEUE_ENABLE={mode}."
+
+
+def expect_failure(title: str, text: str, *words: str) -> Iterator[str]:
+    result = run(1, *words, quiet=True)
+    if result.returncode and text in result.stderr:
+        click.echo(f"== {title}: fails with {text}, as it must")
+    else:
+        yield f"{title} should fail with {text}. It gave {result.returncode}:\n{result.stderr}"
+
+
+def check_failures(python: str) -> Iterator[str]:
+    for soc in ("310P", "910A"):
+        yield from expect_failure(
+            f"bfloat16 on {soc}", "EZ1001", "--soc", soc, python, "-c", BFLOAT16_MODEL
+        )
+    yield from expect_failure(
+        "An error on the queue's thread",
+        "background-failure",
+        *("--faults", "Neg:phase2", python, "-c", SWALLOWS_AN_ERROR),
+    )
+
+
+@click.command()
+@click.argument("python", type=click.Path(exists=True, dir_okay=False))
+def main(python: str) -> None:
+    """Runs the workloads under strict in each mode of the task queue, then what must fail."""
+    if problems := [*check_workloads(python), *check_failures(python)]:
+        raise click.ClickException("\n".join(problems))
+
+
+main()
