@@ -40,6 +40,13 @@ DEFECTS = [
         "A mask that repeats over heads and batches is passed as one head of two batches.",
         "pseShift .* does not fit",
     ),
+    Defect(
+        "GET_ROWS",
+        "type=q8_0,.*vs0=1",
+        "ggml_cann_get_rows",
+        "A view of q8_0 rows is read as a whole tensor, with its scales in the wrong place.",
+        r"\[GET_ROWS\] (ERR|NaN|inf)",
+    ),
     *(
         Defect(
             group,
