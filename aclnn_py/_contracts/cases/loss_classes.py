@@ -9,7 +9,6 @@ from aclnn_py._contracts.api import (
     CallFacts,
     Fault,
     Gen,
-    Refused,
     Result,
     Sample,
     Samples,
@@ -130,10 +129,20 @@ def softmax_cross_entropy_with_logits(x: Array, labels: Array) -> tuple[Result, 
     return loss, Result(np.exp(logs) - labels, scale=np.exp(logs) * (1 - logs) + np.abs(labels))
 
 
-def _alphas(logs: Array, labels: Array, steps: int, blank: int, shape: Shape) -> Array:
-    """One sample's forward table, from a matrix of the moves between its states."""
+def _states(labels: Array, blank: int) -> Array:
     states = np.full(2 * len(labels) + 1, blank)
     states[1::2] = labels
+    return states
+
+
+def _labels(targets: Array, lengths: list[int]) -> list[Array]:
+    rows = targets if targets.ndim == 2 else np.split(targets, np.cumsum(lengths)[:-1])
+    return [row[:length].reshape(length) for row, length in zip(rows, lengths, strict=True)]
+
+
+def _alphas(logs: Array, labels: Array, steps: int, blank: int, shape: Shape) -> Array:
+    """One sample's forward table, from a matrix of the moves between its states."""
+    states = _states(labels, blank)
     gaps = np.subtract.outer(np.arange(len(states)), np.arange(len(states)))
     moves = (gaps == 0) | (gaps == 1) | (gaps == 2) & (states[:, None] != states)
     table, reached = np.full(shape, -np.inf), np.where(np.arange(len(states)) < 2, 0, -np.inf)
@@ -147,10 +156,9 @@ def _ctc_forward(
     logs: Array, targets: Array, steps: list[int], lengths: list[int], blank: int, width: int
 ) -> tuple[Array, Array]:
     batch = logs.reshape(len(logs), len(steps), -1)
-    rows = targets if targets.ndim == 2 else np.split(targets, np.cumsum(lengths)[:-1])
     tables = [
-        _alphas(batch[:, n], rows[n][:length], steps[n], blank, (len(logs), width))
-        for n, length in enumerate(lengths)
+        _alphas(batch[:, n], labels, steps[n], blank, (len(logs), width))
+        for n, labels in enumerate(_labels(targets, lengths))
     ]
     ends = [
         np.logaddexp.reduce(table[t - 1, max(2 * length - 1, 0) :])
@@ -226,39 +234,31 @@ def ctc_loss(
     return tuple(Result(values, scale=np.full(values.shape, len(logs))) for values in results)
 
 
-@reference(torch=True)
+@reference
 def ctc_loss_backward(
-    g: Any,
-    logs: Any,
-    targets: Any,
+    g: Array,
+    logs: Array,
+    targets: Array,
     steps: list[int],
     lengths: list[int],
-    losses: Any,
-    alphas: Any,
+    losses: Array,
+    alphas: Array,
     blank: int,
     zeroes: bool,
 ) -> Result:
-    import torch
-
     batch = logs.reshape(len(logs), len(steps), -1)
-    # PyTorch's kernel trusts its arguments.
-    if alphas.shape[:2] != (len(steps), len(logs)) or alphas.shape[2] <= 2 * max(lengths):
-        raise Refused("shape-mismatch")
-    if ((targets < 0) | (targets >= logs.shape[-1])).any():
-        raise Fault
-    if len(steps) != g.numel() or len(steps) != losses.numel() or sum(lengths) > targets.numel():
-        raise Refused("shape-mismatch")
-    alphas = alphas[..., : 2 * max(lengths) + 1].contiguous()
-    gradient = torch.ops.aten._ctc_loss_backward(
-        g.reshape(-1),
-        batch,
-        targets.long(),
-        steps,
-        lengths,
-        losses.reshape(-1),
-        alphas,
-        blank,
-        zeroes,
+    g, losses, values = g.reshape(len(steps)), losses.reshape(len(steps)), np.zeros(batch.shape)
+    for n, labels in enumerate(_labels(targets.astype(int), lengths)):
+        own, states = batch[: steps[n], n], _states(labels, blank)
+        # The paths from a state on are those up to it of the reversed problem.
+        betas = _alphas(own[::-1], labels[::-1], steps[n], blank, (steps[n], len(states)))
+        paths = alphas[n, : steps[n], : len(states)] + betas[::-1, ::-1] - own[:, states]
+        shares = np.exp(paths + losses[n]) @ np.eye(logs.shape[-1])[states]
+        values[: steps[n], n] = (
+            0 if zeroes and losses[n] == np.inf else (np.exp(own) - shares) * g[n]
+        )
+    reach = np.abs(g) * (len(logs) + np.nan_to_num(losses, posinf=0))
+    return Result(
+        values.reshape(logs.shape),
+        scale=(reach[:, None] * np.ones(batch.shape)).reshape(logs.shape),
     )
-    reach = (g.abs() * (len(logs) + losses.nan_to_num(posinf=0))).reshape(-1, 1).expand(batch.shape)
-    return Result(gradient.reshape(logs.shape), scale=reach.reshape(logs.shape))
