@@ -65,6 +65,13 @@ DEFECTS = [
         r"\[SET_ROWS\] (ERR|NaN|inf)",
     ),
     Defect(
+        "SWIGLU_CLAMP",
+        "type=bf16,",
+        "ggml_cann_swiglu_clamp",
+        "Silu's result is rounded to bf16 before the product, which the test's limit forbids.",
+        r"\[SWIGLU_CLAMP\] ERR = 0\.00000",
+    ),
+    Defect(
         "TIMESTEP_EMBEDDING",
         r".*dim=\d*[13579],",
         "ggml_cann_timestep_embedding",
