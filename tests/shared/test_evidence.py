@@ -23,6 +23,8 @@ REFUSED = {
     "D41": ("Cumsum", 0, "any", "bool"),
     "report 2": ("InplaceCosh", 0, "A2", "i32"),
 }
+# Where a message names a parameter otherwise than the header does.
+PRINTED_FOR = {"D05": "x2Scale"}
 ONLY_IN_A_MIX = {"D10", "D11", "D42"}  # no single list decides them
 
 # What devices ran, and what the clients' notes say that they pass, on an A2.
@@ -78,7 +80,7 @@ def test_printed_lists_are_those_of_some_soc(reports):
     for row in reports:
         name = row["op"].removeprefix("aclnn") if "whitelist" in row else ""
         if name in OPERATORS:
-            param = parameter(name, row["whitelist"]["param"])
+            param = parameter(name, PRINTED_FOR.get(row["id"], row["whitelist"]["param"]))
             printed = {CATALOG.dtype(dtype).name for dtype in row["whitelist"]["dtypes"]}
             socs = [CATALOG.soc(row["soc"]).name] if row["soc"] else CATALOG.socs
             assert printed in [set(param.accepted(soc)) for soc in socs], row["id"]

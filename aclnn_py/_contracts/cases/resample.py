@@ -30,8 +30,8 @@ def upsample_cases(g: Gen) -> Samples:
         scales = [g.random.choice((0.5, 0.625, 1, 1.125, 1.75, 2, 2.25)) for _ in _SCALES]
         size = [max(int(n * scale), 1) for n, scale in zip(extents, scales[-rank:], strict=True)]
         yield call((*leading, *extents), tuple(size), scales)
-    for scales in ([-1] * 3, [0.25] * 3, [64] * 3):
-        yield call(small, large, scales)
+    for unrelated in (-1, 0.25, 64):
+        yield call(small, large, [unrelated] * 3)
     yield call((1, 1, *[2] * (rank - 1), 300), (*[3] * (rank - 1), 7))
     yield call((1, 1, *[3] * (rank - 1), 2), (*[5] * (rank - 1), 300))
     yield call(small, (*large[1:], 0)).refused("attribute-range")
@@ -43,7 +43,7 @@ def upsample_cases(g: Gen) -> Samples:
 def keys_cubic(distance: Array, a: float) -> Array:
     x = np.abs(distance)
     near, far = (a + 2) * x**3 - (a + 3) * x**2 + 1, a * (x**3 - 5 * x**2 + 8 * x - 4)
-    return np.select([x <= 1, x < 2], [near, far])
+    return np.asarray(np.select([x <= 1, x < 2], [near, far]))
 
 
 def _matrix(kind: int, extent: int, size: int, aligns: bool, scale: float) -> Array:
@@ -56,7 +56,7 @@ def _matrix(kind: int, extent: int, size: int, aligns: bool, scale: float) -> Ar
     if kind <= NEAREST_EXACT:
         step = 0.5 if kind == NEAREST and size == 2 * extent else step
         position = (index + kind / 2).astype(np.float32) * np.float32(step)
-        return identity[np.minimum(position.astype(int), extent - 1)]
+        return np.asarray(identity[np.minimum(position.astype(int), extent - 1)])
     if kind >= LINEAR_ANTIALIASED:
         distance = (np.arange(extent) + 0.5 - step * (index[:, None] + 0.5)) / max(step, 1)
         is_cubic = kind == CUBIC_ANTIALIASED

@@ -26,9 +26,14 @@ def grid_sampler_cases(g: Gen) -> Samples:
     rank = int(g.constants["rank"])
 
     def call(
-        shape: Shape, grid: Shape, *modes: Any, mask: Any = (True, True), **how: Any
+        shape: Shape,
+        grid: Shape,
+        *modes: Any,
+        mask: Any = (True, True),
+        reach: float = 1.5,
+        whole: bool = False,
     ) -> Sample:
-        inputs = g.tensor(shape), g.tensor(grid, **({"low": -1.5, "high": 1.5} | how))
+        inputs = g.tensor(shape), g.tensor(grid, -reach, reach, whole=whole, dtype=g.dtype)
         if g.has("gradOutput"):
             return g.call(g.tensor((*shape[:2], *grid[1:-1])), *inputs, *modes, list(mask))
         return g.call(*inputs, *modes)
@@ -36,9 +41,7 @@ def grid_sampler_cases(g: Gen) -> Samples:
     small, points = (1, 2, *[4] * rank), (1, *[3] * rank, rank)
     for modes in itertools.product((0, 1), (ZEROS, BORDER, REFLECTION), (False, True)):
         yield call(small, points, *modes)
-        yield call(
-            small, points, *modes, low=-5, high=5, whole=g.random.random() < 0.5, dtype=g.dtype
-        )
+        yield call(small, points, *modes, reach=5, whole=g.random.random() < 0.5)
         yield call((2, 3, *g.shape(rank, 1, 5)), (2, *g.shape(rank, 1, 4), rank), *modes)
     plain = 0, ZEROS, False
     yield call((2, 20, *small[2:]), (2, *[1] * (rank - 1), 70, rank), *plain)
