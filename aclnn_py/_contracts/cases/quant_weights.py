@@ -41,7 +41,7 @@ def _product(
 def weight_quant_product_cases(g: Gen) -> Samples:
     yield _product(g, 2, 5, 3)
     sizes = [(3, 8, 8, 0), (1, 96, 72, 32), (2, 1112, 16, 96), (17, 296, 264, 64), (5, 72, 8, 32)]
-    for m, k, n, group in sizes:
+    for m, k, n, group in [*sizes, (1, 1088, 16, 64), (1, 64, 8, 0)]:
         for stored_as in ("i8", "transposed", "int4", "int4", "i32", "i32"):
             yield _product(g, m, k, n, group, stored_as)
     for m, k, n in [(515, 3, 2), (1, 1, 1), (4, 33, 1), (0, 3, 2), (2, 0, 3), (2, 3, 0)]:

@@ -65,7 +65,9 @@ static int64_t factor_count(const Blocking *blocking)
     return ceil_div(blocking->panel_depth, CODE_RUN) * blocking->panel_columns;
 }
 
-static Matrix restore_panel(const Job *job, Panel panel, float *values, float *scales)
+/* Adds the product of x and a panel to `sums`. */
+static void add_panel(const Job *job, Panel panel, Matrix x, Matrix sums, float *values,
+                      float *scales)
 {
     const Blocking *blocking = job->params;
     const Tensor *weight = &job->operands[WEIGHT];
@@ -81,14 +83,23 @@ static Matrix restore_panel(const Job *job, Panel panel, float *values, float *s
     const int8_t *bytes = (const int8_t *)weight->data +
                           (by_column ? panel.n : panel.k) * line_step +
                           (by_column ? panel.k : panel.n) / (blocking->is_int4 ? 2 : 1) * step;
+    const bool is_fused =
+        blocking->weights->dot && x.rows == 1 && by_column && step == 1 && length % CODE_RUN == 0;
     for (int64_t i = 0; i < lines; i++) {
         const int64_t at = by_column ? i * ceil_div(length, CODE_RUN) : i / CODE_RUN * length;
         const CodeLine line = {bytes + i * line_step, step,        blocking->is_int4, by_column,
                                scales + at,           offsets + at};
-        blocking->weights->restore(values + i * length, &line, length);
+        if (is_fused)
+            ((float *)sums.data)[i] += blocking->weights->dot((const float *)x.data, &line, length);
+        else
+            blocking->weights->restore(values + i * length, &line, length);
     }
     const Matrix restored = matrix_dense(values, ACL_FLOAT, lines, length);
-    return by_column ? matrix_transposed(restored) : restored;
+    const Matrix weights = by_column ? matrix_transposed(restored) : restored;
+    if (x.rows > FEW_ROWS)
+        gemm(sums, x, weights, 1, 1);
+    else if (!is_fused)
+        blocking->few_rows(sums, x, weights, 1, 1);
 }
 
 static void multiply_block(const Job *job, float *slot, int64_t m, int64_t n)
@@ -113,12 +124,8 @@ static void multiply_block(const Job *job, float *slot, int64_t m, int64_t n)
         for (int64_t k = 0; k < x.columns; k += blocking->panel_depth) {
             const Matrix part = matrix_columns(c, column, blocking->panel_columns);
             const Matrix a = matrix_columns(x, k, blocking->panel_depth);
-            const Matrix b = restore_panel(job, (Panel){k, n + column, a.columns, part.columns},
-                                           values, factors);
-            if (y.rows <= FEW_ROWS)
-                blocking->few_rows(part, a, b, 1, 1);
-            else
-                gemm(part, a, b, 1, 1);
+            add_panel(job, (Panel){k, n + column, a.columns, part.columns}, a, part, values,
+                      factors);
         }
     matrix_write(y, &blocking->to_half, c);
 }

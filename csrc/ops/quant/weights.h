@@ -16,4 +16,6 @@ typedef struct {
 
 typedef struct {
     void (*restore)(float *to, const CodeLine *line, int64_t count);
+    /* The product with x of a dense line of whole runs, which is never stored. It may be null. */
+    float (*dot)(const float *x, const CodeLine *line, int64_t count);
 } WeightKernel;
