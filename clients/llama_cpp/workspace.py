@@ -24,7 +24,7 @@ GRAPH_BACKEND = WORK / "graph" / "bin"
 LOGS = WORK / "logs"
 PIP_OPTIONS = ["--quiet", "--disable-pip-version-check"]
 
-# With native code, llama.cpp's own AMX kernels crash on hosts that list AMX and do not enable it.
+# A native build of llama.cpp's CPU backend was seen to die of an illegal instruction with q8_0.
 CMAKE_OPTIONS = [
     "-GNinja",
     "-DCMAKE_BUILD_TYPE=Release",
