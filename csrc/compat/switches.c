@@ -41,6 +41,17 @@ aclError api_aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo,
     return ACL_SUCCESS;
 }
 
+aclError api_aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active)
+{
+    REQUIRE(active, RULE_RUNTIME_ARGUMENT);
+    Device *device = NULL;
+    TRY(device_find(deviceId, &device));
+    if (flags)
+        *flags = 0;
+    *active = device->users > 0;
+    return ACL_SUCCESS;
+}
+
 aclError api_aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value)
 {
     TRY(check_choice("opt", (int)opt, COUNT_OF(system_options)));

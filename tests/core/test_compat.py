@@ -127,6 +127,21 @@ def test_the_version_and_the_cores():
     assert (ffi.string(version.version), cores[0]) == (b"9.1.0", 3)
 
 
+def test_a_device_is_active_from_its_setting_to_its_reset():
+    def is_active():
+        active = ffi.new("int32_t *")
+        acl.check(lib.aclrtGetPrimaryCtxState(63, ffi.NULL, active))
+        return active[0]
+
+    states = []
+    with acl.configure(devices=64):
+        for change in (lib.aclrtSetDevice, lib.aclrtResetDevice):
+            acl.check(change(63))
+            states.append(is_active())
+    acl.check(lib.aclrtSetDevice(0))
+    assert states == [1, 0]
+
+
 def test_the_first_failure_of_a_worker_ends_the_run():
     result = aclnn("run", sys.executable, "-c", WORKER)
     last = result.stderr.splitlines()[-1]

@@ -6,7 +6,7 @@
 #include "engine/loop.h"
 
 FOR_INTEGERS(unchanged, 1, VECTOR, a)
-FLOAT_KERNEL(ceil, 1, ceil(a));
+FLOAT_KERNEL(ceil, 1, ceil(a), INTEGER_LOOPS(unchanged));
 FLOAT_KERNEL(floor, 1, floor(a));
 FLOAT_KERNEL(trunc, 1, trunc(a));
 FOR_INTEGERS(frac, 1, VECTOR, (a & 0))
