@@ -21,7 +21,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${ACLNN_WERROR}>:-Werror> -fno-strict
                     -fno-math-errno -fno-trapping-math -ffp-contract=off -fno-plt)
 add_compile_definitions(_GNU_SOURCE)
 if(ACLNN_SANITIZE)
-  add_compile_options(-fsanitize=${ACLNN_SANITIZE} -fno-sanitize-recover=all -g -O1)
+  add_compile_options(-fsanitize=${ACLNN_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${ACLNN_SANITIZE})
 endif()
 
@@ -76,7 +76,11 @@ function(add_kernels isa)
 endfunction()
 
 add_kernels(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(ACLNN_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
+  # These builds are slow to compile, and every ISA has the same source.
+  target_compile_definitions(opapi PRIVATE BASELINE_ONLY)
+  target_compile_definitions(kernels_baseline PRIVATE BASELINE_ONLY)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   add_kernels(avx2 ${avx2})
   add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)

@@ -31,8 +31,8 @@ demo: build
 test: build $(VENV)/test.extra
 	$(BIN)/pytest -q -n auto
 
-# The C tests, plain and under the sanitizers.
-test-c: build
+# The C tests, plain and under the sanitizers. Then every operator under ASan and UBSan.
+test-c: build $(VENV)/test.extra
 	$(BIN)/ctest --test-dir build/dev --output-on-failure
 	for sanitizers in address,undefined thread; do \
 		folder=build/$${sanitizers%,*} && \
@@ -40,6 +40,10 @@ test-c: build
 			-DACLNN_C_TESTS=ON -DACLNN_SANITIZE=$$sanitizers && \
 		ninja -C $$folder --quiet && ctest --test-dir $$folder --output-on-failure || exit; \
 	done
+	cmake --install build/address --prefix build/address/installed >/dev/null
+	LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 \
+		aclnn check --level quick --home build/address/installed/_aclnn_native/home
 
 test-opinfo: build $(VENV)/test.extra
 	$(BIN)/python tests/opinfo

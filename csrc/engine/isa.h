@@ -8,7 +8,7 @@
 #define ISA_EXPAND(name, suffix) ISA_JOIN(name, suffix)
 #define ISA_SYMBOL(name) ISA_EXPAND(name, ISA_SUFFIX)
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(BASELINE_ONLY)
 #define ISA_DECLARE(Type, name) extern const Type name##_baseline, name##_avx2, name##_avx512
 #define ISA_PICK(name)                                                                             \
     (shim_settings()->isa == ISA_AVX512 ? &name##_avx512                                           \

@@ -1,9 +1,12 @@
 """python tests/opinfo [FOLDER | OPINFO NAME]...: prints the counts and every disagreement."""
 
+import os
 import sys
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 import harness
@@ -15,7 +18,7 @@ from aclnn_py._spec.operators import installed_operators
 
 warnings.simplefilter("ignore")
 torch.set_num_threads(1)
-acl.configure(checks="off")
+acl.configure(checks="off", threads=1)
 
 called = set()
 plan = Operator._plan
@@ -28,15 +31,23 @@ for folder in chosen:
     import_module(f"counterparts.{folder}")
 pairs = [pair for pair in harness.COUNTERPARTS if not names or pair.info in names]
 
+
+def outcome_of(at):
+    harness.run(pairs[at])
+    return pairs[at].cases, pairs[at].disagreements, called
+
+
 totals, deliberate = Counter(), {}
-for pair in pairs:
-    harness.run(pair)
-    totals += pair.cases + Counter({"disagree unexpectedly": len(pair.disagreements)})
-    for outcome in +pair.cases:
+with ProcessPoolExecutor(len(os.sched_getaffinity(0)), get_context("fork")) as pool:
+    outcomes = list(pool.map(outcome_of, range(len(pairs))))
+for pair, (cases, disagreements, symbols) in zip(pairs, outcomes, strict=True):
+    called |= symbols
+    totals += cases + Counter({"disagree unexpectedly": len(disagreements)})
+    for outcome in +cases:
         if outcome.startswith("differ"):
             deliberate.setdefault(outcome, set()).add(pair.info)
-    for text in pair.disagreements[:3]:
-        print(f"{pair.info} ({pair.form}; {len(pair.disagreements)} in all): {text}")
+    for text in disagreements[:3]:
+        print(f"{pair.info} ({pair.form}; {len(disagreements)} in all): {text}")
 
 print(f"{totals.total()} cases through {len(called)} operators")
 for outcome, count in totals.most_common():
