@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import aclnn_py as acl
+from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._spec.operators import installed_operators
 
 INCLUDE = acl.home() / "include"
@@ -96,3 +97,9 @@ def test_no_symbol_is_invented(runtime_table, exported, shared):
     known |= {op.symbol + half for op in OPERATORS for half in ("", "GetWorkspaceSize")}
     known |= set(re.findall(r"\w+", "".join(path.read_text() for path in shared.glob("clients/*"))))
     assert {name for name in exported - known if not name.startswith(("aclshim", "shim_"))} == set()
+
+
+def test_an_operator_of_the_table_is_exported_or_has_a_reason(operator_table):
+    omitted = installed_catalog().omitted.keys()
+    assert omitted & installed_operators().keys() == set()
+    assert operator_table.keys() - installed_operators().keys() == omitted
