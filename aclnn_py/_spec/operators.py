@@ -37,6 +37,7 @@ Source = str | int | float | None
 
 
 def snake_case(name: str) -> str:
+    name = re.sub(r"(?<=\d)D(?![a-z])", "d", name).replace("AdamW", "Adamw")
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 

@@ -14,6 +14,6 @@ def test_every_kind_of_length_has_full_precision(n):
 
 def test_the_ends_of_a_real_spectrum_have_no_phase():
     x = np.random.default_rng(0).normal(size=(300, 74)).astype(np.float32)
-    parts = ops.rfft1_d(x, 74)
+    parts = ops.rfft1d(x, 74)
     np.testing.assert_allclose(parts @ [1, 1j], np.fft.rfft(x.astype(float)), rtol=1e-6)
     assert not parts[:, [0, -1], 1].any()

@@ -78,6 +78,6 @@ def test_adam_w_follows_pytorch(amsgrad, maximize):
     for done in range(10):
         theirs.grad = torch.randn(50)
         settings = 0.01, 0.9, 0.5, 0.01, 1e-8, amsgrad, maximize
-        ops.apply_adam_wv2(*state, theirs.grad, np.array(done), *settings)
+        ops.apply_adamw_v2(*state, theirs.grad, np.array(done), *settings)
         optimizer.step()
     assert_close(state[0], theirs)

@@ -83,14 +83,14 @@ def test_grid_sampling_and_its_gradients(code, padding):
     x, grid = random(2, 19, 9, 8).requires_grad_(), (3 * random(2, 30, 31, 2)).requires_grad_()
     expected = F.grid_sample(x, grid, padding_mode=padding, align_corners=False)
     grad, inputs = random(*expected.shape, seed=1), (x.detach(), grid.detach(), 0, code)
-    assert_close(ops.grid_sampler2_d(*inputs), expected)
+    assert_close(ops.grid_sampler2d(*inputs), expected)
     gradients = torch.autograd.grad(expected, (x, grid), grad)
-    for actual, wanted in zip(ops.grid_sampler2_d_backward(grad, *inputs), gradients, strict=True):
+    for actual, wanted in zip(ops.grid_sampler2d_backward(grad, *inputs), gradients, strict=True):
         assert_close(actual, wanted)
 
 
 @pytest.mark.parametrize(("padding", "expected"), [(0, [1, 0, 0, 0]), (1, [1, 2, 1, 2])])
 def test_a_grid_that_is_not_finite_stays_inside_the_input(padding, expected):
     grid = np.array([[[[np.nan, 0], [np.inf, 0], [-np.inf, 0], [1e300, 0]]]])
-    values = ops.grid_sampler2_d(np.array([[[[1.0, 2]]]]), grid, 0, padding, True)
+    values = ops.grid_sampler2d(np.array([[[[1.0, 2]]]]), grid, 0, padding, True)
     assert values.ravel().tolist() == expected

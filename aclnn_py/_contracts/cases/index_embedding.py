@@ -57,7 +57,7 @@ def embedding_renorm(table: Array, indices: Array, limit: float, order: float) -
 
 @family(lead="weight")
 def embedding_bag_cases(g: Gen) -> Samples:
-    valid = {
+    valid: dict[str, object] = {
         "scaleGradByFreq": False,
         "sparse": False,
         "includeLastOffset": False,
@@ -70,6 +70,7 @@ def embedding_bag_cases(g: Gen) -> Samples:
         offsets = [0, *sorted(g.shape(3, 0, count)), *[count] * has_last]
         weight = g.tensor((5, g.random.choice((3, 3, 1, 530))))
         options = valid | {"mode": mode, "paddingIdx": padding, "includeLastOffset": has_last}
+        options["bagSize"] = (4,)  # given, since with a last offset one more is valid too
         yield g.call(weight, g.index((count,), 5), g.values(offsets, "i64"), **options)
         if mode == SUM:
             factors = g.tensor((count,))

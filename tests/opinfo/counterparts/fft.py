@@ -10,7 +10,7 @@ NORMS = {None: 1, "backward": 1, "forward": 2, "ortho": 3}
 def rfft(x, n=None, dim=-1, norm=None):
     if n is None:
         n = x.shape[dim] if x.ndim else 1
-    return torch.view_as_complex(torch.from_dlpack(ops.rfft1_d(x, n, dim, NORMS[norm])))
+    return torch.view_as_complex(torch.from_dlpack(ops.rfft1d(x, n, dim, NORMS[norm])))
 
 
 @counterpart("stft")

@@ -55,11 +55,11 @@ def sampling(mode="bilinear", padding_mode="zeros", align_corners=False):
 
 @counterpart(NN + "grid_sample")
 def grid_sample(x, grid, **options):
-    op = ops.grid_sampler2_d if x.ndim == 4 else ops.grid_sampler3_d
+    op = ops.grid_sampler2d if x.ndim == 4 else ops.grid_sampler3d
     return op(x, grid, *sampling(**options))
 
 
 @counterpart(NN + "grid_sample", form="gradient")
 def grid_sample_backward(g, _, x, grid, **options):
-    op = ops.grid_sampler2_d_backward if x.ndim == 4 else ops.grid_sampler3_d_backward
+    op = ops.grid_sampler2d_backward if x.ndim == 4 else ops.grid_sampler3d_backward
     return op(g, x, grid, *sampling(**options))
