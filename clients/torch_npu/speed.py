@@ -73,7 +73,9 @@ def seconds(step: Step) -> float:
 
 
 def main() -> None:
-    click.echo(f"{'':<26}{'cpu ms':>9}{'npu ms':>9}{'speed':>7}")
+    threads = torch.get_device_module("npu").get_device_properties(0).vector_core_num
+    torch.set_num_threads(threads)
+    click.echo(f"{f'{threads} threads':<26}{'cpu ms':>9}{'npu ms':>9}{'speed':>7}")
     speeds = []
     for steps in (mlp_steps, resnet_steps, gpt2_steps, llama_steps):
         on_cpu, on_npu = steps("cpu"), steps("npu")
