@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 import aclnn_py as acl
+from aclnn_py import _home
 from aclnn_py._cli.main import main
 
 TWICE = Path(__file__).parent / "twice"
@@ -76,7 +77,7 @@ def build_probe():
 
     def build(folder, home=None):
         home = home or acl.home()
-        toolkit = os.environ | {"ASCEND_HOME_PATH": str(home), "LD_LIBRARY_PATH": f"{home}/lib64"}
+        toolkit = os.environ | _home.environment(home)
         line = (folder / "probe.cpp").read_text().split("// Build: ")[1].splitlines()[0]
         strict = line.replace("-O2", "-Wall -Wextra -Werror")
         subprocess.run(strict, shell=True, cwd=folder, env=toolkit, check=True)

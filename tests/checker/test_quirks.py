@@ -18,6 +18,7 @@ FOUND = {
     "cast-none-silent": (["VectorCast"], "output-written", "kept their old bytes", 1),
     "foreach-first-50": (["ForeachMulList", "ForeachSqrt"], "output-written", "old bytes", 1),
     "strided-view-internal-error": (["Neg"], "valid-accepted", "phase 1 returned 561103", 2),
+    "reduced-precision-matmul": (["Convolution", "Mm"], "values", "outside the budget", 1),
 }
 
 

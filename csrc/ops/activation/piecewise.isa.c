@@ -16,7 +16,7 @@ REAL_KERNEL(threshold, 3, a <= b ? c : a);
 REAL_KERNEL(threshold_backward, 3, b <= c ? 0 : a);
 /* x, lowest, highest */
 REAL_KERNEL(hardtanh, 3, (a < b ? b : a) > c ? c : (a < b ? b : a));
-FLOAT_KERNEL(hardtanh_backward, 4, (b <= c) | (b >= d) ? 0 : a);
+FLOAT_KERNEL(hardtanh_backward, 4, ((b <= c) | (b >= d)) ? 0 : a);
 
 /* x, slope */
 FLOAT_KERNEL(leaky_relu, 2, a > 0 ? a : a * b);
@@ -24,14 +24,14 @@ FLOAT_KERNEL(leaky_relu_backward, 3, b > 0 ? a : a * c);
 FLOAT_KERNEL(prelu_weight_terms, 2, b > 0 ? 0 : a * b);
 
 /* x, lambda, and for shrink the bias */
-FLOAT_KERNEL(hardshrink, 2, (a >= -b) & (a <= b) ? 0 : a, .is_exact = true);
+FLOAT_KERNEL(hardshrink, 2, ((a >= -b) & (a <= b)) ? 0 : a, .is_exact = true);
 FLOAT_KERNEL(shrink, 3, a < -b ? a + c : a <= b ? 0 : a - c);
 FLOAT_KERNEL(softshrink, 2, a < -b ? a + b : a <= b ? a * 0 : a - b);
-FLOAT_KERNEL(shrink_backward, 3, (b >= -c) & (b <= c) ? 0 : a, .is_exact = true);
+FLOAT_KERNEL(shrink_backward, 3, ((b >= -c) & (b <= c)) ? 0 : a, .is_exact = true);
 
 #define RAMP(x) ((x) < 0 ? 0 : (x) > 6 ? 6 : (x))
 FLOAT_KERNEL(hardsigmoid, 1, RAMP(a + 3) / 6, .tabulates = true);
-FLOAT_KERNEL(hardsigmoid_backward, 2, (b > -3) & (b < 3) ? a / 6 : 0);
+FLOAT_KERNEL(hardsigmoid_backward, 2, ((b > -3) & (b < 3)) ? a / 6 : 0);
 
 /* In float32, its three roundings would pass 2 ULP. */
 LOOP1(hardswish_float, VECTOR, float, float, (a * (RAMP(a + 3.0) * (1.0 / 6))))

@@ -152,8 +152,11 @@ aclnnStatus plan_delta_rule(Plan *plan, const DeltaRuleArgs *args)
                                     args->numAcceptedTokens};
     const int64_t *states = args->stateRef->shape.dims;
     Tensor operands[SLOTS + 1];
-    Use uses[SLOTS + 1] = {WRITES(&operands[OUT]), UPDATES(args->stateRef),
-                           [PLACES] = READS(&operands[PLACES]), WRITES(&operands[SLOTS])};
+    Use uses[SLOTS + 1];
+    uses[OUT] = (Use)WRITES(&operands[OUT]);
+    uses[STATE] = (Use)UPDATES(args->stateRef);
+    uses[PLACES] = (Use)READS(&operands[PLACES]);
+    uses[SLOTS] = (Use)WRITES(&operands[SLOTS]);
     for (int i = QUERY; i <= ACCEPTED; i++) {
         uses[i] = (Use)READS(inputs[i] ? &operands[i] : NULL);
         if (inputs[i])

@@ -93,7 +93,7 @@ static void attend(ScoreBlock block, const Pieces *pieces)
            (size_t)(rows * extent(&block.operands[VALUE], CHANNEL)) * sizeof(float));
     for (int64_t row = 0; row < rows; row++) {
         const float sink = sinks ? sinks[block_head(&block, row)] : -INFINITY;
-        pieces->softmaxes[row] = (Softmax){sink, sink == -INFINITY ? 0 : 1 + (sink - sink)};
+        pieces->softmaxes[row] = (Softmax){sink, sink == -INFINITY ? 0 : isfinite(sink) ? 1 : NAN};
     }
     int64_t next = 0;
     int64_t end = 0;
