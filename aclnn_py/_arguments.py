@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from aclnn_py import _dlpack
 from aclnn_py._dtypes import code_of, dtype_of_code
+from aclnn_py._heap import delete_array
 from aclnn_py._library import check, created, ffi, lib
 from aclnn_py._tensor import Tensor, borrow, describe, empty, is_usable_in_place, usable_copy
 
@@ -51,7 +52,7 @@ class Operand:
         dims, rank = ffi.new("int64_t **"), ffi.new("uint64_t *")
         check(getter(self.handle, dims, rank))
         values = tuple(dims[0][0 : rank[0]])
-        lib.free(dims[0])  # type: ignore[attr-defined]  # libc's, which operator new uses too
+        delete_array(int(ffi.cast("uintptr_t", dims[0])))
         return values
 
     def _dtype_code(self) -> int:

@@ -13,6 +13,7 @@ from typing import Any
 
 from aclnn_py._contracts.call import Call, ScalarValue, TensorView
 from aclnn_py._contracts.dtypes import CODE, Shape
+from aclnn_py._heap import delete_array
 from aclnn_py._spec.operators import Operator, Param
 
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
@@ -285,7 +286,7 @@ class Library:
         dims, rank = ctypes.POINTER(c_int64)(), c_uint64()
         self._do("aclGetViewShape", tensor, byref(dims), byref(rank))
         shape = tuple(dims[: rank.value])
-        _libc.free(dims)
+        delete_array(dims)
         return shape
 
     def _run(self, call: Call, base: int, arguments: Sequence[Any]) -> Outcome:

@@ -52,7 +52,7 @@ def _declarations(headers: Mapping[str, str], operators: Mapping[str, Operator])
 
 def _ffi_module(declarations: str) -> str:
     builder = cffi.FFI()
-    builder.cdef(declarations + "void free(void *pointer);")
+    builder.cdef(declarations)
     builder.set_source("_aclnn_native.ffi", None)
     source = io.StringIO()
     builder.emit_python_code(source)  # type: ignore[arg-type]  # cffi takes a file too
