@@ -4,12 +4,15 @@ A counterpart takes a sample's arguments, as PyTorch would, and calls an operato
 """
 
 import inspect
+import random
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch.testing._internal import common_methods_invocations as opinfo
+from torch.testing._internal.common_utils import SEED
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import aclnn_py as acl
@@ -157,16 +160,30 @@ def _try_error(pair, sample):
     raise AssertionError("PyTorch raises an error, and we do not.")
 
 
+def _seeded(make, *arguments):
+    """As OpInfo.sample_inputs does it, but without walking the stack for each sample."""
+
+    def reseed():
+        for seed in (torch.default_generator.manual_seed, random.seed, np.random.seed):
+            seed(SEED)
+
+    reseed()
+    for sample in make(*arguments):
+        yield sample
+        reseed()
+
+
 def _trials(pair):
     info = INFOS[pair.info]
     for dtype in (getattr(torch, name) for name in DTYPES.split()):
         if info.supports_dtype(dtype, "cpu") and (
             pair.form != "gradient" or dtype.is_floating_point
         ):
-            torch.manual_seed(0)
-            yield from ((_try_sample, sample) for sample in info.sample_inputs("cpu", dtype))
+            for sample in _seeded(info.sample_inputs_func, info, "cpu", dtype, False):
+                yield _try_sample, sample
     if info.error_inputs_func and pair.form == "function":
-        yield from ((_try_error, error.sample_input) for error in info.error_inputs("cpu"))
+        for error in _seeded(info.error_inputs_func, info, "cpu"):
+            yield _try_error, error.sample_input
 
 
 def run(pair):

@@ -1,3 +1,5 @@
+import operator
+
 import numpy as np
 from harness import counterpart, require
 
@@ -5,7 +7,7 @@ from aclnn_py import ops
 
 
 def listed(value):
-    return [] if value is None else np.atleast_1d(value).astype(int).tolist()
+    return [] if value is None else list(map(operator.index, np.atleast_1d(value)))
 
 
 def output_size(x, size, rank):
