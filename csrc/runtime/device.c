@@ -1,5 +1,7 @@
 #include "runtime/device.h"
 
+#include <stdlib.h>
+
 #include "api_runtime.h"
 #include "checks/checks.h"
 #include "runtime/capture.h"
@@ -8,14 +10,32 @@
 static Device devices[MAX_DEVICES];
 static bool initialised;
 static _Thread_local aclrtContext current;
+static int default_device = -1;
+
+/* The rest of the file configures dumps and profiling, which are not modelled. */
+static int read_default_device(const char *path)
+{
+    static const char key[] = "\"default_device\"";
+    char text[4096] = "";
+    FILE *file = path ? fopen(path, "re") : NULL;
+    if (!file)
+        return -1;
+    text[fread(text, 1, sizeof text - 1, file)] = 0;
+    (void)fclose(file);
+    const char *value = strstr(text, key);
+    if (!value)
+        return -1;
+    value += strlen(key);
+    return (int)strtol(value + strspn(value, ":\" \t\r\n"), NULL, 10);
+}
 
 aclError api_aclInit(const char *configPath)
 {
-    (void)configPath; /* it configures dumps and profiling, which are not modelled */
     TRY(shim_settings_check());
     if (initialised)
         return shim_fail(RULE_INIT_REPEATED, "aclInit was already called in this process.");
     initialised = true;
+    default_device = read_default_device(configPath);
     return ACL_SUCCESS;
 }
 
@@ -111,7 +131,7 @@ Context *context_if_any(void)
     return context && is_active(context) ? context : NULL;
 }
 
-aclError context_current(Context **context)
+static aclError context_set_by_caller(Context **context)
 {
     *context = context_if_any();
     if (*context)
@@ -119,6 +139,13 @@ aclError context_current(Context **context)
     return shim_fail(RULE_CONTEXT_MISSING,
                      "This thread has no context%s. Call aclrtSetDevice on it.",
                      current ? ", since its own was reset or destroyed" : "");
+}
+
+aclError context_current(Context **context)
+{
+    if (!current && default_device >= 0)
+        TRY(api_aclrtSetDevice(default_device));
+    return context_set_by_caller(context);
 }
 
 aclError api_aclrtGetDeviceCount(uint32_t *count)
@@ -147,7 +174,7 @@ aclError api_aclrtGetDevice(int32_t *deviceId)
 {
     REQUIRE(deviceId, RULE_RUNTIME_ARGUMENT);
     Context *context = NULL;
-    TRY(context_current(&context));
+    TRY(context_set_by_caller(&context));
     *deviceId = context->device->id;
     return ACL_SUCCESS;
 }
@@ -237,7 +264,7 @@ aclError api_aclrtGetCurrentContext(aclrtContext *context)
 {
     REQUIRE(context, RULE_RUNTIME_ARGUMENT);
     Context *found = NULL;
-    TRY(context_current(&found));
+    TRY(context_set_by_caller(&found));
     *context = found->handle;
     return ACL_SUCCESS;
 }

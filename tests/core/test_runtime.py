@@ -173,3 +173,17 @@ def test_memory_and_streams_can_be_released_after_a_reset_and_a_finalise():
         "lib.aclrtFree(memory[0])",
     )
     assert statuses == [0] * 8
+
+
+def test_the_configuration_may_name_a_default_device(tmp_path):
+    configuration = tmp_path / "acl.json"
+    configuration.write_text('{"dump": {}, "defaultDevice": {"default_device" : "1"}}')
+    results, _ = in_new_process(
+        f"lib.aclInit({bytes(configuration)!r})",
+        "lib.aclrtGetDevice(device := ffi.new('int32_t *'))",
+        "lib.aclrtGetMemInfo(lib.ACL_HBM_MEM, ffi.new('size_t *'), ffi.new('size_t *'))",
+        "lib.aclrtGetDevice(device)",
+        "device[0]",
+        ACLNN_SHIM_DEVICES="2",
+    )
+    assert results == [0, 107002, 0, 0, 1]
