@@ -54,9 +54,10 @@ static int64_t next_count(const Lane *lanes, int lane_count, int64_t left)
 
 static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, int64_t count)
 {
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < count; i++)
-        out[i] = table[in[i]];
+    typedef uint16_t Eight __attribute__((vector_size(16), aligned(2))); /* one store for all */
+    for (const uint16_t *end = in + count; in < end; in += 8, out += 8)  /* a tile has the room */
+        *(Eight *)out = (Eight){table[in[0]], table[in[1]], table[in[2]], table[in[3]],
+                                table[in[4]], table[in[5]], table[in[6]], table[in[7]]};
 }
 
 static void map_range(const Job *job, int64_t begin, int64_t end)
