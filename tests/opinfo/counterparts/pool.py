@@ -1,5 +1,3 @@
-import operator
-
 import numpy as np
 from harness import counterpart, require
 
@@ -7,7 +5,7 @@ from aclnn_py import ops
 
 
 def listed(value):
-    return [] if value is None else list(map(operator.index, np.atleast_1d(value)))
+    return [] if value is None else np.atleast_1d(value).astype(int).tolist()
 
 
 def output_size(x, size, rank):
@@ -58,7 +56,9 @@ def register_averages(rank):
 def register_maxima(rank, forward, backward, has_indices=True):
     info = f"nn.functional.max_pool{rank}d"
 
-    @counterpart(info)
+    no_channels = {"an input without channels is just empty": lambda case: not case.input.numel()}
+
+    @counterpart(info, known=no_channels if rank == 3 else {})
     def maximum(x, *args, return_indices=False, **kwargs):
         require(has_indices or not return_indices)
         return values_and_indices(forward(x, *sliding(*args, **kwargs)), return_indices)
