@@ -1,5 +1,6 @@
 /* Our own thread pool: OpenMP hangs in a forked child, and shares its settings with the host. */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 
@@ -20,14 +21,23 @@ typedef struct {
     pthread_cond_t finished;
     int size;
     Batch *batch;
-    int seats; /* how many more workers the batch wants */
-    int working;
+    /* These change under the lock, and are atomic so that a waiter can poll without it. */
+    _Atomic int seats; /* how many more workers the batch wants */
+    _Atomic int working;
 } Pool;
 
 #define EMPTY_POOL                                                                                 \
     {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, NULL, 0, 0}
 
 static Pool pool = EMPTY_POOL;
+
+/* Waking a thread takes as long as a small launch, so a waiter polls briefly before it sleeps. */
+static void poll_until(const _Atomic int *count, bool is_zero)
+{
+    enum { POLLS = 400 };
+    for (int i = 0; i < POLLS && (*count == 0) != is_zero; i++)
+        sched_yield();
+}
 
 static void take_pieces(Batch *batch)
 {
@@ -54,6 +64,9 @@ static void *serve(void *unused)
         pthread_mutex_lock(&pool.lock);
         if (--pool.working == 0)
             pthread_cond_signal(&pool.finished);
+        pthread_mutex_unlock(&pool.lock);
+        poll_until(&pool.seats, false);
+        pthread_mutex_lock(&pool.lock);
     }
     return unused;
 }
@@ -98,6 +111,7 @@ void parallel_for(const Job *job, int64_t count, int64_t grain, RangeWork *work)
         return;
     }
     take_pieces(&batch);
+    poll_until(&pool.working, true);
     pthread_mutex_lock(&pool.lock);
     pool.seats = 0;
     while (pool.working > 0)
