@@ -52,7 +52,7 @@ test-install: $(VENV)/tools.stamp
 	tests/install.sh
 
 bench: build $(VENV)/test.extra
-	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks
 
 lint: build $(VENV)/lint.extra $(VENV)/test.extra
 	$(BIN)/ruff format --check .

@@ -1,0 +1,153 @@
+"""Calls operators as a C program does: phase 1 and phase 2 on ready descriptors."""
+
+import ctypes
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+import aclnn_py as acl
+from aclnn_py import ffi, lib
+from aclnn_py._dtypes import code_of
+from aclnn_py._spec.operators import Operator, installed_operators
+
+Call = tuple[Any, ...]  # an operator's name, and its arguments
+
+_FORMATS = {3: lib.ACL_FORMAT_NCL, 4: lib.ACL_FORMAT_NCHW}
+_REPEAT = """
+#include <stdbool.h>
+#include "acl/acl.h"
+typedef union { int64_t integer; double real; } Value;
+typedef int Phases(const Value *values, void *workspace, aclrtStream stream);
+int repeat(Phases **steps, Value **values, int count, void *workspace, aclrtStream stream,
+           int64_t times, bool waits) {
+    int status = 0;
+    for (int64_t time = 0; time < times && !status; time++) {
+        for (int i = 0; i < count && !status; i++)
+            status = steps[i](values[i], workspace, stream);
+        if (waits && !status)
+            status = aclrtSynchronizeStream(stream);
+    }
+    return status;
+}
+"""
+
+
+class _Value(ctypes.Union):
+    _fields_ = (("integer", ctypes.c_int64), ("real", ctypes.c_double))
+
+
+def _phases(op: Operator) -> str:
+    arguments = "".join(
+        f"({param.ctype})values[{i}].{'real' if param.kind == 'real' else 'integer'}, "
+        for i, param in enumerate(op.params)
+    )
+    return f"""
+        #include "{op.include}"
+        int phases(const Value *values, void *workspace, aclrtStream stream) {{
+            uint64_t size;
+            aclOpExecutor *executor;
+            int status = {op.symbol}GetWorkspaceSize({arguments}&size, &executor);
+            return status ? status : {op.symbol}(workspace, size, executor, stream);
+        }}"""
+
+
+@cache
+def _compiled(name: str) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        library, home = f"{folder}/driver.so", acl.home()
+        flags = ["-O2", "-shared", "-fPIC", f"-I{home}/include", f"-L{home}/lib64"]
+        command = ["cc", *flags, "-xc", "-", "-o", library, "-lopapi", "-lascendcl"]
+        source = _REPEAT + _phases(installed_operators()[name])
+        subprocess.run(command, input=source, text=True, check=True)
+        return ctypes.CDLL(library)
+
+
+@cache
+def _workspace() -> acl.Tensor:
+    return acl.empty(2 << 30, np.uint8)
+
+
+def _address(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
+
+
+def _dtype_code(dtype: torch.dtype) -> int:
+    return code_of(str(dtype).removeprefix("torch."))
+
+
+def _describe(tensor: torch.Tensor) -> Any:
+    shape, strides, rank = tuple(tensor.shape), tensor.stride(), tensor.ndim
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    dtype, tag = _dtype_code(tensor.dtype), _FORMATS.get(rank, lib.ACL_FORMAT_ND)
+    data = ffi.cast("void *", tensor.data_ptr())
+    return lib.aclCreateTensor(shape, rank, dtype, strides, 0, tag, [span], 1, data)
+
+
+class Program(ExitStack):
+    """Some calls, one after another. It owns their descriptors."""
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        super().__init__()
+        self.stream = self.enter_context(acl.Stream())
+        self.workspace_size = 0
+        self._values = [self._bind(*call) for call in calls]
+        steps = [ctypes.cast(_compiled(call[0]).phases, ctypes.c_void_p) for call in calls]
+        self._repeat = _compiled(calls[0][0]).repeat
+        self._arguments = (
+            (ctypes.c_void_p * len(calls))(*steps),
+            (ctypes.c_void_p * len(calls))(*map(ctypes.addressof, self._values)),
+            len(calls),
+            ctypes.c_void_p(_workspace().address),
+            ctypes.c_void_p(_address(self.stream.handle)),
+        )
+
+    def _owned(self, kind: str, handle: Any) -> Any:
+        self.callback(getattr(lib, f"aclDestroy{kind}"), handle)
+        return handle
+
+    def _convert(self, kind: str, value: Any) -> Any:
+        if value is None:
+            return ffi.NULL
+        match kind:
+            case "tensor":
+                return self._owned("Tensor", _describe(value))
+            case "tensor_list":
+                members = [_describe(member) for member in value]
+                return self._owned("TensorList", lib.aclCreateTensorList(members, len(members)))
+            case "scalar":
+                number = ffi.new("double *", value)
+                return self._owned("Scalar", lib.aclCreateScalar(number, lib.ACL_DOUBLE))
+            case "int_array":
+                return self._owned("IntArray", lib.aclCreateIntArray(value, len(value)))
+            case "bool_array":
+                return self._owned("BoolArray", lib.aclCreateBoolArray(value, len(value)))
+            case "string":
+                text = ffi.new("char[]", value.encode())
+                self.callback(ffi.release, text)
+                return text
+        return _dtype_code(value) if kind == "dtype" else value
+
+    def _bind(self, name: str, *arguments: Any) -> ctypes.Array[_Value]:
+        op = installed_operators()[name]
+        given = [self._convert(p.kind, each) for p, each in zip(op.params, arguments, strict=True)]
+        size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
+        acl.check(getattr(lib, f"{op.symbol}GetWorkspaceSize")(*given, size, executor))
+        acl.check(lib.aclDestroyAclOpExecutor(executor[0]))
+        self.workspace_size = max(self.workspace_size, size[0])
+        values = (_Value * len(given))()
+        for value, param, each in zip(values, op.params, given, strict=True):
+            if param.kind == "real":
+                value.real = each
+            else:
+                value.integer = _address(each) if isinstance(each, ffi.CData) else each
+        return values
+
+    def run(self, times: int = 1, waits: bool = True) -> None:
+        """Each time ends with a synchronise, if it waits."""
+        acl.check(self._repeat(*self._arguments, ctypes.c_int64(times), waits))
