@@ -23,7 +23,9 @@ static bool hands_in_work(const char *name)
 
 void checks_call_began(const char *name)
 {
-    has_waited = has_waited || starts_with(name, "aclrtSynchronize");
+    /* Every call comes by here, and one letter rules out most. */
+    if (name[strlen("aclrt")] == 'S' && !has_waited)
+        has_waited = starts_with(name, "aclrtSynchronize");
 }
 
 void checks_call_failed(const char *message)

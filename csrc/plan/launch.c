@@ -29,7 +29,8 @@ typedef struct {
     Plan *plan;
     int threads;
     bool completed;
-    Trim trims[MAX_TRIMS];
+    bool is_staged; /* some operand is not used in place */
+    Trim *trims;
     Interval *writes; /* those of the steps bound so far */
     void *private_memory;
     Slot *slots;
@@ -67,14 +68,14 @@ static void run_step(Launch *launch, int first, Fault *fault)
                .threads = launch->threads,
                .fault = fault,
                .trims = launch->trims};
-    for (int i = first; i < end; i++) {
-        if (launch->slots[i].staging == COPIED_AROUND_STEP)
-            transfer(&launch->slots[i], &launch->tensors[i], false);
+    for (int i = first; job.threads > 1 && i < end; i++)
         if (launch->slots[i].repeats)
             job.threads = 1;
-    }
+    for (int i = first; launch->is_staged && i < end; i++)
+        if (launch->slots[i].staging == COPIED_AROUND_STEP)
+            transfer(&launch->slots[i], &launch->tensors[i], false);
     step->kernel(&job);
-    for (int i = first; i < end; i++)
+    for (int i = first; launch->is_staged && i < end; i++)
         if (launch->slots[i].staging == COPIED_AROUND_STEP &&
             (launch->slots[i].operand->mode & ACCESS_WRITE))
             transfer(&launch->slots[i], &launch->tensors[i], true);
@@ -85,7 +86,7 @@ static void run_launch(Task *task, Fault *fault)
     Launch *launch = (Launch *)task;
     const int count = launch->plan->operand_count;
     const FloatMode host = float_mode_enter();
-    for (int i = 0; i < count; i++)
+    for (int i = 0; launch->is_staged && i < count; i++)
         if (launch->slots[i].staging == COPIED_FIRST)
             transfer(&launch->slots[i], &launch->tensors[i], false);
     for (int i = 0; i < count && fault->rule == RULE_NONE;
@@ -119,6 +120,12 @@ static void destroy_launch(Task *task)
     shim_free(launch);
 }
 
+static void stage(Launch *launch, Slot *slot, Staging staging)
+{
+    slot->staging = staging;
+    launch->is_staged = true;
+}
+
 static void bind_operand(Launch *launch, int at, const Step *step, const Operand *operand)
 {
     Slot *slot = &launch->slots[at];
@@ -147,7 +154,7 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     slot->repeats = (operand->mode & ACCESS_WRITE) && repeats != OVERLAP_NO;
     const int alignment = dtype_kind(tensor->dtype) == KIND_COMPLEX ? size / 2 : size;
     if (first & (uintptr_t)(alignment - 1))
-        slot->staging = COPIED_AROUND_STEP;
+        stage(launch, slot, COPIED_AROUND_STEP);
     if (operand->mode & ACCESS_WRITE) {
         slot->span = (Interval){.begin = access->bytes.begin, .end = access->bytes.end};
         shim_interval_insert(&launch->writes, &slot->span);
@@ -180,11 +187,18 @@ static bool clobbers(Interval *span, void *context)
     return shim_footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO;
 }
 
+/* Most steps write one output, which lies apart from their inputs. */
+static bool interval_may_meet(const Interval *root, uintptr_t begin, uintptr_t end)
+{
+    return root && root->reach > begin && (root->child[0] || root->begin < end);
+}
+
 /* Whether this step or an earlier one would write over an input before it has been read. */
 static bool is_clobbered(const Launch *launch, int input)
 {
     const Footprint *bytes = &launch->slots[input].access->bytes;
-    return shim_interval_find(launch->writes, bytes->begin, bytes->end, clobbers,
+    return interval_may_meet(launch->writes, bytes->begin, bytes->end) &&
+           shim_interval_find(launch->writes, bytes->begin, bytes->end, clobbers,
                               &(Read){launch, input}) != NULL;
 }
 
@@ -198,7 +212,7 @@ static void bind_steps(Launch *launch)
         for (int i = first; i < end; i++)
             if (launch->slots[i].access && launch->slots[i].operand->mode == ACCESS_READ &&
                 !launch->tensors[i].is_output && is_clobbered(launch, i))
-                launch->slots[i].staging = COPIED_FIRST;
+                stage(launch, &launch->slots[i], COPIED_FIRST);
     }
 }
 
@@ -235,6 +249,8 @@ static void move_to_private(Tensor *tensor, char *memory)
 
 static bool place_scratch(Launch *launch, char *workspace)
 {
+    if (launch->plan->workspace_size == 0 && !launch->is_staged)
+        return true;
     const int count = launch->plan->operand_count;
     const size_t own_workspace = bind_workspace(launch, workspace)
                                      ? 0
@@ -279,27 +295,32 @@ static bool may_skip_bytes(const Launch *launch)
     return inputs > 1 && selects && !is_elementwise;
 }
 
+/* Copied, because GCC would clear it with a string instruction that takes long to start. */
+static Launch blank_launch = {.task = {.run = run_launch, .destroy = destroy_launch}};
+
 Task *launch_new(Plan *plan, void *workspace)
 {
     const size_t count = (size_t)plan->operand_count;
-    Launch *launch = shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Slot)) +
-                                (count + 1) * sizeof(Access));
+    Launch *launch =
+        shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Slot)) +
+                   (count + 1) * sizeof(Access) + (size_t)plan->trim_count * sizeof(Trim));
     if (!launch)
         return NULL;
-    *launch = (Launch){.task = {.run = run_launch,
-                                .destroy = destroy_launch,
-                                .bindings = plan->executor.bindings,
-                                .binding_count = plan->executor.binding_count,
-                                .must_stay_finite = plan->executor.must_stay_finite},
-                       .plan = plan,
-                       .threads = shim_settings()->threads,
-                       .slots = (Slot *)(launch->tensors + count)};
+    const Settings *settings = shim_settings();
+    *launch = blank_launch;
+    launch->task.bindings = plan->executor.bindings;
+    launch->task.binding_count = plan->executor.binding_count;
+    launch->task.must_stay_finite = plan->executor.must_stay_finite;
+    launch->plan = plan;
+    launch->threads = settings->threads;
+    launch->slots = (Slot *)(launch->tensors + count);
     launch->task.accesses = (Access *)(launch->slots + count);
-    memcpy(launch->trims, plan->trims, (size_t)plan->trim_count * sizeof(Trim));
+    launch->trims = (Trim *)(launch->task.accesses + count + 1);
+    for (int i = 0; i < plan->trim_count; i++)
+        launch->trims[i] = plan->trims[i];
     plan->executor.references++;
     bind_steps(launch);
-    launch->task.may_skip_bytes =
-        shim_settings()->checks == CHECKS_STRICT && may_skip_bytes(launch);
+    launch->task.may_skip_bytes = settings->checks == CHECKS_STRICT && may_skip_bytes(launch);
     if (place_scratch(launch, workspace))
         return &launch->task;
     destroy_launch(&launch->task);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "common/float_mode.h"
+#include "plan/cache.h"
 #include "plan/elementwise.h"
 #include "plan/trace.h"
 #include "plan/view.h"
@@ -232,23 +233,23 @@ static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor
     return ACLNN_SUCCESS;
 }
 
-static void describe_open_outputs(const Request *request)
+ALWAYS_INLINE void describe_if_open(Plan *plan, const Tensor *tensor, TensorDescriptor *descriptor)
 {
-    for (int i = 0; i < request->item_count; i++) {
-        TensorDescriptor *descriptor = request->items[i].descriptor;
-        if (request->items[i].is_scalar || !descriptor->is_open)
-            continue;
-        const Tensor *tensor = &request->tensors[i];
-        if (tensor->dtype == ACL_DT_UNDEFINED) /* it was not asked for */
-            continue;
-        descriptor->is_open = false;
-        descriptor->dtype = tensor->dtype;
-        descriptor->rank = descriptor->storage_rank = tensor->shape.rank;
-        memcpy(descriptor->dims, tensor->shape.dims, sizeof tensor->shape.dims);
-        memcpy(descriptor->storage_dims, tensor->shape.dims, sizeof tensor->shape.dims);
-        memcpy(descriptor->strides, tensor->strides, sizeof tensor->strides);
-        view_describe(&request->plan->executor.bindings[tensor->buffer].view, tensor, descriptor);
-    }
+    if (!descriptor->is_open || tensor->dtype == ACL_DT_UNDEFINED) /* it was not asked for */
+        return;
+    descriptor->is_open = false;
+    descriptor->dtype = tensor->dtype;
+    descriptor->rank = descriptor->storage_rank = tensor->shape.rank;
+    memcpy(descriptor->dims, tensor->shape.dims, sizeof tensor->shape.dims);
+    memcpy(descriptor->storage_dims, tensor->shape.dims, sizeof tensor->shape.dims);
+    memcpy(descriptor->strides, tensor->strides, sizeof tensor->strides);
+    view_describe(&plan->executor.bindings[tensor->buffer].view, tensor, descriptor);
+}
+
+static void note_handles(Plan *plan, const Argument *given)
+{
+    for (int at = 0; at < plan->spec->param_count; at++)
+        plan->executor.handles[at] = handle_given(plan->spec, given, at);
 }
 
 /* Each pass covers every argument before the next begins, so a null outranks a bad dtype. */
@@ -270,8 +271,7 @@ static aclnnStatus resolve(Request *request)
     request->items = (Item *)(request->tensors + items);
     plan->executor.bindings = (Binding *)(request->items + items);
     plan->executor.handles = (const void **)(plan->executor.bindings + items);
-    for (int at = 0; at < count; at++)
-        plan->executor.handles[at] = handle_given(plan->spec, request->given, at);
+    note_handles(plan, request->given);
     request->item_count = 0;
     for (int at = 0; at < count; at++)
         TRY(find_items(request, at));
@@ -308,7 +308,7 @@ static uint64_t workspace_to_ask(const Plan *plan)
     return plan->workspace_size == 0 && token ? TOKEN_WORKSPACE : plan->workspace_size;
 }
 
-static aclnnStatus build(Request *request, aclOpExecutor **executor)
+static aclnnStatus build(Request *request, const PlanKey *key, aclOpExecutor **executor)
 {
     Plan *plan = request->plan;
     TRY(resolve(request));
@@ -316,12 +316,57 @@ static aclnnStatus build(Request *request, aclOpExecutor **executor)
     const aclnnStatus status = plan->spec->planner(plan, request->resolved);
     float_mode_leave(host);
     TRY(status);
+    plan->executor.must_stay_finite = shim_settings()->nonfinite && must_stay_finite(request);
+    plan->executor.workspace_asked = workspace_to_ask(plan);
+    TRY(plan_cache_keep(key, (KeptPlan){plan, request->tensors}));
     *executor = shim_handle_open(HANDLE_EXECUTOR, &plan->executor);
     if (!*executor)
         return OUT_OF_MEMORY;
-    describe_open_outputs(request);
-    plan->executor.must_stay_finite = shim_settings()->nonfinite && must_stay_finite(request);
-    plan->executor.workspace_asked = workspace_to_ask(plan);
+    for (int i = 0; i < request->item_count; i++)
+        if (!request->items[i].is_scalar)
+            describe_if_open(plan, &request->tensors[i], request->items[i].descriptor);
+    return ACLNN_SUCCESS;
+}
+
+static aclnnStatus plan_afresh(const OperatorSpec *spec, const Argument *given, const PlanKey *key,
+                               uint64_t *workspaceSize, aclOpExecutor **executor)
+{
+    Request request;
+    request.plan = plan_new(spec);
+    request.params = spec->params;
+    request.given = given;
+    if (!request.plan)
+        return OUT_OF_MEMORY;
+    const aclnnStatus status = build(&request, key, executor);
+    if (status == ACLNN_SUCCESS)
+        *workspaceSize = request.plan->executor.workspace_asked;
+    else
+        executor_release(&request.plan->executor);
+    return status;
+}
+
+/* Makes the plan of an earlier call this one's. */
+static aclnnStatus plan_again(const KeptPlan *kept, const Argument *given, const PlanKey *key,
+                              uint64_t *workspaceSize, aclOpExecutor **executor)
+{
+    Plan *plan = kept->plan;
+    *executor = shim_handle_open(HANDLE_EXECUTOR, &plan->executor);
+    if (!*executor)
+        return OUT_OF_MEMORY;
+    plan->executor.references++;
+    plan->executor.repeatable = false;
+    note_handles(plan, given);
+    Binding *binding = plan->executor.bindings;
+    for (int i = 0; i < key->item_count; i++) {
+        TensorDescriptor *descriptor = key->items[i].tensor;
+        if (!descriptor)
+            continue;
+        binding->address = descriptor->data;
+        binding->tensor = key->items[i].handle;
+        binding++;
+        describe_if_open(plan, &kept->items[i], descriptor);
+    }
+    *workspaceSize = plan->executor.workspace_asked;
     return ACLNN_SUCCESS;
 }
 
@@ -335,18 +380,11 @@ static aclnnStatus plan_locked(const OperatorSpec *spec, const Argument *given,
     REQUIRE(workspaceSize, RULE_NULL_ARGUMENT);
     TRY(shim_settings_check());
     TRY(shim_inject(INJECT_PHASE1, spec->name));
-    Request request;
-    request.plan = plan_new(spec);
-    request.params = spec->params;
-    request.given = given;
-    if (!request.plan)
-        return OUT_OF_MEMORY;
-    const aclnnStatus status = build(&request, executor);
-    if (status == ACLNN_SUCCESS)
-        *workspaceSize = request.plan->executor.workspace_asked;
-    else
-        executor_release(&request.plan->executor);
-    return status;
+    PlanKey key;
+    plan_key_read(&key, spec, given);
+    const KeptPlan *kept = plan_cache_find(&key);
+    return kept ? plan_again(kept, given, &key, workspaceSize, executor)
+                : plan_afresh(spec, given, &key, workspaceSize, executor);
 }
 
 aclnnStatus operator_plan(const OperatorSpec *spec, const Argument *given, uint64_t *workspaceSize,

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "plan/cache.h"
 #include "plan/promote.h"
 
 enum { CHUNK_SIZE = 3072, SCRATCH_ALIGNMENT = 64 };
@@ -8,6 +9,7 @@ enum { CHUNK_SIZE = 3072, SCRATCH_ALIGNMENT = 64 };
 
 struct Chunk {
     Chunk *next;
+    size_t total_size; /* of this one and the older ones */
     _Alignas(16) char bytes[];
 };
 
@@ -20,6 +22,11 @@ static void plan_destroy(Executor *executor)
     }
 }
 
+size_t plan_size(const Plan *plan)
+{
+    return plan->chunks->total_size;
+}
+
 void *plan_alloc(Plan *plan, size_t size)
 {
     size = round_up(size, 16);
@@ -29,6 +36,7 @@ void *plan_alloc(Plan *plan, size_t size)
         if (!chunk)
             return NULL;
         chunk->next = plan->chunks;
+        chunk->total_size = capacity + (plan->chunks ? plan_size(plan) : 0);
         plan->chunks = chunk;
         plan->spare = chunk->bytes;
         plan->spare_size = capacity;

@@ -99,11 +99,11 @@ static Overlap overlaps_itself(const Footprint *footprint)
     return OVERLAP_NO;
 }
 
-Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int element_size, int rank,
-                               const int64_t *shape, const int64_t *strides)
+/* Spreads a footprint of one run along the axes. */
+__attribute__((noinline)) static Overlap spread(Footprint *footprint, int element_size, int rank,
+                                                const int64_t *shape, const int64_t *strides)
 {
     bool repeats = false;
-    footprint_of_range(footprint, (const void *)first, (size_t)element_size);
     for (int axis = rank - 1; axis >= 0; axis--) {
         if (shape[axis] == 1)
             continue;
@@ -131,4 +131,16 @@ Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int elemen
     if (repeats)
         return OVERLAP_YES;
     return footprint->rank == 0 ? OVERLAP_NO : overlaps_itself(footprint);
+}
+
+Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int element_size, int rank,
+                               const int64_t *shape, const int64_t *strides)
+{
+    int64_t count = 1;
+    int axis = rank;
+    for (; axis > 0 && (strides[axis - 1] == count || shape[axis - 1] == 1); axis--)
+        count *= shape[axis - 1];
+    const int64_t run = axis == 0 ? count * element_size : element_size;
+    footprint_of_range(footprint, (const void *)first, (size_t)run);
+    return axis == 0 ? OVERLAP_NO : spread(footprint, element_size, rank, shape, strides);
 }

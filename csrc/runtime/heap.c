@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "runtime/cache.h"
 #include "runtime/call.h"
 
 /* Each launch makes and frees a few objects that are too large for malloc's own quick cache. */
@@ -20,15 +21,29 @@ static unsigned next_spare;
 static int64_t live_count;
 static int64_t until_failure; /* 0: never */
 static bool keeps_failing;
+static void (*empty_cache)(void);
+
+void shim_cache_register(void (*empty)(void))
+{
+    empty_cache = empty;
+}
+
+void cache_empty(void)
+{
+    if (empty_cache)
+        empty_cache();
+}
 
 void shim_heap_fail_at(int64_t nth, bool persistent)
 {
+    cache_empty();
     until_failure = nth;
     keeps_failing = persistent;
 }
 
 int64_t shim_heap_live_count(void)
 {
+    cache_empty();
     return live_count;
 }
 
@@ -53,17 +68,21 @@ void *heap_try_realloc_permanent(void *memory, size_t size)
     return must_fail() ? NULL : realloc(memory, size);
 }
 
+static void *refuse(size_t size)
+{
+    shim_fail(RULE_HOST_MEMORY, "The host has no %zu bytes to spare.", size);
+    return NULL;
+}
+
 void *shim_realloc_permanent(void *memory, size_t size)
 {
     void *resized = heap_try_realloc_permanent(memory, size);
-    if (!resized)
-        shim_fail(RULE_HOST_MEMORY, "The host has no %zu bytes to spare.", size);
-    return resized;
+    return resized ? resized : refuse(size);
 }
 
 static void *take_spare(size_t size)
 {
-    for (int i = 0; size >= SMALLEST_SPARE && until_failure == 0 && i < MAX_SPARES; i++) {
+    for (int i = 0; i < MAX_SPARES; i++) {
         if (size <= spares[i].size && spares[i].size - size < SMALLEST_SPARE) {
             spares[i].size = 0;
             return spares[i].memory;
@@ -88,9 +107,13 @@ static void keep_spare(void *memory, size_t size)
 
 void *shim_alloc(size_t size)
 {
-    void *memory = take_spare(size);
-    memory = memory ? memory : shim_realloc_permanent(NULL, size);
-    live_count += memory != NULL;
+    if (must_fail())
+        return refuse(size);
+    void *memory = size >= SMALLEST_SPARE ? take_spare(size) : NULL;
+    memory = memory ? memory : malloc(size);
+    if (!memory)
+        return refuse(size);
+    live_count++;
     return memory;
 }
 

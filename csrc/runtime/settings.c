@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "api_runtime.h"
+#include "runtime/cache.h"
 #include "runtime/inject.h"
 
 /* Reads trimmed text, "" meaning the default. On failure it adds what is valid to `why`. */
@@ -304,6 +305,7 @@ static bool apply(int option, const char *label, const char *value, Text *why)
     if (!OPTIONS[option].parse(&next, text.chars, why))
         return false;
     settings = next;
+    cache_empty();
     texts[option] = text;
     bad_options &= ~(1U << option);
     return true;

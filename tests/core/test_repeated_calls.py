@@ -1,0 +1,60 @@
+"""Phase 1 keeps recent plans. No call may show any trace of an earlier one."""
+
+import numpy as np
+from support import bfloat16, refused
+
+import aclnn_py as acl
+from aclnn_py import ops
+
+
+def test_calls_that_differ_in_one_detail_get_their_own_results():
+    memory = np.arange(32, dtype=np.int32)
+    square = memory[:16].reshape(4, 4)
+    views = [square, square.T, square[::-1], square[:, :2]]
+    views += [memory[16:].reshape(4, 4), memory.reshape(4, 8)[:, ::2], square.view(np.float32)]
+    for _ in range(2):
+        for x in views:
+            for dim in (0, 1):
+                assert np.array_equal(ops.flip(x, [dim]), np.flip(x, dim))
+                assert np.array_equal(ops.cat([x, x[::-1]], dim), np.concatenate([x, x[::-1]], dim))
+            assert np.array_equal(ops.flip(x, [0, 1]), np.flip(x))
+            assert np.array_equal(ops.cat([x, x, x], 0), np.concatenate([x, x, x]))
+        for number in (2, 3, 2.5, True, 2 + 1j, 2 + 2j):
+            assert np.array_equal(ops.muls(np.complex64([1, 2]), number), [number, 2 * number])
+        for equation in ("abcdefgh->bacdefgh", "abcdefgh->bacdefhg"):
+            x = memory[:16].astype(np.float32).reshape(2, 2, 1, 1, 1, 1, 2, 2)
+            assert np.array_equal(ops.einsum([x], equation), np.einsum(equation, x))
+
+
+def test_two_executors_of_one_call_keep_their_own_addresses(schedule):
+    plans = [ops.neg.plan(acl.tensor(np.float32([n]))) for n in range(3)]
+    results = [plan.run() for plan in plans]
+    results.append(ops.neg(acl.tensor(np.float32([3]))))
+    assert [result.numpy()[0] for result in results] == [0, -1, -2, -3]
+
+
+def test_being_repeatable_is_not_inherited():
+    x = acl.tensor(np.float32([1]))
+    ops.inplace_adds.plan(x, 1).make_repeatable().close()
+    plan = ops.inplace_adds.plan(x, 1)
+    plan.run()
+    with acl.configure(checks="off"), refused("executor-stale", phase=2):
+        plan.run()
+
+
+def test_a_change_of_settings_applies_to_a_call_made_before():
+    x = np.ones(2, bfloat16)
+    ops.abs(x)
+    with acl.configure(soc="310P"), refused("dtype-unsupported"):
+        ops.abs(x)
+    assert ops.abs.plan(x).workspace_size == 0
+    with acl.configure(checks="strict"):
+        assert ops.abs.plan(x).workspace_size > 0
+
+
+def test_more_calls_than_are_kept_and_calls_too_large_to_keep():
+    values = np.arange(1200, dtype=np.float32)
+    for count in [*range(1200), *range(1200)]:
+        assert np.array_equal(ops.neg(values[:count]), -values[:count])
+    for count in [*range(36, 48), *range(36, 48), 300]:
+        assert np.array_equal(ops.cat(list(values[:count, None]), 0), values[:count])
