@@ -36,6 +36,8 @@ static Block *carve(int size_class)
             shim_fail(RULE_HOST_MEMORY, "The host cannot map %zu bytes.", slab_size);
             return NULL;
         }
+        if (slab_size > SLAB_SIZE) /* fewer faults and TLB misses */
+            (void)madvise(slab, slab_size, MADV_HUGEPAGE);
         classes[size_class].slab_next = (uintptr_t)slab;
         classes[size_class].slab_end = (uintptr_t)slab + slab_size;
     }
