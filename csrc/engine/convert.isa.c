@@ -76,7 +76,7 @@ CONVERTER(f16_f32, float, uint16_t, f16_to_float(x))
 CONVERTER(bf16_f32, float, uint16_t, bf16_to_float(x))
 CONVERTER(c64_c128, ComplexDouble, ComplexFloat, x)
 
-#ifdef __F16C__
+#if defined(__F16C__) || defined(__aarch64__)
 enum { F16_STEP = 8 };
 #else
 enum { F16_STEP = TILE * 2 }; /* the plain loops vectorise better than blocks of 8 */

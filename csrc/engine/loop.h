@@ -9,6 +9,8 @@
 
 #ifdef __F16C__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 typedef float complex ComplexFloat;
@@ -73,6 +75,10 @@ ALWAYS_INLINE void f16_widen8(float *to, const uint16_t *from)
 {
 #ifdef __F16C__
     _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from)));
+#elif defined(__aarch64__)
+    const float16x8_t halves = vreinterpretq_f16_u16(vld1q_u16(from));
+    vst1q_f32(to, vcvt_f32_f16(vget_low_f16(halves)));
+    vst1q_f32(to + 4, vcvt_high_f32_f16(halves));
 #else
     for (int i = 0; i < 8; i++)
         to[i] = f16_to_float(from[i]);
@@ -83,36 +89,56 @@ ALWAYS_INLINE void f16_narrow8(uint16_t *to, const float *from)
 {
 #ifdef __F16C__
     _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(_mm256_loadu_ps(from), 0));
+#elif defined(__aarch64__)
+    const float16x4_t low = vcvt_f16_f32(vld1q_f32(from));
+    vst1q_u16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(low, vld1q_f32(from + 4))));
 #else
     for (int i = 0; i < 8; i++)
         to[i] = f16_from_float(from[i]);
 #endif
 }
 
-/* For arithmetic so cheap that converting whole tiles would take most of the time. `element`
- * is the function of two floats that LOOP2 defined. */
-#define LOOP2_IN_HALVES(f16_name, bf16_name, element)                                              \
-    static void f16_name(void *out, const void *const *inputs, int64_t count)                      \
+/* Input `index` of a loop in halves, where those from `tensors` on are scalars. */
+#define HALF_INPUT(index, tensors, value) ((index) < (tensors) ? (value) : scalars[index])
+#define HALF_INPUTS_1(tensors, get) HALF_INPUT(0, tensors, get(0))
+#define HALF_INPUTS_2(tensors, get) HALF_INPUTS_1(tensors, get), HALF_INPUT(1, tensors, get(1))
+#define HALF_INPUTS_3(tensors, get) HALF_INPUTS_2(tensors, get), HALF_INPUT(2, tensors, get(2))
+#define HALF_INPUTS_4(tensors, get) HALF_INPUTS_3(tensors, get), HALF_INPUT(3, tensors, get(3))
+#define WIDENED(index) widened[index][i]
+#define LOWER_BF16(index) float_from_bits(INPUT(PairOfHalves, index) << 16)
+#define UPPER_BF16(index) float_from_bits(INPUT(PairOfHalves, index) & 0xffff0000U)
+#define TAKE_HALF_INPUTS(arity, tensors)                                                           \
+    const void *in[MAX_MAP_INPUTS];                                                                \
+    float scalars[arity] = {0};                                                                    \
+    memcpy(in, inputs, sizeof in);                                                                 \
+    for (int input = (tensors); input < (arity); input++)                                          \
+    scalars[input] = *(const float *)in[input]
+
+/* Defines NAME_f16 and NAME_bf16, for arithmetic so cheap that converting whole tiles would take
+ * most of the time. `element` is the function of floats that MAP_LOOP defined. bfloat16 goes two
+ * to a 32-bit lane, which saves widening and packing. */
+#define LOOPS_IN_HALVES(name, arity, tensors, element)                                             \
+    static void name##_f16(void *out, const void *const *inputs, int64_t count)                    \
     {                                                                                              \
-        const uint16_t *const in[] = {inputs[0], inputs[1]};                                       \
-        for (int64_t at = 0; at < count; at += 8) {                                                \
-            float a[8];                                                                            \
-            float b[8];                                                                            \
-            f16_widen8(a, in[0] + at);                                                             \
-            f16_widen8(b, in[1] + at);                                                             \
-            _Pragma("GCC unroll 1") for (int i = 0; i < 8; i++) a[i] = element(a[i], b[i]);        \
-            f16_narrow8((uint16_t *)out + at, a);                                                  \
+        TAKE_HALF_INPUTS(arity, tensors);                                                          \
+        _Pragma("GCC unroll 2") for (int64_t at = 0; at < VECTOR(count); at += 8)                  \
+        {                                                                                          \
+            float widened[arity][8];                                                               \
+            float results[8];                                                                      \
+            for (int input = 0; input < (tensors); input++)                                        \
+                f16_widen8(widened[input], (const uint16_t *)in[input] + at);                      \
+            _Pragma("GCC unroll 1") for (int i = 0; i < 8; i++) results[i] =                       \
+                element(HALF_INPUTS_##arity(tensors, WIDENED));                                    \
+            f16_narrow8((uint16_t *)out + at, results);                                            \
         }                                                                                          \
     }                                                                                              \
-    ALWAYS_INLINE uint32_t bf16_name##_upper(uint32_t a, uint32_t b)                               \
+    static void name##_bf16(void *out, const void *const *inputs, int64_t count)                   \
     {                                                                                              \
-        return bf16_round_bits(element(float_from_bits(a), float_from_bits(b)));                   \
-    }                                                                                              \
-    /* Two elements in each 32-bit lane, which saves widening and packing. */                      \
-    LOOP2(bf16_name, BF16_PAIRS, PairOfHalves, PairOfHalves,                                       \
-          bf16_name##_upper(a << 16, b << 16) >> 16 |                                              \
-              (bf16_name##_upper(a & 0xffff0000U, b & 0xffff0000U) & 0xffff0000U))
-#define BF16_PAIRS(count) (VECTOR(count) / 2)
+        TAKE_HALF_INPUTS(arity, tensors);                                                          \
+        INDEPENDENT for (int64_t i = 0; i < VECTOR(count) / 2; i++)((PairOfHalves *)out)[i] =      \
+            bf16_round_bits(element(HALF_INPUTS_##arity(tensors, LOWER_BF16))) >> 16 |             \
+            (bf16_round_bits(element(HALF_INPUTS_##arity(tensors, UPPER_BF16))) & 0xffff0000U);    \
+    }
 typedef uint32_t PairOfHalves __attribute__((aligned(2)));
 
 /* Entries of a MapKernel, for loops named NAME_float, NAME_int32 and so on. */
@@ -120,6 +146,9 @@ typedef uint32_t PairOfHalves __attribute__((aligned(2)));
 #define INTEGER_LOOPS(name) .loops[ACL_INT32] = name##_int32, .loops[ACL_INT64] = name##_int64
 #define COMPLEX_LOOP(name) .loops[ACL_COMPLEX128] = name##_complex
 #define HALF_LOOPS(f16, bf16) .loops[ACL_FLOAT16] = (f16), .loops[ACL_BF16] = (bf16)
+#define HALF_LOOPS_WITH_SCALARS(name, arity, tensors)                                              \
+    .loops_with_scalars = {name##_f16, name##_bf16},                                               \
+    .scalar_inputs = (1U << (arity)) - (1U << (tensors))
 
 /* One expression as the loops that those entries name. Integers that may overflow are computed as
  * unsigned, which wraps where signed arithmetic would be undefined. */
@@ -143,6 +172,12 @@ typedef uint32_t PairOfHalves __attribute__((aligned(2)));
 #define FLOAT_KERNEL(name, arity, expression, ...)                                                 \
     FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
     MAP_KERNEL(name, FLOAT_LOOPS(name), __VA_ARGS__)
+/* The same, for one or two instructions. The inputs after the first `tensors` tend to be scalars.
+ */
+#define CHEAP_KERNEL(name, arity, tensors, expression, ...)                                        \
+    FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
+    LOOPS_IN_HALVES(name, arity, tensors, name##_float_element)                                    \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), HALF_LOOPS_WITH_SCALARS(name, arity, tensors), __VA_ARGS__)
 /* For a function with a float32 form from float_math.h, and a float64 one from libm. */
 #define TUNED_KERNEL(name, arity, in_float, in_double, ...)                                        \
     MAP_LOOP(name##_float, arity, VECTOR, float, float, in_float)                                  \

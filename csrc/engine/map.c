@@ -1,28 +1,43 @@
-#include "engine/map.h"
-
 #include "engine/cursor.h"
+#include "engine/map_program.h"
+#include "engine/stream.h"
 
-enum { TABLE_SIZE = 1 << 16, WORTH_A_TABLE = 1 << 12 };
+/* A shorter row is cheaper gathered with its neighbours than given a call of its own. */
+enum { LONG_ROW = 2 * BLOCK };
+/* In bytes. A line that is streamed in part costs more than it saves. */
+enum { SHORTEST_STREAM = 2048 };
 
 /* One operand as a loop meets it. */
 typedef struct {
     Cursor cursor;
     int size;
-    bool is_uniform; /* one value throughout, which its tile already holds */
+    int period; /* if not 0, the input repeats after so many elements, and its tile holds them */
+    int phase;
     Tile tile;
 } Lane;
 
-static void start_lane(Lane *lane, const Job *job, int operand, int64_t begin, int64_t count)
+/* The length of the one value or short row that an input repeats, or 0. */
+static int period_of(const Walk *walk, int size, int64_t count)
 {
-    const MapProgram *program = job->params;
-    cursor_start(&lane->cursor, &job->operands[operand], &program->conversions[operand], begin);
-    lane->size = program->lane_sizes[operand];
-    lane->is_uniform = operand > 0 && lane->cursor.walk.rank == 1 && !lane->cursor.walk.steps[0];
-    if (lane->is_uniform) {
-        cursor_read(&lane->cursor, &lane->tile, lane->size, 1);
-        copy_run(lane->tile.bytes + lane->size, lane->size, lane->tile.bytes, 0,
-                 min_i64(TILE, (int64_t)round_up((size_t)count, BLOCK)) - 1, lane->size);
-    }
+    if (walk->rank > 2 || walk->steps[walk->rank - 1] != 0)
+        return 0;
+    if (walk->rank == 1)
+        return 1;
+    const int64_t row = walk->dims[0];
+    return 4 * row <= count && (row + TILE) * size <= (int64_t)sizeof(Tile) ? (int)row : 0;
+}
+
+static void hold_periods(Lane *lane, int64_t needed)
+{
+    char *tile = lane->tile.bytes;
+    const int64_t size = lane->size;
+    cursor_read(&lane->cursor, tile, lane->size, lane->period);
+    lane->phase = 0;
+    if (lane->period == 1)
+        copy_run(tile + size, size, tile, 0, needed - 1, lane->size);
+    else
+        for (int64_t held = lane->period; held < needed; held *= 2)
+            memcpy(tile + held * size, tile, (size_t)(min_i64(held, needed - held) * size));
 }
 
 static bool is_direct(const Lane *lane, int64_t count)
@@ -32,24 +47,60 @@ static bool is_direct(const Lane *lane, int64_t count)
 
 static const void *read_lane(Lane *lane, int64_t count)
 {
-    if (lane->is_uniform)
-        return &lane->tile;
+    if (lane->period) {
+        const char *values = lane->tile.bytes + (int64_t)lane->phase * lane->size;
+        if (lane->period > 1)
+            lane->phase = (lane->phase + (int)count) % lane->period;
+        return values;
+    }
     if (is_direct(lane, count))
         return walk_take(&lane->cursor.walk, count);
-    cursor_read(&lane->cursor, &lane->tile, lane->size, count);
     if (count % BLOCK != 0)
         memset(lane->tile.bytes + count * lane->size, 0,
                (size_t)((BLOCK - count % BLOCK) * lane->size));
+    cursor_read(&lane->cursor, &lane->tile, lane->size, count);
     return &lane->tile;
 }
 
-/* As many whole blocks as every operand has in place, or else a tile. */
-static int64_t next_count(const Lane *lanes, int lane_count, int64_t left)
+static void write_lane(Lane *lane, const void *values, int64_t count, bool streams)
 {
-    int64_t direct = left;
-    for (int i = 0; i < lane_count; i++)
-        direct = min_i64(direct, cursor_direct_run(&lanes[i].cursor));
-    return direct >= TILE ? direct - direct % BLOCK : min_i64(left, TILE);
+    Cursor *cursor = &lane->cursor;
+    if (!streams || !walk_dense_run(&cursor->walk)) {
+        cursor_write(cursor, values, lane->size, count);
+        return;
+    }
+    Tile converted;
+    if (cursor->conversion->count > 0) {
+        conversion_apply(cursor->conversion, &converted, values, count);
+        values = &converted;
+    }
+    Walk *walk = &cursor->walk;
+    for (int64_t done = 0, run = 0; done < count; done += run) {
+        run = min_i64(count - done, walk_left_in_row(walk));
+        stream_bytes(walk_take(walk, run), (const char *)values + done * walk->size,
+                     (size_t)(run * walk->size));
+    }
+}
+
+/* Whole blocks up to the end of the nearest long row, so that it can be used where it lies. One
+ * block then crosses that end. */
+static int64_t next_count(const Lane *lanes, int lane_count, int64_t most)
+{
+    int64_t count = most;
+    for (int i = 0; i < lane_count; i++) {
+        const Walk *walk = &lanes[i].cursor.walk;
+        if (!lanes[i].period && walk->dims[0] >= LONG_ROW)
+            count = min_i64(count, walk_left_in_row(walk));
+    }
+    return count < BLOCK                   ? min_i64(most, BLOCK)
+           : most <= TILE && count == most ? most
+                                           : count - count % BLOCK;
+}
+
+static bool needs_tile(const Lane *lane)
+{
+    const Walk *walk = &lane->cursor.walk;
+    return lane->period || !cursor_direct_run(&lane->cursor) || walk->dims[0] < LONG_ROW;
 }
 
 static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, int64_t count)
@@ -60,105 +111,113 @@ static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, in
                                 table[in[4]], table[in[5]], table[in[6]], table[in[7]]};
 }
 
-static void map_range(const Job *job, int64_t begin, int64_t end)
+static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, bool streams)
 {
-    const MapProgram *program = job->params;
     const int lane_count = 1 + program->input_count;
-    Lane lanes[1 + MAX_MAP_INPUTS];
     Lane *out = &lanes[0];
-    start_lane(out, job, 0, begin, end - begin);
-    for (int i = 1; i < lane_count; i++)
-        start_lane(&lanes[i], job, i, begin, end - begin);
-
-    for (int64_t left = end - begin, count = 0; left > 0; left -= count) {
-        count = next_count(lanes, lane_count, left);
-        const void *inputs[MAX_MAP_INPUTS] = {0};
+    for (Lane *lane = out + 1; lane < lanes + lane_count; lane++)
+        if (lane->period)
+            hold_periods(lane,
+                         min_i64(lane->period - 1 + TILE, (int64_t)round_up((size_t)left, BLOCK)));
+    int64_t most = streams ? TILE : left;
+    for (int i = 0; i < lane_count && most > TILE; i++)
+        most = needs_tile(&lanes[i]) ? TILE : most;
+    const void *inputs[MAX_MAP_INPUTS] = {0};
+    for (int64_t count = 0; left > 0; left -= count) {
+        count = left <= BLOCK ? left : next_count(lanes, lane_count, min_i64(left, most));
         for (int i = 1; i < lane_count; i++)
             inputs[i - 1] = read_lane(&lanes[i], count);
-        const bool in_place = is_direct(out, count);
+        if (!program->loop) {
+            write_lane(out, inputs[0], count, streams);
+            continue;
+        }
+        const bool in_place = !streams && is_direct(out, count);
         void *target = in_place ? walk_take(&out->cursor.walk, count) : out->tile.bytes;
         if (program->table)
             look_up(program->table, target, inputs[0], count);
         else
             program->loop(target, inputs, count);
         if (!in_place)
-            cursor_write(&out->cursor, target, out->size, count);
+            write_lane(out, target, count, streams);
     }
 }
 
-/* With no loop in between, the input converts straight into the output. */
-static void convert_range(const Job *job, int64_t begin, int64_t end)
+/* A fill, or a copy of one row to many. */
+static void repeat(Lane *out, Lane *in, int64_t left, bool streams)
 {
-    const MapProgram *program = job->params;
-    Walk out;
-    Cursor in;
-    walk_start(&out, &job->operands[0], begin);
-    cursor_start(&in, &job->operands[1], &program->conversions[1], begin);
-    if (in.conversion->count == 0) {
-        walk_copy(&out, &in.walk, end - begin);
+    const int64_t room = (int64_t)sizeof(Tile) / in->size;
+    const int64_t held = min_i64(left, room - room % in->period);
+    hold_periods(in, held);
+    for (; left > 0; left -= held)
+        write_lane(out, &in->tile, min_i64(left, held), streams);
+}
+
+/* With no loop in between, the input converts straight into the output. */
+static void convert(Lane *out, Cursor *in, int64_t left)
+{
+    Walk *walk = &out->cursor.walk;
+    if (in->conversion->count == 0) {
+        walk_copy(walk, &in->walk, left);
         return;
     }
-    for (int64_t left = end - begin, count = 0; left > 0; left -= count) {
-        count = min_i64(left, walk_dense_run(&out));
+    for (int64_t count = 0; left > 0; left -= count) {
+        count = min_i64(left, walk_dense_run(walk));
         if (count >= BLOCK) {
-            cursor_read(&in, walk_take(&out, count), out.size, count);
+            cursor_read(in, walk_take(walk, count), walk->size, count);
         } else {
-            Tile tile;
             count = min_i64(left, TILE);
-            cursor_read(&in, &tile, out.size, count);
-            walk_write(&out, &tile, count);
+            cursor_read(in, &out->tile, walk->size, count);
+            walk_write(walk, &out->tile, count);
         }
     }
 }
 
+void map_range(const MapProgram *program, const Tensor *operands, int64_t begin, int64_t end,
+               bool streams)
+{
+    const int64_t count = end - begin;
+    Lane lanes[1 + MAX_MAP_INPUTS];
+    int i = 0;
+    do {
+        Lane *lane = &lanes[i];
+        cursor_start(&lane->cursor, &operands[i], &program->conversions[i], begin);
+        lane->size = program->lane_sizes[i];
+        lane->period = i > 0 ? period_of(&lane->cursor.walk, lane->size, count) : 0;
+    } while (++i <= program->input_count);
+    if (!program->loop && lanes[1].period)
+        repeat(&lanes[0], &lanes[1], count, streams);
+    else if (program->loop || streams)
+        run_loop(program, lanes, count, streams);
+    else
+        convert(&lanes[0], &lanes[1].cursor, count);
+    if (streams)
+        stream_end();
+}
+
+bool map_streams(const MapProgram *program, const Tensor *operands)
+{
+    if (tensor_count(operands) * dtype_size(operands->dtype) < STREAMING_SIZE)
+        return false;
+    Walk out;
+    walk_start(&out, operands, 0);
+    if (walk_dense_run(&out) * out.size < SHORTEST_STREAM)
+        return false;
+    for (int i = 1; i <= program->input_count; i++)
+        if (operands[i].data == operands->data)
+            return false;
+    return true;
+}
+
+static void run_piece(const Job *job, int64_t begin, int64_t end)
+{
+    map_range(job->params, job->operands, begin, end, map_streams(job->params, job->operands));
+}
+
 void map_run(const Job *job)
 {
-    const MapProgram *program = job->params;
-    parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN,
-                 program->loop ? map_range : convert_range);
-}
-
-typedef struct Table {
-    struct Table *next;
-    MapLoop *loop;
-    aclDataType dtype;
-    uint16_t results[TABLE_SIZE];
-} Table;
-
-/* Runs the program itself, so that a small job without the table gets the same bytes. */
-static void fill_table(Table *table, const MapProgram *program)
-{
-    for (int i = 0; i < TABLE_SIZE; i++)
-        table->results[i] = (uint16_t)i;
-    const Tensor all = {.data = (char *)table->results,
-                        .dtype = table->dtype,
-                        .shape = {1, {TABLE_SIZE}},
-                        .strides = {1}};
-    map_range(&(Job){.operands = (Tensor[]){all, all}, .params = program}, 0, TABLE_SIZE);
-}
-
-bool map_use_table(MapProgram *program, aclDataType dtype, int64_t count)
-{
-    static Table *tables;
-    Table *table = tables;
-    while (table && (table->loop != program->loop || table->dtype != dtype))
-        table = table->next;
-    if (!table && count < WORTH_A_TABLE)
-        return true;
-    if (!table) {
-        table = shim_realloc_permanent(NULL, sizeof *table);
-        if (!table)
-            return false;
-        table->next = tables;
-        table->loop = program->loop;
-        table->dtype = dtype;
-        fill_table(table, program);
-        tables = table;
-    }
-    program->table = table->results;
-    for (int operand = 0; operand < 2; operand++) {
-        program->conversions[operand].count = 0;
-        program->lane_sizes[operand] = 2;
-    }
-    return true;
+    const int64_t count = tensor_count(job->operands);
+    if (count <= BLOCK)
+        map_range(job->params, job->operands, 0, count, false);
+    else if (!map_has_crossed_input(job) || !map_run_in_panels(job))
+        parallel_for(job, count, PARALLEL_GRAIN, run_piece);
 }

@@ -1,5 +1,6 @@
 #include "plan/elementwise.h"
 
+#include "engine/map_program.h"
 #include "plan/promote.h"
 
 static aclDataType wider(aclDataType dtype)
@@ -86,17 +87,32 @@ static aclnnStatus add_step(Plan *plan, const MapProgram *program, const Tensor 
                                        .uses = uses, .use_count = count});
 }
 
+/* Null unless the kernel has a 16-bit loop that takes these very scalars. */
+static MapLoop *loop_with_scalars(const Map *map, aclDataType dtype, const Tensor *out)
+{
+    if (!dtype_is_half(dtype) || out->dtype != dtype)
+        return NULL;
+    unsigned scalars = 0;
+    for (int i = 0; i < map->count; i++)
+        scalars |= (unsigned)(map->inputs[i]->is_scalar) << i;
+    const MapKernel *kernel = map->kernel;
+    return scalars == kernel->scalar_inputs ? kernel->loops_with_scalars[dtype == ACL_BF16] : NULL;
+}
+
 aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out)
 {
     const MapKernel *kernel = map->kernel;
-    const aclDataType lane = choose_lane(map, dtype, out);
-    MapProgram program = {.loop = kernel->loops[lane], .input_count = map->count};
+    MapLoop *const mixed = loop_with_scalars(map, dtype, out);
+    const aclDataType lane = mixed ? dtype : choose_lane(map, dtype, out);
+    MapProgram program = {.loop = mixed ? mixed : kernel->loops[lane], .input_count = map->count};
     TRY(check_has_loop(map, dtype));
 
     for (int i = 0; i < map->count; i++) {
         const Tensor *input = map->inputs[i];
         const bool is_bool = kernel->bool_inputs >> i & 1U;
-        const aclDataType target = is_bool ? ACL_BOOL : lane;
+        const aclDataType target = is_bool                     ? ACL_BOOL
+                                   : mixed && input->is_scalar ? ACL_FLOAT
+                                                               : lane;
         /* As in PyTorch, an input takes the result's dtype first, but a scalar gets no coarser
          * than FLOAT. */
         const bool stays_wide = input->is_scalar && dtype_is_half(dtype) && !kernel->is_exact;
@@ -147,7 +163,8 @@ aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to)
 {
     if (!to || tensors_coincide(from, to))
         return ACLNN_SUCCESS;
-    MapProgram program = {.input_count = 1};
+    const int size = dtype_size(to->dtype);
+    MapProgram program = {.input_count = 1, .lane_sizes = {size, size}};
     conversion_append(&program.conversions[1], from->dtype, to->dtype);
     return add_step(plan, &program, &from, to);
 }

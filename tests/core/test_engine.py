@@ -83,3 +83,52 @@ def test_logaddexp_is_exact_on_special_values(dtype, isa):
     with np.errstate(invalid="ignore"):
         exact = rounded(np.logaddexp(widened(a), widened(b)), dtype)
     assert_same(acl.ops.logaddexp(a, b)[involved], exact[involved])
+
+
+def random_view(random, shape, dtype):
+    """Its axes lie in memory in any order, and some are reversed, spaced out or repeated."""
+    order = random.permutation(len(shape))
+    steps = random.choice([1, 1, 1, 1, 1, 1, -1, 2, 0], len(shape))
+    extents = [max(1, n * abs(step)) for n, step in zip(shape, steps, strict=True)]
+    memory = random.integers(-9, 9, [extents[axis] for axis in order]).astype(dtype)
+    view = memory.transpose(np.argsort(order))[tuple(slice(None, None, s or 1) for s in steps)]
+    return np.broadcast_to(view, shape)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, *HALVES, np.float32, np.int64, np.complex128])
+def test_transposed_and_repeated_inputs(dtype, isa):
+    random = np.random.default_rng(np.dtype(dtype).itemsize)
+    for threads in [1, 3] * 12:
+        extents = [1, 2, 3, 16, 17, 33, 64, 100, 257, 520, 1030]
+        shape = [2**20]
+        while np.prod(shape) > 300_000:
+            shape = random.choice(extents, random.integers(2, 5)).tolist()
+        a, b = random_view(random, shape, dtype), random_view(random, shape, dtype)
+        margins = np.ones([*shape[:-1], shape[-1] + 2], dtype)
+        with acl.configure(threads=threads):
+            acl.ops.inplace_copy(margins[..., 1:-1], a)
+            assert (acl.ops.add(a, b) == a + b).all()
+            assert (acl.ops.cast(a, np.complex64) == a.astype(np.complex64)).all()
+        assert (margins[..., 1:-1] == a).all()
+        assert (margins[..., [0, -1]] == 1).all()
+
+
+@pytest.mark.parametrize("columns", [1025, 2049])
+def test_outputs_too_large_for_the_cache(columns):
+    """They are streamed, here from an odd address and with gaps between their rows."""
+    rows = 2**22 // columns + 2
+    x = np.random.default_rng(0).integers(-99, 99, (rows, columns)).astype(np.float32)
+    memory = np.ones((rows, columns + 2), np.float32)
+    out = memory[:, 1:-1]
+    for call, expected in [
+        (lambda: acl.ops.inplace_copy(out, x), x),
+        (lambda: acl.ops.inplace_fill_scalar(out, 3), 3),
+        (lambda: acl.ops.inplace_copy(out, x[0]), x[0]),
+        (lambda: acl.ops.inplace_copy(out, np.asfortranarray(x)), x),
+        (lambda: acl.ops.add(x, x[1], out=out), x + x[1]),
+        (lambda: acl.ops.cast(x.astype(np.int8), np.float32, out=out), x),
+        (lambda: acl.ops.neg(x.astype(np.float16), out=out), -x),
+    ]:
+        call()
+        assert (out == expected).all()
+        assert (memory[:, [0, -1]] == 1).all()

@@ -13,13 +13,14 @@ REAL_KERNEL(relu, 1, a < 0 ? 0 : a, HALF_LOOPS(relu_f16, relu_bf16), .is_exact =
 
 /* x, threshold, value */
 REAL_KERNEL(threshold, 3, a <= b ? c : a);
-REAL_KERNEL(threshold_backward, 3, b <= c ? 0 : a);
+FOR_INTEGERS(threshold_backward, 3, VECTOR, b <= c ? 0 : a)
+CHEAP_KERNEL(threshold_backward, 3, 2, b <= c ? 0 : a, INTEGER_LOOPS(threshold_backward));
 /* x, lowest, highest */
 REAL_KERNEL(hardtanh, 3, (a < b ? b : a) > c ? c : (a < b ? b : a));
 FLOAT_KERNEL(hardtanh_backward, 4, ((b <= c) | (b >= d)) ? 0 : a);
 
 /* x, slope */
-FLOAT_KERNEL(leaky_relu, 2, a > 0 ? a : a * b);
+CHEAP_KERNEL(leaky_relu, 2, 1, a > 0 ? a : a * b);
 FLOAT_KERNEL(leaky_relu_backward, 3, b > 0 ? a : a * c);
 FLOAT_KERNEL(prelu_weight_terms, 2, b > 0 ? 0 : a * b);
 

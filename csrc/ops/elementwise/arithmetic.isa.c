@@ -6,9 +6,10 @@ LOOP2(both, VECTOR, uint8_t, uint8_t, (a != 0) & (b != 0))
 #define OPERATION(name, expression, ...)                                                           \
     FOR_COMPLEX(name, 2, expression)                                                               \
     FOR_FLOATS(name, 2, VECTOR, expression)                                                        \
-    LOOP2_IN_HALVES(name##_f16, name##_bf16, name##_float_element)                                 \
+    LOOPS_IN_HALVES(name, 2, 2, name##_float_element)                                              \
+    LOOPS_IN_HALVES(name##_scalar, 2, 1, name##_float_element)                                     \
     MAP_KERNEL(name, FLOAT_LOOPS(name), COMPLEX_LOOP(name), HALF_LOOPS(name##_f16, name##_bf16),   \
-               __VA_ARGS__)
+               HALF_LOOPS_WITH_SCALARS(name##_scalar, 2, 1), __VA_ARGS__)
 
 FOR_WRAPPING_INTEGERS(add, 2, VECTOR, a + b)
 OPERATION(add, a + b, INTEGER_LOOPS(add), .loops[ACL_BOOL] = either);
@@ -27,19 +28,21 @@ OPERATION(div, a / b);
     FOR_COMPLEX(name, 3, a sign(b *c))                                                             \
     MAP_LOOP(name##_float, 3, VECTOR, float, float, fmaf(sign b, c, a))                            \
     MAP_LOOP(name##_double, 3, VECTOR, double, double, fma(sign b, c, a))                          \
-    MAP_KERNEL(name, FLOAT_LOOPS(name), INTEGER_LOOPS(name), COMPLEX_LOOP(name))
+    LOOPS_IN_HALVES(name, 3, 2, name##_float_element)                                              \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), INTEGER_LOOPS(name), COMPLEX_LOOP(name),                   \
+               HALF_LOOPS_WITH_SCALARS(name, 3, 2))
 
 SCALED(add_scaled, +);
 SCALED(sub_scaled, -);
 
 FOR_WRAPPING_INTEGERS(addcmul, 4, VECTOR, a + (d * b * c))
-FLOAT_KERNEL(addcmul, 4, a + (d * b * c), INTEGER_LOOPS(addcmul));
-FLOAT_KERNEL(addcdiv, 4, a + (d * b / c));
-FLOAT_KERNEL(cube, 1, (a * a * a));
+CHEAP_KERNEL(addcmul, 4, 3, a + (d * b * c), INTEGER_LOOPS(addcmul));
+CHEAP_KERNEL(addcdiv, 4, 3, a + (d * b / c));
+CHEAP_KERNEL(cube, 1, 1, (a * a * a));
 /* In double, where 1 - b * b neither overflows nor loses digits for a float. */
 FLOAT_KERNEL(tanh_backward, 2, (a * ((1.0 - b) * (1.0 + b))));
 /* From the nearer end, so that weights of 0 and 1 are exact. */
-FLOAT_KERNEL(lerp, 3, ((c > -0.5F) & (c < 0.5F)) ? a + c * (b - a) : b - (1 - c) * (b - a));
+CHEAP_KERNEL(lerp, 3, 2, ((c > -0.5F) & (c < 0.5F)) ? a + c * (b - a) : b - (1 - c) * (b - a));
 
 /* A quotient in float32 rounds to 16 bits as the exact one would, so it needs no table. */
 FOR_COMPLEX(reciprocal, 1, 1 / a)
