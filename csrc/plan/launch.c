@@ -4,6 +4,7 @@
 
 #include "common/float_mode.h"
 #include "engine/walk.h"
+#include "plan/fusion.h"
 #include "runtime/interval.h"
 
 enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
@@ -296,7 +297,19 @@ static bool may_skip_bytes(const Launch *launch)
 }
 
 /* Copied, because GCC would clear it with a string instruction that takes long to start. */
-static Launch blank_launch = {.task = {.run = run_launch, .destroy = destroy_launch}};
+static Launch blank_launch = {
+    .task = {.run = run_launch, .destroy = destroy_launch, .fusion = &elementwise_fusion}};
+
+bool launch_as_job(const Task *task, Kernel *kernel, Job *job)
+{
+    const Launch *launch = (const Launch *)task;
+    const Step *step = launch->plan->first_step;
+    if (!step || step->next || step->kernel != kernel || launch->private_memory ||
+        launch->slots[0].repeats)
+        return false;
+    *job = (Job){.operands = launch->tensors, .params = step->params, .threads = launch->threads};
+    return true;
+}
 
 Task *launch_new(Plan *plan, void *workspace)
 {

@@ -129,11 +129,10 @@ void capture_add(Stream *stream, Task *task)
              earlier = earlier->previous)
             checks_captured_unordered(task, earlier, other->stream);
     }
-    task->next = NULL;
+    graph_append(graph, task);
     task->previous = member->last;
-    task->ticket = member->now.after[index] = ++graph->count;
-    *(graph->head ? &graph->tail->next : &graph->head) = task;
-    graph->tail = member->last = task;
+    task->ticket = member->now.after[index] = graph->count;
+    member->last = task;
 }
 
 const CapturePoint *capture_point(const Stream *stream)

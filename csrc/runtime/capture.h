@@ -11,6 +11,7 @@ typedef struct {
     Device *device;
     Task *head;
     Task *tail;
+    Task *last_chain;
     uint64_t count;
 } Graph;
 
@@ -20,6 +21,7 @@ typedef struct {
     uint64_t after[MAX_CAPTURED_STREAMS];
 } CapturePoint;
 
+void graph_append(Graph *graph, Task *task);
 void graph_release(Graph *graph);
 
 void capture_add(Stream *stream, Task *task);

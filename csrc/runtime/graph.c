@@ -1,7 +1,8 @@
-/* Launching what was captured. */
+/* A graph: what was captured, and its launches. */
 #include "api_runtime.h"
 #include "checks/checks.h"
 #include "runtime/capture.h"
+#include "runtime/settings.h"
 
 typedef struct Replay Replay;
 
@@ -18,6 +19,27 @@ struct Replay {
     Proxy proxies[];
 };
 
+static bool can_join(const Task *chain, const Task *task)
+{
+    if (!chain || !task->fusion || chain->chain_length == MAX_CHAIN)
+        return false;
+    for (const Task *member = chain; member; member = member->next)
+        if (member->fusion != task->fusion || !task->fusion->can_follow(member, task))
+            return false;
+    return true;
+}
+
+void graph_append(Graph *graph, Task *task)
+{
+    task->next = NULL;
+    if (!can_join(graph->last_chain, task))
+        graph->last_chain = task;
+    graph->last_chain->chain_length++;
+    *(graph->head ? &graph->tail->next : &graph->head) = task;
+    graph->tail = task;
+    graph->count++;
+}
+
 void graph_release(Graph *graph)
 {
     if (--graph->references > 0)
@@ -33,6 +55,29 @@ static void run_proxy(Task *task, Fault *fault)
 {
     Task *original = ((Proxy *)task)->original;
     original->run(original, fault);
+}
+
+static void run_chain(Task *task, Fault *fault)
+{
+    (void)fault;
+    task->fusion->run(((Proxy *)task)->original, task->chain_length);
+}
+
+static void has_run(Task *task, Fault *fault)
+{
+    (void)task;
+    (void)fault;
+}
+
+/* Every member stays in the queue, so that the checks and the trace see what they would see. */
+static void fuse(Proxy *chain)
+{
+    const int length = chain->task.chain_length;
+    for (int i = 0; i < length; i++)
+        if (chain[i].task.stray || chain[i].task.injected_status)
+            return;
+    for (int i = 0; i < length; i++)
+        chain[i].task.run = i == 0 ? run_chain : has_run;
 }
 
 static void destroy_proxy(Task *task)
@@ -81,6 +126,10 @@ aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
         at_once |= proxy->task.is_untracked || original->calls_user;
         queue_push(queue, &proxy->task);
     }
+    /* The search for the first non-finite result needs each task's own. */
+    for (uint64_t i = 0; i < graph->count && !shim_settings()->nonfinite; i++)
+        if (replay->proxies[i].task.chain_length > 1)
+            fuse(&replay->proxies[i]);
     return queue_schedule(queue, at_once);
 }
 

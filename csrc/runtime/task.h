@@ -35,11 +35,21 @@ typedef struct {
 typedef struct Task Task;
 typedef struct Mark Mark;
 
+/* Lets a graph run a chain of tasks in one pass over memory. */
+typedef struct {
+    bool (*can_follow)(const Task *earlier, const Task *later);
+    /* The tasks are linked by `next`, and each can follow all before it. They cannot fault. */
+    void (*run)(const Task *first, int count);
+} Fusion;
+
+enum { MAX_CHAIN = 16 };
+
 struct Task {
     Origin origin;
     /* Runs outside the lock. Null for a task that only orders others. */
     void (*run)(Task *task, Fault *fault);
     void (*destroy)(Task *task);
+    const Fusion *fusion; /* may be null */
     Access *accesses;
     int access_count;
     bool calls_user;     /* its run is the user's code, which may take any time or call the API */
@@ -57,6 +67,7 @@ struct Task {
     uint64_t serial;   /* of the call that made it */
     bool is_untracked; /* it touches memory that could be gone by the time a deferred task ran */
     Task *next;
+    int chain_length;    /* in a graph, of the fused chain that it starts */
     Task *previous;      /* in a capture, on the same stream */
     uint64_t ticket;     /* its place in its stream, from 1 */
     Mark *awaits;        /* it cannot start before this is reached */

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "runtime/task.h"
+
+extern const Fusion elementwise_fusion;
