@@ -155,6 +155,25 @@ def streams(device: str) -> Results:
     return {"result": result, "reached": str(ready.query())}
 
 
+def layers(device: str) -> Results:
+    """Those whose operators are known only from torch_npu's calls."""
+    torch.manual_seed(0)
+    model = nn.LSTM(8, 12, batch_first=True).to(device)
+    x = samples(4, 6, 8)[0].to(device)
+    sequence, _ = model(x)
+    pooled = nn.functional.adaptive_max_pool2d(sequence, (3, 5))
+    torch.autograd.backward(pooled.square().sum())
+    u, sigma, vh = torch.linalg.svd(x, full_matrices=False)
+    return {
+        "sequence": sequence,
+        "distances": torch.cdist(x[0], x[1:]),
+        "singular values": sigma,
+        "rebuilt": u * sigma[:, None] @ vh,
+        "powers": torch.logspace(0, 2, 5, device=device),
+        **_gradients(model),
+    }
+
+
 # A tolerance is some units in the last place of the dtype, more where errors pass through many
 # layers or steps.
 WORKLOADS = {
@@ -166,4 +185,5 @@ WORKLOADS = {
     "llama": Workload(llama, 4e-2, "FlashAttentionScore FlashAttentionScoreGrad"),
     "autocast": Workload(autocast, 5e-3, "Addmm"),
     "streams": Workload(streams, 1e-5, "Matmul Tanh"),
+    "layers": Workload(layers, 1e-5, "LSTM LstmBackward AdaptiveMaxPool2dBackward Cdist Svd"),
 }

@@ -2,6 +2,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+import aclnn_py as acl
 from aclnn_py import ops
 
 
@@ -27,3 +28,24 @@ def test_only_the_part_of_a_box_that_meets_the_image_is_visited():
     boxes = np.array([[0, -end, -end, end, end] for end in ends], np.float32)
     pooled = ops.roi_align_v2(np.ones((1, 1, 4, 4), np.float32), boxes, 2, 2)
     np.testing.assert_allclose(pooled, 0, atol=1e-20)
+
+
+def test_deformable_attention_and_its_gradients_on_any_number_of_threads():
+    torch.manual_seed(0)
+    value, grad = torch.randn(2, 42, 4, 32), torch.randn(2, 300, 128)
+    location, weight = torch.rand(2, 300, 4, 1, 4, 2) * 1.2 - 0.1, torch.rand(2, 300, 4, 1, 4)
+    leaves = [each.double().requires_grad_() for each in (value, location, weight)]
+    planes = leaves[0].permute(0, 2, 3, 1).reshape(8, 32, 6, 7)
+    grid = 2 * leaves[1].transpose(1, 2).reshape(8, 300, 4, 2) - 1
+    terms = F.grid_sample(planes, grid, align_corners=False).view(2, 4, 32, 300, 4)
+    output = (terms.permute(0, 3, 1, 2, 4) * leaves[2]).sum(-1).flatten(2)
+    expected = [output, *torch.autograd.grad(output, leaves, grad.double())]
+    inputs = value, torch.tensor([[6, 7]]), torch.tensor([0]), location, weight
+    for threads in (1, 3):
+        with acl.configure(threads=threads):
+            actual = [
+                ops.multi_scale_deformable_attn_function(*inputs),
+                *ops.multi_scale_deformable_attention_grad(*inputs, grad),
+            ]
+        for ours, theirs in zip(actual, expected, strict=True):
+            torch.testing.assert_close(torch.from_dlpack(ours), theirs.float(), rtol=2e-7, atol=0)

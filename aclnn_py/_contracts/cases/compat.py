@@ -1,10 +1,11 @@
 """Families and references for the operators that only torch_npu's calls tell of."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import Array, Gen, Refused, Result, Samples, family, reference
 
 
 @family(lead="currentScale")
@@ -37,3 +38,46 @@ def shifted(g: Gen) -> Samples:
         counts = g.tensor((), count, count) if count >= 0 else g.tensor(())
         yield g.call(g.specials(), counts).always()
     yield g.call(g.tensor((2, 3)), g.tensor((4,))).refused("broadcast")
+
+
+@family
+def channel_sums_cases(g: Gen) -> Samples:
+    for shape in g.shapes(min_rank=2):
+        yield g.call(g.tensor(shape))
+    yield g.call(g.tensor((3,))).refused("rank-mismatch")
+
+
+@reference
+def channel_sums(x: Array) -> tuple[Result, Array]:
+    others = (0, *range(2, x.ndim))
+    return Result(x.sum(others), scale=np.abs(x).sum(others)), np.square(x).sum(others)
+
+
+def _gelu_gate(x: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -1.702 * x)))
+
+
+@reference
+def fast_gelu(x: Array) -> Array:
+    return np.asarray(x * _gelu_gate(x))
+
+
+@reference(extremes=False, signed_zeros=False)
+def fast_gelu_backward(grad: Array, x: Array) -> Array:
+    return np.asarray(grad * (_gelu_gate(x) + 0.4255 * x / np.cosh(0.851 * x) ** 2))
+
+
+@family(lead="out")
+def log_space_cases(g: Gen) -> Samples:
+    for start, end, steps in ((0, 3, 4), (1, 2, 1), (3, 4, 0), (2.5, -1.25, 9), (-3, 3, 1025)):
+        for base in (10.0, 2.0, 0.5, 1.0):
+            yield g.call(start, end, steps, base)
+    yield g.call(0, 3, 4, -2.0)
+    yield g.call(0, 1, -1, 10.0).refused("attribute-range")
+
+
+@reference
+def log_space(start: Any, end: Any, steps: int, base: float) -> Array:
+    if np.iscomplexobj(start) or np.iscomplexobj(end):
+        raise Refused("dtype-unsupported")
+    return np.logspace(float(start), float(end), steps, base=base)

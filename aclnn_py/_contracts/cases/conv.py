@@ -88,6 +88,9 @@ def convolution_cases(g: Gen) -> Samples:
         return g.call(x, g.tensor(layer.weight), bias, **layer.attributes(transposed) | attributes)
 
     yield from _layer_cases(g, call)
+    padded = _Layer((1, 2, 4, 5), 3, Window((3, 3), (1,), (2, 1)))
+    yield call(padded, False, padding=[2, 2, 1, 1]).always()
+    yield call(padded, False, padding=[2, 1, 2, 1]).refused("option-unsupported").shim_only()
     yield call(_LAYERS[0], False, "ND").refused("format-tag")
     yield call(_LAYERS[0], False, "NHWC").refused("format-tag").shim_only()
     yield g.call(g.tensor((2, 3)), g.tensor((2, 3))).refused("rank-mismatch")
@@ -142,7 +145,7 @@ def convolution(
     groups: int,
     _mode: int,
 ) -> Result:
-    window = Window(weight.shape[2:], stride, padding, dilation)
+    window = Window(weight.shape[2:], stride, padding[:: 1 + (len(padding) == 4)], dilation)
     if transposed:
         axes = zip(x.shape[2:], window.axes(x.ndim - 2), np.resize(extras, x.ndim - 2), strict=True)
         extents = [(n - 1) * s - 2 * p + d * (k - 1) + 1 + int(e) for n, (k, s, p, d), e in axes]

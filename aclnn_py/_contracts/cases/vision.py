@@ -1,5 +1,6 @@
-"""The family and references for csrc/ops/vision."""
+"""Families and references for csrc/ops/vision."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -69,3 +70,90 @@ def roi_align_backward(grad: Array, boxes: Array, shape: Shape, *options: Any) -
     for bins, (image, rows, columns) in zip(grad, _boxes(boxes, shape, *options), strict=True):
         both[:, image] += rows.T @ np.stack([bins, np.abs(bins)]) @ columns
     return Result(both[0], scale=both[1])
+
+
+@family
+def deformable_attention_cases(g: Gen) -> Samples:
+    def call(value: Shape, sizes: Any, starts: Any, queries: int, *last: int) -> Sample:
+        """`last` has the number of points, and then the last two extents of location."""
+        rows = (value[0], queries, value[2], len(sizes))
+        location, weight = g.tensor((*rows, *last[1:]), -0.4, 1.4), g.tensor((*rows, last[0]))
+        inputs = [g.tensor(value), np.array(sizes), np.array(starts), location, weight]
+        output = (value[0], queries, value[2] * value[3])
+        if g.has("gradOutput"):
+            names = ("gradValue", "gradLocation", "gradAttnWeight")
+            shapes = dict(zip(names, (value, location.shape, weight.shape), strict=True))
+            return g.call(*inputs, g.tensor(output), **shapes)
+        return g.call(*inputs, output=output)
+
+    small = (1, 6, 2, 3)
+    yield call(small, [[2, 3]], [0], 2, 3, 3, 2)
+    for levels, points in itertools.product((1, 2, 3), (1, 3, 4)):
+        sizes = g.rng.integers(1, 5, (levels, 2))
+        ends = np.cumsum(sizes.prod(1))
+        value = (g.random.randint(1, 2), int(ends[-1]), *g.shape(2, 1, 4))
+        level = sizes, ends - sizes.prod(1), g.random.randint(1, 4), points
+        yield call(value, *level, points, 2)
+        if g.has("gradOutput"):
+            yield call(value, *level, 2, points)
+    pairs = call(small, [[2, 3]], [0], 2, 2, 2, 2)
+    yield pairs.refused("option-unsupported").shim_only() if g.has("gradOutput") else pairs
+    for size, start in (([2, 3], 1), ([1, 1], -1), ([0, 3], 0), ([1 << 30, 1 << 30], 0)):
+        yield call(small, [size], [start], 2, 3, 3, 2).faults()
+    yield call(small, [[2, 3]], [0, 0], 2, 3, 3, 2).refused("shape-mismatch")
+    yield call(small, [[2, 3]], [0], 2, 3, 4, 2).refused("shape-mismatch")
+    yield call((*small, 1), [[2, 3]], [0], 2, 3, 3, 2).refused("rank-mismatch")
+
+
+@reference(torch=True)
+def deformable_attention(value: Any, sizes: Any, starts: Any, location: Any, weight: Any) -> Any:
+    import torch
+
+    total: Any = 0
+    for level, ((height, width), start) in enumerate(zip(sizes.tolist(), starts, strict=True)):
+        keys = value[:, start : start + height * width]
+        planes = keys.movedim(1, -1).flatten(0, 1).unflatten(-1, (height, width))
+        grid = 2 * location[:, :, :, level].transpose(1, 2).flatten(0, 1) - 1
+        samples = torch.nn.functional.grid_sample(planes, grid, align_corners=False)
+        by_head = samples.reshape(len(value), -1, *samples.shape[1:])
+        total += torch.einsum("bhcqp,bqhp->bqhc", by_head, weight[:, :, :, level]).flatten(2)
+    return total
+
+
+@reference(torch=True)
+def deformable_attention_grad(
+    value: Any, sizes: Any, starts: Any, location: Any, weight: Any, grad: Any
+) -> Any:
+    import torch
+
+    leaves = [each.requires_grad_() for each in (value, location, weight)]
+    points_first = location if location.shape[-1] == 2 else location.mT
+    output = deformable_attention(value, sizes, starts, points_first, weight)
+    return torch.autograd.grad(output, leaves, grad)
+
+
+@family
+def chamfer_cases(g: Gen) -> Samples:
+    def call(batch: int, n: int, m: int, width: int = 2, first: Any = None) -> Sample:
+        sets = g.tensor((batch, n, width)), g.tensor((batch, m, width))
+        matches = g.index((batch, n), m) if first is None else first, g.index((batch, m), n)
+        outs = {"gradXyz1": (batch, n, width), "gradXyz2": (batch, m, width)}
+        return g.call(*sets, *matches, g.tensor((batch, n)), g.tensor((batch, m)), **outs)
+
+    for sizes in ((2, 3, 4), (1, 1, 1), (3, 40, 2), (1, 5, 33), (0, 2, 2)):
+        yield call(*sizes)
+    yield call(1, 1, 2, first=np.array([[2]])).faults()
+    yield call(1, 2, 2, first=np.array([[0]])).refused("shape-mismatch")
+    yield call(1, 2, 2, 3).refused("shape-mismatch")
+
+
+@reference(torch=True)
+def chamfer_backward(first: Any, second: Any, to_second: Any, to_first: Any, *grads: Any) -> Any:
+    import torch
+
+    leaves = first.requires_grad_(), second.requires_grad_()
+    gaps = (
+        first - second.take_along_dim(to_second[..., None], 1),
+        second - first.take_along_dim(to_first[..., None], 1),
+    )
+    return torch.autograd.grad([gap.square().sum(-1) for gap in gaps], leaves, grads)

@@ -106,7 +106,16 @@ static aclnnStatus plan_with_any_tag(Plan *plan, const ConvolutionArgs *args)
 aclnnStatus plan_convolution(Plan *plan, const ConvolutionArgs *args)
 {
     TRY(check_channels_first(args->input, true));
-    return plan_with_any_tag(plan, args);
+    if (args->input->shape.rank != 4 || args->padding.length != 4)
+        return plan_with_any_tag(plan, args);
+    const int64_t *sides = args->padding.values;
+    if (sides[0] != sides[1] || sides[2] != sides[3])
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "padding is %s, and unequal ends of an axis are not implemented.",
+                         list_text(sides, 4).chars);
+    ConvolutionArgs by_axis = *args;
+    by_axis.padding = (IntArray){(const int64_t[]){sides[0], sides[2]}, 2};
+    return plan_with_any_tag(plan, &by_axis);
 }
 
 aclnnStatus plan_conv_depthwise2d(Plan *plan, const ConvDepthwise2dArgs *args)

@@ -7,7 +7,7 @@ enum { INT4_HIGHEST = 7, INT4_PER_WORD = 8 };
 aclnnStatus check_all_null(const Tensor *const *tensors, int count)
 {
     for (int i = 0; i < count; i++)
-        if (tensors[i])
+        if (tensors[i] && tensor_count(tensors[i]) > 0)
             return shim_fail(RULE_OPTION_UNSUPPORTED, "%s is not implemented, and must be null.",
                              tensors[i]->name);
     return ACLNN_SUCCESS;
