@@ -1,5 +1,5 @@
-/* OpenBLAS, loaded at first use and kept to one thread: its own split of the work would make the
- * bytes of a result depend on the thread count. */
+/* OpenBLAS, for double and complex products. It is loaded at first use and kept to one thread: its
+ * own split of the work would make the bytes of a result depend on the thread count. */
 #include <dlfcn.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -21,7 +21,6 @@ enum { LIBRARY_AND_TWO_BUFFERS = 100 << 20, MAX_CALLS = 64 };
      int)
 
 static struct {
-    void(*sgemm) GEMM_TYPE(float);
     void(*dgemm) GEMM_TYPE(double);
     void(*zgemm) GEMM_TYPE(const double *);
     void (*set_threads)(int);
@@ -60,8 +59,8 @@ static aclnnStatus check_address_space(void)
 static aclnnStatus reserve_buffers(void)
 {
     enum { SIDE = 128 }; /* smaller products take no buffer */
-    static float zeros[2][SIDE * SIDE];
-    blas.sgemm(ROW_MAJOR, AS_IS, AS_IS, SIDE, SIDE, SIDE, 1, zeros[0], SIDE, zeros[0], SIDE, 0,
+    static double zeros[2][SIDE * SIDE];
+    blas.dgemm(ROW_MAJOR, AS_IS, AS_IS, SIDE, SIDE, SIDE, 1, zeros[0], SIDE, zeros[0], SIDE, 0,
                zeros[1], SIDE);
     struct rlimit space = {0};
     getrlimit(RLIMIT_AS, &space);
@@ -72,11 +71,10 @@ static aclnnStatus reserve_buffers(void)
 
 static bool find_functions(void *library)
 {
-    blas.sgemm = dlsym(library, "scipy_cblas_sgemm");
     blas.dgemm = dlsym(library, "scipy_cblas_dgemm");
     blas.zgemm = dlsym(library, "scipy_cblas_zgemm");
     blas.set_threads = dlsym(library, "scipy_openblas_set_num_threads");
-    return blas.sgemm && blas.dgemm && blas.zgemm && blas.set_threads;
+    return blas.dgemm && blas.zgemm && blas.set_threads;
 }
 
 aclnnStatus gemm_prepare(void)
@@ -137,9 +135,7 @@ static void multiply_into_rows(Matrix c, Matrix a, Matrix b, double alpha, doubl
     const Layout right = layout_of(b);
     while (sem_wait(&blas.buffers) != 0) /* a signal cut it short */
         continue;
-    if (c.dtype == ACL_FLOAT)
-        CALL_GEMM(blas.sgemm, (float)alpha, (float)beta);
-    else if (c.dtype == ACL_DOUBLE)
+    if (c.dtype == ACL_DOUBLE)
         CALL_GEMM(blas.dgemm, alpha, beta);
     else
         CALL_GEMM(blas.zgemm, ((double[]){alpha, 0}), ((double[]){beta, 0}));

@@ -1,17 +1,8 @@
 /* Products of a few rows with a large matrix, whose time is that of reading the matrix once. */
+#include "engine/float_product.h"
 #include "engine/floats.h"
-#include "engine/isa.h"
-#include "engine/matrix.h"
 
-enum { MAX_STREAMS = 4, GROUP = 4, SPAN = 2048, LINE = 64 };
-
-typedef struct {
-    Matrix c;
-    Matrix a;
-    Matrix b;
-    float alpha;
-    float beta;
-} Operands;
+enum { STREAMS = 4, GROUP = 4, SPAN = 2048, LINE = 64 };
 
 /* A group that reaches past the last row repeats it, and its sums are dropped. */
 ALWAYS_INLINE const char *row_or_last(const Matrix *m, int64_t row, int size)
@@ -19,84 +10,94 @@ ALWAYS_INLINE const char *row_or_last(const Matrix *m, int64_t row, int size)
     return m->data + min_i64(row, m->rows - 1) * m->row_step * size;
 }
 
-/* Asks for what the next tile will read, once a cache line. The address may lie past the matrix. */
-ALWAYS_INLINE void fetch_ahead(const char *const *streams, int count, int64_t at, int64_t ahead)
+/* Asks for what a later tile will read. The address may lie past the matrix. */
+ALWAYS_INLINE void fetch_ahead(const char *const *streams, int count, int64_t ahead)
 {
-    if (at % LINE != 0)
-        return;
     for (int s = 0; s < count; s++)
         __builtin_prefetch(
-            (const void *)((intptr_t)streams[s] + at + ahead)); // NOLINT(performance-no-int-to-ptr)
+            (const void *)((intptr_t)streams[s] + ahead)); // NOLINT(performance-no-int-to-ptr)
 }
 
-ALWAYS_INLINE void put(const Operands *o, float *result, float sum)
+/* The terms of one sum from `first` on, which fill no vector. */
+static float last_terms(const FloatProduct *p, int64_t row, int64_t column, int64_t first)
 {
-    *result = o->alpha * sum + (o->beta == 0 ? 0 : o->beta * *result);
+    const float *x = (const float *)p->a.data + row * p->a.row_step;
+    float sum = 0;
+    for (int64_t k = first; k < p->b.rows; k++)
+        sum +=
+            x[k] * float_at(p->b.data, k * p->b.row_step + column * p->b.column_step, p->b.dtype);
+    return sum;
 }
 
-/* `rows` by `columns` dot products. o->b is transposed, so that its rows are dense. */
-ALWAYS_INLINE void dot_tile(const Operands *o, int64_t row, int64_t column, int rows, int columns,
-                            aclDataType dtype)
+static void put(const FloatProduct *p, int64_t row, const float *sums)
+{
+    float *results = (float *)p->c.data + row * p->c.row_step;
+    const float *addend = p->addend + row * p->addend_step;
+    const float alpha = p->alpha;
+    const float beta = p->beta;
+    for (int64_t j = 0; j < p->c.columns; j++)
+        results[j] = alpha * sums[j] + (beta == 0 ? 0 : beta * addend[j]);
+}
+
+ALWAYS_INLINE void add_dot_terms(Floats (*sums)[STREAMS], const char *const *x,
+                                 const char *const *w, int64_t k, int rows, int columns,
+                                 aclDataType dtype)
+{
+    for (int j = 0; j < columns; j++) {
+        const Floats weights = floats_at(w[j], k, dtype);
+        for (int i = 0; i < rows; i++)
+            sums[i][j] = multiply_add(floats_at(x[i], k, ACL_FLOAT), weights, sums[i][j]);
+    }
+}
+
+/* `rows` by `columns` dot products, over the whole vectors of b's dense columns. */
+ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_t row,
+                            int64_t column, int rows, int columns, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
-    const int64_t depth = o->a.columns;
-    const int64_t next_tile = columns * o->b.row_step * size;
+    const Matrix lines = matrix_transposed(p->b);
     const char *x[GROUP];
-    const char *w[MAX_STREAMS];
-    Floats sums[GROUP][MAX_STREAMS];
+    const char *w[STREAMS];
+    Floats sums[GROUP][STREAMS];
     for (int j = 0; j < columns; j++)
-        w[j] = row_or_last(&o->b, column + j, size);
+        w[j] = row_or_last(&lines, column + j, size);
     for (int i = 0; i < rows; i++) {
-        x[i] = row_or_last(&o->a, row + i, sizeof(float));
+        x[i] = row_or_last(&p->a, row + i, sizeof(float));
         for (int j = 0; j < columns; j++)
             sums[i][j] = floats_of(0);
     }
+    const int turn = rows == 1 || WIDTH > 4 ? LINE / size : WIDTH;
     int64_t k = 0;
-    for (; k + WIDTH <= depth; k += WIDTH) {
-        fetch_ahead(w, columns, k * size, next_tile);
-        for (int j = 0; j < columns; j++) {
-            const Floats weights = floats_at(w[j], k, dtype);
-            for (int i = 0; i < rows; i++)
-                sums[i][j] = multiply_add(floats_at(x[i], k, ACL_FLOAT), weights, sums[i][j]);
-        }
+    for (; k + turn <= lines.columns; k += turn) {
+        fetch_ahead(w, columns, (k + columns * lines.row_step) * size);
+        for (int at = 0; at < turn; at += WIDTH)
+            add_dot_terms(sums, x, w, k + at, rows, columns, dtype);
     }
-    float totals[GROUP][MAX_STREAMS];
+#pragma GCC unroll 1
+    for (; k + WIDTH <= lines.columns; k += WIDTH)
+        add_dot_terms(sums, x, w, k, rows, columns, dtype);
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < columns; j++)
-            totals[i][j] = floats_total(sums[i][j]);
-    for (int64_t i = 0; i < min_i64(rows, o->c.rows - row); i++)
-        for (int64_t j = 0; j < min_i64(columns, o->c.columns - column); j++) {
-            float total = totals[i][j];
-            for (int64_t tail = k; tail < depth; tail++)
-                total += float_at(x[i], tail, ACL_FLOAT) * float_at(w[j], tail, dtype);
-            put(o, (float *)o->c.data + (row + i) * o->c.row_step + column + j, total);
-        }
+            totals[i][column + j] = floats_total(sums[i][j]);
 }
 
-ALWAYS_INLINE void by_columns(const Operands *o, int rows, int columns, aclDataType dtype)
-{
-    for (int64_t column = 0; column < o->c.columns; column += columns)
-        for (int64_t row = 0; row < o->c.rows; row += rows)
-            dot_tile(o, row, column, rows, columns, dtype);
-}
-
-/* Adds `streams` rows of b from `k` on, weighted by a, to `rows` rows of sums. */
-ALWAYS_INLINE void add_rows(const Operands *o, float (*sums)[SPAN], int64_t row, int64_t k,
+/* Adds `streams` dense rows of b from `k` on, weighted by a, to the whole vectors of the sums. */
+ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int64_t k,
                             int rows, int streams, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
-    const int64_t step = o->b.row_step;
-    const int64_t length = o->b.columns;
-    const char *w[MAX_STREAMS];
+    const int64_t step = p->b.row_step;
+    const int64_t length = p->b.columns;
+    const char *w[STREAMS];
     for (int s = 0; s < streams; s++)
-        w[s] = o->b.data + (k + s) * step * size;
-    float x[GROUP][MAX_STREAMS];
+        w[s] = p->b.data + (k + s) * step * size;
+    float x[GROUP][STREAMS];
     for (int i = 0; i < rows; i++)
         for (int s = 0; s < streams; s++)
-            x[i][s] = float_at(row_or_last(&o->a, row + i, sizeof(float)), k + s, ACL_FLOAT);
-    int64_t j = 0;
-    for (; j + WIDTH <= length; j += WIDTH) {
-        fetch_ahead(w, streams, j * size, step * size * 2 * streams);
+            x[i][s] = float_at(row_or_last(&p->a, row + i, sizeof(float)), k + s, ACL_FLOAT);
+    for (int64_t j = 0; j + WIDTH <= length; j += WIDTH) {
+        if (j * size % LINE == 0)
+            fetch_ahead(w, streams, (j + step * 2 * streams) * size);
         Floats partial[GROUP] = {0};
         for (int s = 0; s < streams; s++) {
             const Floats weights = floats_at(w[s], j, dtype);
@@ -106,61 +107,72 @@ ALWAYS_INLINE void add_rows(const Operands *o, float (*sums)[SPAN], int64_t row,
         for (int i = 0; i < rows; i++)
             *(Floats *)&sums[i][j] += partial[i];
     }
-    for (; j < length; j++)
-        _Pragma("GCC unroll 1") for (int s = 0; s < streams; s++)
-            _Pragma("GCC unroll 1") for (int i = 0; i < rows; i++) sums[i][j] +=
-            x[i][s] * float_at(w[s], j, dtype);
 }
 
-/* b has dense rows of at most SPAN elements. */
-ALWAYS_INLINE void by_rows(const Operands *o, int rows, aclDataType dtype)
+ALWAYS_INLINE void sum_vectors(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int rows,
+                               aclDataType dtype)
 {
-    _Alignas(LINE) float sums[GROUP][SPAN];
-    const int64_t length = o->c.columns;
-    for (int64_t row = 0; row < o->c.rows; row += rows) {
-        for (int i = 0; i < rows; i++)
-            memset(sums[i], 0, (size_t)length * sizeof(float));
-        int64_t k = 0;
-        for (; k + MAX_STREAMS <= o->b.rows; k += MAX_STREAMS)
-            add_rows(o, sums, row, k, rows, MAX_STREAMS, dtype);
-        for (; k < o->b.rows; k++)
-            add_rows(o, sums, row, k, rows, 1, dtype);
-        for (int64_t i = 0; i < min_i64(rows, o->c.rows - row); i++)
-            for (int64_t j = 0; j < length; j++)
-                put(o, (float *)o->c.data + (row + i) * o->c.row_step + j, sums[i][j]);
-    }
-}
-
-ALWAYS_INLINE void multiply_in(Operands o, aclDataType dtype)
-{
-    if (is_read_by_columns(o.b)) {
-        o.b = matrix_transposed(o.b);
-        if (o.c.rows == 1)
-            by_columns(&o, 1, 4, dtype);
-        else
-            by_columns(&o, GROUP, 2, dtype);
+    if (is_read_by_columns(p->b)) {
+        const int columns = rows == 1 ? STREAMS : 2;
+        for (int64_t column = 0; column < p->b.columns; column += columns)
+            dot_tile(p, sums, row, column, rows, columns, dtype);
         return;
     }
-    for (int64_t column = 0; column < o.c.columns; column += SPAN) {
-        Operands part = o;
-        part.c = matrix_columns(o.c, column, SPAN);
-        part.b = matrix_columns(o.b, column, SPAN);
-        if (o.c.rows == 1)
-            by_rows(&part, 1, dtype);
-        else
-            by_rows(&part, GROUP, dtype);
+    for (int i = 0; i < rows; i++)
+        memset(sums[i], 0, (size_t)p->b.columns * sizeof(float));
+    int64_t k = 0;
+    for (; k + STREAMS <= p->b.rows; k += STREAMS)
+        add_rows(p, sums, row, k, rows, STREAMS, dtype);
+#pragma GCC unroll 1
+    for (; k < p->b.rows; k++)
+        add_rows(p, sums, row, k, rows, 1, dtype);
+}
+
+typedef void Summer(const FloatProduct *p, float (*sums)[SPAN], int64_t row);
+
+#define SUMMER(name, rows, dtype)                                                                  \
+    static void name(const FloatProduct *p, float (*sums)[SPAN], int64_t row)                      \
+    {                                                                                              \
+        sum_vectors(p, sums, row, rows, dtype);                                                    \
+    }
+SUMMER(one_float, 1, ACL_FLOAT)
+SUMMER(one_f16, 1, ACL_FLOAT16)
+SUMMER(one_bf16, 1, ACL_BF16)
+SUMMER(group_float, GROUP, ACL_FLOAT)
+SUMMER(group_f16, GROUP, ACL_FLOAT16)
+SUMMER(group_bf16, GROUP, ACL_BF16)
+
+/* A group of rows, by at most SPAN columns. */
+static void multiply_group(const FloatProduct *p, int64_t row)
+{
+    static Summer *const summers[][2] = {
+        {one_float, group_float}, {one_f16, group_f16}, {one_bf16, group_bf16}};
+    _Alignas(LINE) float sums[GROUP][SPAN];
+    const int64_t rows = min_i64(GROUP, p->c.rows - row);
+    const Matrix b = p->b;
+    summers[(b.dtype != ACL_FLOAT) + (b.dtype == ACL_BF16)][rows > 1](p, sums, row);
+    const int64_t first_term = is_read_by_columns(b) ? b.rows / WIDTH * WIDTH : 0;
+    const int64_t first_column = is_read_by_columns(b) ? 0 : b.columns / WIDTH * WIDTH;
+    for (int64_t i = 0; i < rows; i++) {
+        for (int64_t j = first_column; first_term < b.rows && j < b.columns; j++)
+            sums[i][j] += last_terms(p, row + i, j, first_term);
+        put(p, row + i, sums[i]);
     }
 }
 
-static void multiply(Matrix c, Matrix a, Matrix b, float alpha, float beta)
+void ISA_SYMBOL(multiply_few_rows)(const FloatProduct *product)
 {
-    const Operands operands = {c, a, b, alpha, beta};
-    if (b.dtype == ACL_FLOAT)
-        multiply_in(operands, ACL_FLOAT);
-    else if (b.dtype == ACL_FLOAT16)
-        multiply_in(operands, ACL_FLOAT16);
-    else
-        multiply_in(operands, ACL_BF16);
+    enum { CACHED = 1 << 15 }; /* elements of b that a second group of rows finds in the cache */
+    const Matrix b = product->b;
+    const int64_t span = product->c.rows > GROUP && is_read_by_columns(b)
+                             ? min_i64(ceil_div(CACHED, b.rows * STREAMS) * STREAMS, SPAN)
+                             : SPAN;
+    for (int64_t column = 0; column < b.columns; column += span) {
+        FloatProduct part = *product;
+        part.b = matrix_columns(b, column, span);
+        part.c = matrix_columns(part.c, column, span);
+        part.addend += column;
+        for (int64_t row = 0; row < part.c.rows; row += GROUP)
+            multiply_group(&part, row);
+    }
 }
-
-const FewRowsKernel ISA_SYMBOL(few_rows) = {multiply};

@@ -3,14 +3,6 @@
 #include <stdlib.h>
 
 #include "engine/cursor.h"
-#include "engine/isa.h"
-
-ISA_DECLARE(FewRowsKernel, few_rows);
-
-FewRowsProduct *few_rows_product(void)
-{
-    return ISA_PICK(few_rows)->run;
-}
 
 Matrix matrix_at(const Tensor *tensor, int64_t position)
 {

@@ -1,5 +1,5 @@
 /* Matrix products for kernels: one thread, one block at a time. A lane is the dtype that sums are
- * kept in: FLOAT, DOUBLE, COMPLEX128 or INT64. */
+ * kept in: DOUBLE, COMPLEX128 or INT64, or else FLOAT, for which see float_product.h. */
 #pragma once
 
 #include "aclnn/acl_meta.h"
@@ -58,20 +58,6 @@ void matrix_write(Matrix to, const Conversion *conversion, Matrix packed);
 
 /* A plan calls this before it adds a step that uses `gemm`, and fails with it. */
 aclnnStatus gemm_prepare(void);
-/* c = alpha a b + beta c, where c is not read if beta is 0. All three are ready in one lane, with
- * extents from 1 to 2^31 - 1. INT64 takes whole factors only. */
+/* c = alpha a b + beta c, where c is not read if beta is 0. All three are ready in one lane other
+ * than FLOAT, with extents from 1 to 2^31 - 1. INT64 takes whole factors only. */
 void gemm(Matrix c, Matrix a, Matrix b, double alpha, double beta);
-
-/* The same for a FLOAT product of few rows, which needs no BLAS. The rows of a and c are dense. b
- * is FLOAT, FLOAT16 or BFLOAT16, has a step of 1 along either axis, and is read in place. */
-typedef void FewRowsProduct(Matrix c, Matrix a, Matrix b, float alpha, float beta);
-typedef struct {
-    FewRowsProduct *run;
-} FewRowsKernel;
-enum { FEW_ROWS = 16 }; /* above this, gemm is faster */
-static inline bool is_read_by_columns(Matrix b)
-{
-    return b.row_step == 1 && (b.column_step != 1 || b.columns == 1);
-}
-/* For plans: it picks the ISA. */
-FewRowsProduct *few_rows_product(void);

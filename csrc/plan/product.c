@@ -1,17 +1,20 @@
 /* The result is cut into blocks by its shape alone, and each block is summed by one thread. */
 #include "plan/product.h"
 
+#include "engine/float_product.h"
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/slots.h"
 
 enum { OUT, A, B, ADDEND, SLOTS, RANGE };
+enum { PACKED = ADDEND }; /* a room; an addend is converted into that of OUT */
 enum { MAX_PRODUCT_SLOTS = 32 };
 
 typedef struct {
     aclDataType lane;
-    FewRowsProduct *few_rows; /* or else gemm */
-    int64_t rows;             /* of a block */
+    const FloatKernels *floats; /* for that lane; the others use gemm */
+    bool has_few_rows;
+    int64_t rows; /* of a block */
     int64_t columns;
     int64_t depth;
     int64_t room_at[SLOTS]; /* where each operand's converted block lies in a slot, in bytes */
@@ -21,19 +24,15 @@ typedef struct {
     bool is_range_inner;
 } Program;
 
-static bool is_streamable(Matrix b)
-{
-    return (b.dtype == ACL_FLOAT || dtype_is_half(b.dtype)) &&
-           (b.row_step == 1 || b.column_step == 1);
-}
-
 /* Whether the block's product can use an operand where it lies. A dense copy, which a launch may
  * put in its place, then can be too. */
 static bool is_direct(const Program *program, int operand, Matrix m)
 {
-    if (!program->few_rows)
+    if (!program->floats)
         return matrix_is_ready(m, program->lane);
-    return operand == B ? is_streamable(m) : m.dtype == ACL_FLOAT && m.column_step == 1;
+    if (operand == B || (operand == A && !program->has_few_rows))
+        return is_float_factor(m.dtype);
+    return m.dtype == ACL_FLOAT && m.column_step == 1;
 }
 
 static Matrix load(const Program *program, int operand, Matrix m, char *slot)
@@ -41,33 +40,44 @@ static Matrix load(const Program *program, int operand, Matrix m, char *slot)
     char *room = slot + program->room_at[operand];
     if (is_direct(program, operand, m))
         return m;
-    if (!program->few_rows)
+    if (!program->floats)
         return matrix_load(m, &program->conversions[operand], program->lane, room);
     const Matrix packed = matrix_dense(room, ACL_FLOAT, m.rows, m.columns);
     matrix_read(packed, &program->conversions[operand], m);
     return packed;
 }
 
+/* Whether the sums are kept in the result itself. */
+static bool is_in_place(const Program *program, Matrix out, Matrix addend)
+{
+    return is_direct(program, OUT, out) &&
+           (program->beta == 0 || (program->floats && is_direct(program, ADDEND, addend)));
+}
+
 /* `blocks` are the operands' parts that make one block of the result. */
 static void multiply_block(const Program *program, const Matrix *blocks, char *slot)
 {
     const Matrix out = blocks[OUT];
-    const bool is_in_place = program->beta == 0 && is_direct(program, OUT, out);
-    const Matrix sums = is_in_place ? out
-                                    : matrix_dense(slot + program->room_at[OUT], program->lane,
-                                                   out.rows, out.columns);
-    if (program->beta != 0)
+    const bool in_place = is_in_place(program, out, blocks[ADDEND]);
+    const Matrix sums =
+        in_place ? out
+                 : matrix_dense(slot + program->room_at[OUT], program->lane, out.rows, out.columns);
+    if (program->beta != 0 && !in_place)
         matrix_read(sums, &program->conversions[ADDEND], blocks[ADDEND]);
     for (int64_t k = 0; k < blocks[A].columns; k += program->depth) {
         const Matrix a = load(program, A, matrix_columns(blocks[A], k, program->depth), slot);
         const Matrix b = load(program, B, matrix_rows(blocks[B], k, program->depth), slot);
         const double beta = k == 0 ? program->beta : 1;
-        if (program->few_rows)
-            program->few_rows(sums, a, b, (float)program->alpha, (float)beta);
+        const Matrix addend = k == 0 && in_place ? blocks[ADDEND] : sums;
+        if (program->floats)
+            program->floats->multiply(&(FloatProduct){
+                sums, a, b, (float)program->alpha, (float)beta,
+                .room = (float *)(slot + program->room_at[PACKED]),
+                .addend = (const float *)addend.data, .addend_step = addend.row_step});
         else
             gemm(sums, a, b, program->alpha, beta);
     }
-    if (!is_in_place)
+    if (!in_place)
         matrix_write(out, &program->conversions[OUT], sums);
 }
 
@@ -130,10 +140,10 @@ static int64_t part_size(int64_t extent, int64_t limit)
  * leave work for several threads. */
 static void choose_blocks(Program *program, const Tensor *operands)
 {
-    enum { LARGEST = 1024, WANTED_BLOCKS = 4, WORTH_A_THREAD = 1 << 22 };
+    enum { LARGEST = 1024, NARROWEST = 192, WANTED_BLOCKS = 4, WORTH_A_THREAD = 1 << 22 };
     const Matrix out = matrix_at(&operands[OUT], 0);
     const Matrix b = matrix_at(&operands[B], 0);
-    if (program->few_rows) {
+    if (program->has_few_rows) {
         const bool is_by_columns = is_read_by_columns(b);
         program->rows = out.rows;
         program->depth = part_size(b.rows, is_by_columns ? 4096 : 512);
@@ -142,13 +152,16 @@ static void choose_blocks(Program *program, const Tensor *operands)
                                                  : min_i64(max_i64(512, out.columns / 2), 2048));
         return;
     }
-    program->depth = part_size(b.rows, 512);
-    program->rows = part_size(out.rows, LARGEST);
+    const bool converts =
+        !program->floats || !is_float_factor(b.dtype) || !is_float_factor(operands[A].dtype);
+    program->depth = converts ? part_size(b.rows, 512) : b.rows;
+    program->rows = part_size(out.rows, LARGEST / 2);
     program->columns = part_size(out.columns, LARGEST);
     while (block_count(program, &operands[OUT]) < WANTED_BLOCKS &&
            program->rows * program->columns > WORTH_A_THREAD / b.rows) {
-        int64_t *longer = program->rows >= program->columns ? &program->rows : &program->columns;
-        if (*longer < 192)
+        /* Each block packs its own part of b, so parting the rows costs more. */
+        int64_t *longer = program->columns >= NARROWEST ? &program->columns : &program->rows;
+        if (*longer < NARROWEST)
             return;
         *longer = part_size(*longer, ceil_div(*longer, 2));
     }
@@ -156,17 +169,27 @@ static void choose_blocks(Program *program, const Tensor *operands)
 
 static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
 {
+    Matrix whole[SLOTS];
+    for (int operand = OUT; operand < SLOTS; operand++)
+        whole[operand] = matrix_at(&operands[operand], 0);
+    const bool streams = program->has_few_rows && is_float_factor(whole[B].dtype) &&
+                         (whole[B].row_step == 1 || whole[B].column_step == 1);
     const int64_t counts[] = {[OUT] = program->rows * program->columns,
                               [A] = program->rows * program->depth,
-                              [B] = program->depth * program->columns};
+                              [B] = program->depth * program->columns,
+                              [PACKED] = float_product_room(program->depth, program->columns)};
+    const bool is_spared[] = {[OUT] = is_in_place(program, whole[OUT], whole[ADDEND]),
+                              [A] = is_direct(program, A, whole[A]),
+                              [B] = is_direct(program, B, whole[B]),
+                              [PACKED] = !program->floats || streams};
     int64_t size = 0;
-    for (int operand = OUT; operand <= B; operand++) {
-        program->room_at[operand] = size;
-        if (!is_direct(program, operand, matrix_at(&operands[operand], 0)) ||
-            (operand == OUT && program->beta != 0))
-            size += (int64_t)round_up((size_t)(counts[operand] * dtype_size(program->lane)), 64);
+    for (int room = OUT; room <= PACKED; room++) {
+        program->room_at[room] = size;
+        if (!is_spared[room])
+            size += (int64_t)round_up((size_t)(counts[room] * dtype_size(program->lane)), 64);
     }
-    const int64_t cost = (counts[A] + counts[B]) / 2 + counts[OUT] * program->depth / 32;
+    const int64_t cost = (counts[A] + counts[B]) / 2 +
+                         counts[OUT] * min_i64(program->depth, PARALLEL_GRAIN * 32) / 32;
     const int64_t slots = slot_count(block_count(program, &operands[OUT]), cost);
     return plan_slots(plan, min_i64(slots, MAX_PRODUCT_SLOTS), size, ACL_UINT8, &operands[SLOTS]);
 }
@@ -244,10 +267,11 @@ static aclnnStatus choose_kernel(Program *program, Tensor *operands, bool may_tr
 {
     const Matrix out = matrix_at(&operands[OUT], 0);
     const int64_t fewest = may_transpose ? min_i64(out.rows, out.columns) : out.rows;
-    if (program->lane != ACL_FLOAT || fewest > FEW_ROWS)
+    if (program->lane != ACL_FLOAT)
         return program->lane == ACL_INT64 ? ACLNN_SUCCESS : gemm_prepare();
-    program->few_rows = few_rows_product();
-    if (fewest < out.rows)
+    program->floats = ISA_PICK(float_kernels);
+    program->has_few_rows = fewest <= FEW_ROWS;
+    if (program->has_few_rows ? fewest < out.rows : may_transpose && is_read_by_columns(out))
         transpose_product(operands);
     return ACLNN_SUCCESS;
 }

@@ -2,7 +2,7 @@
  * a whole matrix of them. */
 #pragma once
 
-#include "engine/matrix.h"
+#include "engine/float_product.h"
 #include "ops/attention/scores.h"
 #include "plan/plan.h"
 
@@ -75,7 +75,7 @@ typedef struct {
     int64_t block_queries; /* a block has as many rows for each head of a group */
     int64_t block_keys;
     const ScoreKernels *scores;
-    FewRowsProduct *few_rows;
+    const FloatKernels *floats;
     Conversion to_float[OPERAND_COUNT];
     Conversion from_float; /* to the dtype of QUERY */
 } Attention;

@@ -14,6 +14,7 @@ typedef struct {
     float *shares;
     float *score_grads;
     float *bias;
+    float *packed;
     float *query_grads; /* these two cover all blocks of rows */
     float *means;       /* of the gradients of a row's shares, weighted by the shares */
 } Pieces;
@@ -34,6 +35,7 @@ static Pieces take_pieces(Room *room, const Attention *attention, const Tensor *
     pieces.shares = room_take(room, rows, keys);
     pieces.score_grads = room_take(room, rows, keys);
     pieces.bias = room_take(room, rows, keys);
+    pieces.packed = room_for_products(room, attention, operands);
     pieces.query_grads = room_take(room, attention->group * attention->most_queries, depth);
     pieces.means = room_take(room, attention->group, attention->most_queries);
     return pieces;
@@ -140,8 +142,8 @@ static void differentiate_head(ScoreBlock block, const Pieces *pieces)
         find_means(&block, pieces);
     for (; block.first_key < block.sequence->keys; block.first_key += block.keys) {
         block.keys = min_i64(attention->block_keys, block.sequence->keys - block.first_key);
-        const Matrix keys = block_read_keys(&block, KEY, false, pieces->keys);
-        const Matrix values = block_read_keys(&block, VALUE, false, pieces->values);
+        const Matrix keys = block_read_keys(&block, KEY, pieces->keys);
+        const Matrix values = block_read_keys(&block, VALUE, pieces->values);
         memset(pieces->key_grads, 0, (size_t)(block.keys * depth) * sizeof(float));
         memset(pieces->value_grads, 0, (size_t)(block.keys * values.columns) * sizeof(float));
         for (int64_t query = 0; move_to(&block, query); query += step)
@@ -161,7 +163,8 @@ static void differentiate_units(const Job *job, void *slot, int64_t begin, int64
     for (int64_t unit = begin; unit < end; unit++)
         differentiate_head((ScoreBlock){attention, job->operands,
                                         sequence_at(attention, unit / key_heads),
-                                        .batch = unit / key_heads, .key_head = unit % key_heads},
+                                        .batch = unit / key_heads, .key_head = unit % key_heads,
+                                        .room = pieces.packed},
                            &pieces);
 }
 
@@ -183,7 +186,6 @@ aclnnStatus plan_attention_backward(Plan *plan, Problem *problem)
     if (is_empty)
         return ACLNN_SUCCESS;
     choose_blocks(problem);
-    TRY(gemm_prepare());
     Room room = {0};
     (void)take_pieces(&room, attention, operands);
     const int64_t units = attention->batches * extent(&operands[KEY], HEAD);

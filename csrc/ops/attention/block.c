@@ -16,7 +16,7 @@ void choose_blocks(Problem *problem)
     attention->block_keys = (int64_t)round_up(
         (size_t)max_i64(min_i64(BLOCK_KEYS, attention->most_keys), 1), SCORE_LANES);
     attention->scores = ISA_PICK(score_kernels);
-    attention->few_rows = few_rows_product();
+    attention->floats = ISA_PICK(float_kernels);
     attention->from_float = conversion_between(ACL_FLOAT, query->dtype);
     for (int i = 0; i < OPERAND_COUNT; i++)
         if (problem->operands[i].name)
@@ -133,11 +133,10 @@ static void dequantise(const ScoreBlock *block, int scale_operand, int offset_op
     }
 }
 
-Matrix block_read_keys(const ScoreBlock *block, int operand, bool has_few_rows, float *room)
+Matrix block_read_keys(const ScoreBlock *block, int operand, float *room)
 {
     const Matrix part = block_key_part(block, operand);
-    const bool is_usable = part.dtype == ACL_FLOAT || (has_few_rows && dtype_is_half(part.dtype));
-    if (part.columns == 0 || (is_usable && matrix_has_dense_rows(part)))
+    if (part.columns == 0 || is_float_factor(part.dtype))
         return part;
     const Matrix keys = matrix_dense(room, ACL_FLOAT, part.rows, part.columns);
     matrix_read(keys, &block->attention->to_float[operand], part);
@@ -152,10 +151,9 @@ void block_product(const ScoreBlock *block, Matrix c, Matrix a, Matrix b, float 
     if (c.columns == 0 || a.columns == 0) {
         for (int64_t row = 0; !adds && row < c.rows; row++)
             memset((float *)c.data + row * c.row_step, 0, (size_t)c.columns * sizeof(float));
-    } else if (c.rows <= FEW_ROWS && a.column_step == 1) {
-        block->attention->few_rows(c, a, b, alpha, adds);
     } else {
-        gemm(c, a, b, alpha, adds);
+        block->attention->floats->multiply(
+            &(FloatProduct){c, a, b, alpha, adds, .room = block->room});
     }
 }
 

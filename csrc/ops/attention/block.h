@@ -14,6 +14,7 @@ typedef struct {
     int64_t queries;
     int64_t first_key;
     int64_t keys;
+    float *room; /* for block_product */
 } ScoreBlock;
 
 static inline bool block_has(const ScoreBlock *block, int operand)
@@ -56,6 +57,17 @@ static inline float *room_take(Room *room, int64_t rows, int64_t columns)
     return piece;
 }
 
+/* A factor of a block's product has rows, keys or channels along each axis. */
+static inline float *room_for_products(Room *room, const Attention *attention,
+                                       const Tensor *operands)
+{
+    int64_t most = max_i64(attention->group * attention->block_queries, attention->block_keys);
+    most = max_i64(most, extent(&operands[QUERY], CHANNEL));
+    most = max_i64(most, extent(&operands[QUERY_ROPE], CHANNEL));
+    most = max_i64(most, extent(&operands[VALUE], CHANNEL));
+    return room_take(room, 1, float_product_room(most, most));
+}
+
 /* Sets the sizes of blocks, and what else follows from the operands. */
 void choose_blocks(Problem *problem);
 aclnnStatus plan_block_step(Plan *plan, const Problem *problem, Kernel *kernel, uint32_t written);
@@ -80,7 +92,7 @@ int64_t block_run_end(const ScoreBlock *block);
 /* The part of an operand that is laid out like KEY. */
 Matrix block_key_part(const ScoreBlock *block, int operand);
 /* The same, ready for block_product: where it lies if that will do, or else in `room`. */
-Matrix block_read_keys(const ScoreBlock *block, int operand, bool has_few_rows, float *room);
+Matrix block_read_keys(const ScoreBlock *block, int operand, float *room);
 
 /* c = alpha a b, or with `adds`, c plus that. */
 void block_product(const ScoreBlock *block, Matrix c, Matrix a, Matrix b, float alpha, bool adds);

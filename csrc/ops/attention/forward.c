@@ -12,6 +12,7 @@ typedef struct {
     float *scores;
     float *bias;
     float *sums;
+    float *packed;
     Softmax *softmaxes;
 } Pieces;
 
@@ -29,13 +30,14 @@ static Pieces take_pieces(Room *room, const Attention *attention, const Tensor *
     pieces.scores = room_take(room, rows, attention->block_keys);
     pieces.bias = room_take(room, rows, attention->block_keys);
     pieces.sums = room_take(room, rows, width);
+    pieces.packed = room_for_products(room, attention, operands);
     pieces.softmaxes = (Softmax *)room_take(room, rows, sizeof(Softmax) / sizeof(float));
     return pieces;
 }
 
 static void score(const ScoreBlock *block, const Pieces *pieces, Matrix queries, int operand)
 {
-    const Matrix keys = block_read_keys(block, operand, queries.rows <= FEW_ROWS, pieces->keys);
+    const Matrix keys = block_read_keys(block, operand, pieces->keys);
     block_product(block, block_scores(block, pieces->scores), queries, matrix_transposed(keys),
                   block->attention->scale, operand == KEY_ROPE);
 }
@@ -56,8 +58,8 @@ static void add_values(const ScoreBlock *block, const Pieces *pieces, int64_t bi
             block_drop(block, row, weights);
     }
     block_product(block, matrix_dense(pieces->sums, ACL_FLOAT, rows, width),
-                  block_scores(block, pieces->scores),
-                  block_read_keys(block, VALUE, rows <= FEW_ROWS, pieces->keys), 1, true);
+                  block_scores(block, pieces->scores), block_read_keys(block, VALUE, pieces->keys),
+                  1, true);
 }
 
 static void finish(const ScoreBlock *block, const Pieces *pieces)
@@ -126,9 +128,12 @@ static void attend_units(const Job *job, void *slot, int64_t begin, int64_t end)
     const int64_t blocks = ceil_div(attention->most_queries, attention->block_queries);
     const int64_t key_heads = extent(&job->operands[KEY], HEAD);
     for (int64_t unit = begin; unit < end; unit++) {
-        ScoreBlock block = {attention, job->operands, .batch = unit / blocks / key_heads,
+        ScoreBlock block = {attention,
+                            job->operands,
+                            .batch = unit / blocks / key_heads,
                             .key_head = unit / blocks % key_heads,
-                            .first_query = unit % blocks * attention->block_queries};
+                            .first_query = unit % blocks * attention->block_queries,
+                            .room = pieces.packed};
         block.sequence = sequence_at(attention, block.batch);
         block.queries =
             min_i64(attention->block_queries, block.sequence->queries - block.first_query);
@@ -195,8 +200,6 @@ aclnnStatus plan_attention_forward(Plan *plan, Problem *problem)
     if (units == 0 ||
         (tensor_count(&operands[OUT]) == 0 && !operands[PEAKS].name && !operands[LOG_TOTALS].name))
         return ACLNN_SUCCESS;
-    if (rows > FEW_ROWS)
-        TRY(gemm_prepare());
     Room room = {0};
     (void)take_pieces(&room, attention, operands);
     const int64_t cost =

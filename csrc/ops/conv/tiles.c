@@ -1,6 +1,8 @@
 #include "ops/conv/tiles.h"
 
+#include "engine/float_product.h"
 #include "ops/conv/columns.h"
+#include "ops/conv/cut.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -8,15 +10,8 @@
 
 enum { BIAS = WEIGHT + 1, SLOTS, OPERAND_COUNT };
 /* A slot has a block of each of the first three operands in the lane's dtype, and then these. */
-enum { UNCONVERTED = BIAS, PLANES, ROOM_COUNT };
+enum { UNCONVERTED = BIAS, PLANES, PACKED, ROOM_COUNT };
 enum { MAX_TILE_SLOTS = 32 };
-
-/* An extent, cut into blocks. */
-typedef struct {
-    int64_t extent;
-    int64_t size;
-    int64_t count;
-} Cut;
 
 typedef struct {
     Window windows[2]; /* for WIDE and NARROW, where the latter covers one element */
@@ -34,7 +29,7 @@ typedef struct {
     Conversion widen;
     Conversion round;
     const ColumnKernels *kernels;
-    FewRowsProduct *few_rows;
+    const FloatKernels *floats; /* for that lane */
 } Program;
 
 /* What a worker is at: a block of channels on each side, in one group and tile. */
@@ -46,16 +41,6 @@ typedef struct {
     int64_t blocks[2];
     int64_t tile;
 } Place;
-
-static Range block_of(Cut cut, int64_t block)
-{
-    return (Range){block * cut.size, min_i64((block + 1) * cut.size, cut.extent)};
-}
-
-static int64_t length_of(Range range)
-{
-    return range.end - range.begin;
-}
 
 static char *room(const Place *place, int which)
 {
@@ -81,14 +66,6 @@ static Patch patch_of(const Place *place, int side)
                    length_of(images),
                    length_of(block_of(program->channels[side], place->blocks[side])),
                    block_of(program->positions, place->tile % program->positions.count)};
-}
-
-static bool covers_one_element(const Window *window)
-{
-    bool is_one = true;
-    for (const WindowAxis *axis = window->axes; axis < window->axes + WINDOW_RANK; axis++)
-        is_one &= axis->size == 1 && axis->stride == 1 && axis->padding == 0;
-    return is_one;
 }
 
 /* Where a patch's columns go: in the images themselves if they are laid out so, or in a room. */
@@ -144,10 +121,11 @@ static Matrix load_weight(const Place *place)
                        room(place, WEIGHT));
 }
 
-static void multiply(const Program *program, Matrix c, Matrix a, Matrix b, bool accumulates)
+static void multiply(const Place *place, Matrix c, Matrix a, Matrix b, bool accumulates)
 {
-    if (program->few_rows && c.rows <= FEW_ROWS && a.column_step == 1)
-        program->few_rows(c, a, b, 1, accumulates);
+    if (place->program->floats)
+        place->program->floats->multiply(
+            &(FloatProduct){c, a, b, 1, accumulates, .room = (float *)room(place, PACKED)});
     else
         gemm(c, a, b, 1, accumulates);
 }
@@ -190,7 +168,7 @@ static void compute_narrow(const Job *job, void *slot, int64_t begin, int64_t en
         if (has_bias)
             fill_with_bias(&place, NARROW, sums);
         for (; place.blocks[WIDE] < program->channels[WIDE].count; place.blocks[WIDE]++)
-            multiply(program, sums, load_weight(&place), load_columns(&place, WIDE),
+            multiply(&place, sums, load_weight(&place), load_columns(&place, WIDE),
                      has_bias || place.blocks[WIDE] > 0);
         if (program->dtype != program->lane) {
             matrix_write(unconverted(&place, sums), &program->round, sums);
@@ -234,7 +212,7 @@ static void compute_wide(const Job *job, void *slot, int64_t begin, int64_t end)
                              sums.images * length_of(sums.positions));
             for (int64_t block = 0; block < program->channels[NARROW].count; block++) {
                 place.blocks[NARROW] = block;
-                multiply(program, columns, matrix_transposed(load_weight(&place)),
+                multiply(&place, columns, matrix_transposed(load_weight(&place)),
                          load_columns(&place, NARROW), block > 0);
             }
             program->kernels->add(columns.data, &sums, dtype_size(program->lane));
@@ -261,17 +239,10 @@ static void compute_weight(const Job *job, void *slot, int64_t begin, int64_t en
         const Matrix sums =
             matrix_dense(room(&place, WEIGHT), program->lane, out.rows, out.columns);
         for (place.tile = share.begin; place.tile < share.end; place.tile++)
-            multiply(program, sums, load_columns(&place, NARROW),
+            multiply(&place, sums, load_columns(&place, NARROW),
                      matrix_transposed(load_columns(&place, WIDE)), place.tile > share.begin);
         matrix_write(out, out.dtype == sums.dtype ? &(Conversion){0} : &program->round, sums);
     }
-}
-
-/* Even blocks of at most `limit`. */
-static Cut cut(int64_t extent, int64_t limit)
-{
-    const int64_t size = ceil_div(extent, ceil_div(extent, max_i64(limit, 1)));
-    return (Cut){extent, size, ceil_div(extent, size)};
 }
 
 /* A block of columns stays in the second cache, and is wide enough to outweigh a pass over the
@@ -312,11 +283,15 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, int target, Tensor *
                            WINDOW_PRODUCT(&program->windows[WIDE], input);
     if (depth > INT32_MAX)
         return shim_fail(RULE_SIZE_OVERFLOW, "The kernel has over 2^31 elements.");
-    const int64_t counts[] = {[WIDE] = depth * width,
-                              [NARROW] = height * width,
-                              [WEIGHT] = height * depth,
-                              [UNCONVERTED] = converts ? max_i64(depth, height) * width : 0,
-                              [PLANES] = converts && target == WIDE ? planes : 0};
+    const int64_t counts[] = {
+        [WIDE] = depth * width,
+        [NARROW] = height * width,
+        [WEIGHT] = height * depth,
+        [UNCONVERTED] = converts ? max_i64(depth, height) * width : 0,
+        [PLANES] = converts && target == WIDE ? planes : 0,
+        [PACKED] = program->floats ? float_product_room(max_i64(max_i64(depth, height), width),
+                                                        max_i64(depth, width))
+                                   : 0};
     int64_t size = 0;
     for (int which = 0; which < ROOM_COUNT; which++) {
         program->room_at[which] = size;
@@ -346,9 +321,9 @@ static aclnnStatus plan_program(const Convolution *convolution, int target, Prog
                          .widen = conversion_between(dtype, lane),
                          .round = conversion_between(lane, dtype),
                          .kernels = ISA_PICK(column_kernels),
-                         .few_rows = lane == ACL_FLOAT ? few_rows_product() : NULL};
+                         .floats = lane == ACL_FLOAT ? ISA_PICK(float_kernels) : NULL};
     choose_tiles(program, convolution, target);
-    return gemm_prepare();
+    return program->floats ? ACLNN_SUCCESS : gemm_prepare();
 }
 
 #define TILE_KERNEL(name, work)                                                                    \
@@ -380,6 +355,11 @@ aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
         return plan_bias_alone(plan, bias, out);
 
     const uint64_t scratch_end = plan->scratch_end;
+    if (target == NARROW && suits_direct(convolution)) {
+        TRY(plan_direct(plan, convolution));
+        plan->scratch_end = scratch_end;
+        return ACLNN_SUCCESS;
+    }
     Program program;
     Tensor operands[OPERAND_COUNT];
     Use uses[] = {READS(&operands[WIDE]), READS(&operands[NARROW]), READS(&operands[WEIGHT]),

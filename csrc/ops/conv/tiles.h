@@ -16,5 +16,17 @@ typedef struct {
 
 enum { WIDE, NARROW, WEIGHT };
 
+static inline bool covers_one_element(const Window *window)
+{
+    bool is_one = true;
+    for (const WindowAxis *axis = window->axes; axis < window->axes + WINDOW_RANK; axis++)
+        is_one &= axis->size == 1 && axis->stride == 1 && axis->padding == 0;
+    return is_one;
+}
+
+/* A faster way to the narrow side, for most convolutions whose operands all have elements. */
+bool suits_direct(const Convolution *convolution);
+aclnnStatus plan_direct(Plan *plan, const Convolution *convolution);
+
 /* Writes one of these three, the `target`, from the other two. All have one dtype. */
 aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target);

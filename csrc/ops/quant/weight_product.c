@@ -1,5 +1,5 @@
 /* Products with quantised weights, which are restored one panel at a time. */
-#include "engine/matrix.h"
+#include "engine/float_product.h"
 #include "ops/quant/weights.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -9,124 +9,154 @@
 ISA_DECLARE(WeightKernel, weight_kernel);
 
 enum { Y, X, WEIGHT, SCALE, OFFSET, BIAS, SLOTS };
-enum { MAX_LINE = 1024, MAX_ROWS = 512, MAX_COLUMNS = 256 };
+enum { MAX_DEPTH = 4096, MAX_ROWS = 512, MAX_FUSED_ROWS = 3 };
 
 /* A unit of work is a block of y. A line of weights is as they lie: a column, or else a row. */
 typedef struct {
     int64_t group; /* rows of weights that share a scale */
     bool is_int4;
     bool lines_are_columns;
+    bool is_fused; /* the weights are multiplied as they are restored, and never stored */
     int64_t block_rows;
     int64_t block_columns;
     int64_t panel_depth;
     int64_t panel_columns;
     const WeightKernel *weights;
-    FewRowsProduct *few_rows;
-    Conversion from_half;
+    const FloatKernels *floats;
     Conversion from_bias;
     Conversion to_half;
 } Blocking;
 
 typedef struct {
-    int64_t k; /* where it starts */
-    int64_t n;
-    int64_t depth;
-    int64_t columns;
-} Panel;
+    float *sums;
+    float *scales;
+    float *offsets;
+    float *values;
+    float *packed;
+    int64_t size;
+} Rooms;
 
-/* The scales or offsets of a panel: a row for each run of codes, laid out like the lines. */
-static void read_factors(const Job *job, int operand, Panel panel, float *factors)
+static float *take(Rooms *rooms, float *slot, int64_t count)
+{
+    float *room = slot ? slot + rooms->size : NULL;
+    rooms->size += (int64_t)round_up((size_t)count, 16);
+    return room;
+}
+
+/* With no slot, it only finds the size. */
+static Rooms rooms_in(float *slot, const Blocking *blocking)
+{
+    const int64_t depth = blocking->panel_depth;
+    const int64_t columns = blocking->panel_columns;
+    Rooms rooms = {0};
+    rooms.sums = take(&rooms, slot, blocking->block_rows * blocking->block_columns);
+    rooms.scales = take(&rooms, slot, ceil_div(depth, CODE_RUN) * columns);
+    rooms.offsets = take(&rooms, slot, ceil_div(depth, CODE_RUN) * columns);
+    rooms.values = take(&rooms, slot, blocking->is_fused ? 0 : depth * columns);
+    rooms.packed = take(&rooms, slot,
+                        blocking->block_rows <= FEW_ROWS ? 0 : float_product_room(depth, columns));
+    return rooms;
+}
+
+/* Some rows of the weights, and the groups that they lie in. */
+typedef struct {
+    int64_t first;
+    int64_t depth;
+    int64_t first_group;
+    int64_t group_count;
+    uint8_t groups[MAX_DEPTH / CODE_RUN]; /* of each run, from first_group on */
+} Band;
+
+static void move_band(Band *band, int64_t first, int64_t depth, int64_t group)
+{
+    band->first = first;
+    band->depth = depth;
+    band->first_group = first / group;
+    band->group_count = 1;
+    for (int64_t at = 0, end = group - first % group; at < depth; at += CODE_RUN) {
+        band->group_count += at == end;
+        end += at == end ? group : 0;
+        band->groups[at / CODE_RUN] = (uint8_t)(band->group_count - 1);
+    }
+}
+
+/* The scales or offsets of a panel, laid out like its lines. Returns the length of a row of them.
+ */
+static int64_t read_factors(const Job *job, int operand, const Band *band, int64_t n,
+                            int64_t columns, float *room)
 {
     const Blocking *blocking = job->params;
-    const int64_t runs = ceil_div(panel.depth, CODE_RUN);
-    const Matrix all =
-        matrix_columns(matrix_at(&job->operands[operand], 0), panel.n, panel.columns);
-    if (blocking->lines_are_columns && blocking->group == CODE_RUN) {
-        matrix_read(matrix_transposed(matrix_dense(factors, ACL_FLOAT, panel.columns, runs)),
-                    &blocking->from_half, matrix_rows(all, panel.k / CODE_RUN, runs));
-        return;
-    }
-    float row[MAX_COLUMNS];
-    const int64_t run_step = blocking->lines_are_columns ? 1 : panel.columns;
-    const int64_t column_step = blocking->lines_are_columns ? runs : 1;
-    for (int64_t run = 0, held = -1; run < runs; run++) {
-        const int64_t group = (panel.k + run * CODE_RUN) / blocking->group;
-        if (group != held)
-            matrix_read(matrix_dense(row, ACL_FLOAT, 1, panel.columns), &blocking->from_half,
-                        matrix_rows(all, group, 1));
-        held = group;
-        for (int64_t i = 0; i < panel.columns; i++)
-            factors[run * run_step + i * column_step] = row[i];
-    }
+    Matrix factors = matrix_rows(matrix_columns(matrix_at(&job->operands[operand], 0), n, columns),
+                                 band->first_group, band->group_count);
+    if (blocking->lines_are_columns)
+        factors = matrix_transposed(factors);
+    blocking->floats->widen(room, factors.columns, &factors);
+    return factors.columns;
 }
 
-static int64_t factor_count(const Blocking *blocking)
-{
-    return ceil_div(blocking->panel_depth, CODE_RUN) * blocking->panel_columns;
-}
-
-/* Adds the product of x and a panel to `sums`. */
-static void add_panel(const Job *job, Panel panel, Matrix x, Matrix sums, float *values,
-                      float *scales)
+static CodeLines read_panel(const Job *job, const Band *band, int64_t n, int64_t columns,
+                            const Rooms *rooms)
 {
     const Blocking *blocking = job->params;
     const Tensor *weight = &job->operands[WEIGHT];
-    float *offsets = scales + factor_count(blocking);
-    read_factors(job, SCALE, panel, scales);
-    if (job->operands[OFFSET].data)
-        read_factors(job, OFFSET, panel, offsets);
     const bool by_column = blocking->lines_are_columns;
-    const int64_t lines = by_column ? panel.columns : panel.depth;
-    const int64_t length = by_column ? panel.depth : panel.columns;
-    const int64_t step = weight->strides[by_column ? 0 : 1];
-    const int64_t line_step = weight->strides[by_column ? 1 : 0];
-    const int8_t *bytes = (const int8_t *)weight->data +
-                          (by_column ? panel.n : panel.k) * line_step +
-                          (by_column ? panel.k : panel.n) / (blocking->is_int4 ? 2 : 1) * step;
-    const bool is_fused =
-        blocking->weights->dot && x.rows == 1 && by_column && step == 1 && length % CODE_RUN == 0;
-    for (int64_t i = 0; i < lines; i++) {
-        const int64_t at = by_column ? i * ceil_div(length, CODE_RUN) : i / CODE_RUN * length;
-        const CodeLine line = {bytes + i * line_step, step,        blocking->is_int4, by_column,
-                               scales + at,           offsets + at};
-        if (is_fused)
-            ((float *)sums.data)[i] += blocking->weights->dot((const float *)x.data, &line, length);
-        else
-            blocking->weights->restore(values + i * length, &line, length);
-    }
-    const Matrix restored = matrix_dense(values, ACL_FLOAT, lines, length);
-    const Matrix weights = by_column ? matrix_transposed(restored) : restored;
-    if (x.rows > FEW_ROWS)
-        gemm(sums, x, weights, 1, 1);
-    else if (!is_fused)
-        blocking->few_rows(sums, x, weights, 1, 1);
+    CodeLines lines = {.bytes = (const int8_t *)weight->data,
+                       .count = by_column ? columns : band->depth,
+                       .length = by_column ? band->depth : columns,
+                       .step = weight->strides[by_column ? 0 : 1],
+                       .line_step = weight->strides[by_column ? 1 : 0],
+                       .is_int4 = blocking->is_int4,
+                       .are_columns = by_column,
+                       .groups = band->groups,
+                       .scales = rooms->scales,
+                       .offsets = job->operands[OFFSET].data ? rooms->offsets : NULL};
+    lines.bytes += (by_column ? n : band->first) * lines.line_step +
+                   (by_column ? band->first : n) / (lines.is_int4 ? 2 : 1) * lines.step;
+    lines.factor_step = read_factors(job, SCALE, band, n, columns, rooms->scales);
+    if (lines.offsets)
+        read_factors(job, OFFSET, band, n, columns, rooms->offsets);
+    return lines;
 }
 
-static void multiply_block(const Job *job, float *slot, int64_t m, int64_t n)
+static void add_panel(const Blocking *blocking, Matrix sums, Matrix x, const CodeLines *lines,
+                      const Rooms *rooms)
+{
+    if (blocking->is_fused) {
+        for (int64_t row = 0; row < x.rows; row++)
+            blocking->weights->add_dots((float *)sums.data + row * sums.row_step,
+                                        (const float *)x.data + row * x.row_step, lines);
+        return;
+    }
+    blocking->weights->restore(rooms->values, lines);
+    const Matrix restored = matrix_dense(rooms->values, ACL_FLOAT, lines->count, lines->length);
+    const Matrix weights = lines->are_columns ? matrix_transposed(restored) : restored;
+    blocking->floats->multiply(&(FloatProduct){sums, x, weights, 1, 1, .room = rooms->packed});
+}
+
+static void multiply_block(const Job *job, const Rooms *rooms, int64_t m, int64_t n)
 {
     const Blocking *blocking = job->params;
     const Matrix y =
         matrix_columns(matrix_rows(matrix_at(&job->operands[Y], 0), m, blocking->block_rows), n,
                        blocking->block_columns);
     const Matrix x = matrix_rows(matrix_at(&job->operands[X], 0), m, y.rows);
-    float *values = slot;
-    float *sums = values + blocking->panel_depth * blocking->panel_columns;
-    float *factors = sums + blocking->block_rows * blocking->block_columns;
-    const Matrix c = matrix_dense(sums, ACL_FLOAT, y.rows, y.columns);
-    memset(factors, 0, 2 * (size_t)factor_count(blocking) * sizeof(float));
+    const Matrix c = matrix_dense(rooms->sums, ACL_FLOAT, y.rows, y.columns);
     if (job->operands[BIAS].data)
         matrix_read(c, &blocking->from_bias,
                     matrix_columns(matrix_rows(matrix_at(&job->operands[BIAS], 0), m, y.rows), n,
                                    y.columns));
     else
-        memset(sums, 0, (size_t)(y.rows * y.columns) * sizeof(float));
-    for (int64_t column = 0; column < y.columns; column += blocking->panel_columns)
-        for (int64_t k = 0; k < x.columns; k += blocking->panel_depth) {
+        memset(c.data, 0, (size_t)(y.rows * y.columns) * sizeof(float));
+    for (int64_t k = 0; k < x.columns; k += blocking->panel_depth) {
+        const Matrix a = matrix_columns(x, k, blocking->panel_depth);
+        Band band;
+        move_band(&band, k, a.columns, blocking->group);
+        for (int64_t column = 0; column < y.columns; column += blocking->panel_columns) {
             const Matrix part = matrix_columns(c, column, blocking->panel_columns);
-            const Matrix a = matrix_columns(x, k, blocking->panel_depth);
-            add_panel(job, (Panel){k, n + column, a.columns, part.columns}, a, part, values,
-                      factors);
+            const CodeLines lines = read_panel(job, &band, n + column, part.columns, rooms);
+            add_panel(blocking, part, a, &lines, rooms);
         }
+    }
     matrix_write(y, &blocking->to_half, c);
 }
 
@@ -140,8 +170,9 @@ static void multiply_blocks(const Job *job, void *slot, int64_t begin, int64_t e
 {
     const Blocking *blocking = job->params;
     const int64_t across = ceil_div(job->operands[Y].shape.dims[1], blocking->block_columns);
+    const Rooms rooms = rooms_in(slot, blocking);
     for (int64_t block = begin; block < end; block++)
-        multiply_block(job, slot, block / across * blocking->block_rows,
+        multiply_block(job, &rooms, block / across * blocking->block_rows,
                        block % across * blocking->block_columns);
 }
 
@@ -152,13 +183,23 @@ static void multiply(const Job *job)
 }
 
 /* With few rows the time is that of reading the weights, so a panel is long and fits a cache. */
-static void choose_blocks(Blocking *blocking, int64_t rows, int64_t depth, int64_t columns)
+static void choose_blocks(Blocking *blocking, const Tensor *bytes, const Shape *y, int64_t depth)
 {
+    enum { CACHED = 1 << 14 }; /* weights of a panel */
+    const int64_t rows = y->dims[0];
     const bool streams = rows <= FEW_ROWS && blocking->lines_are_columns;
+    blocking->is_fused =
+        streams && rows <= MAX_FUSED_ROWS && bytes->strides[0] == 1 && depth % CODE_RUN == 0;
     blocking->block_rows = min_i64(rows, MAX_ROWS);
-    blocking->block_columns = min_i64(columns, streams ? 64 : MAX_COLUMNS);
-    blocking->panel_columns = streams ? 8 : blocking->block_columns;
-    blocking->panel_depth = min_i64(depth, streams ? MAX_LINE : rows <= FEW_ROWS ? CODE_RUN : 256);
+    blocking->block_columns = min_i64(y->dims[1], streams ? 128 : 256);
+    blocking->panel_depth = min_i64(depth, streams            ? MAX_DEPTH
+                                           : rows <= FEW_ROWS ? CODE_RUN
+                                                              : PACKED_DEPTH);
+    const int64_t lines = CACHED / max_i64(blocking->panel_depth, 1);
+    blocking->panel_columns = blocking->block_columns;
+    if (streams)
+        blocking->panel_columns =
+            min_i64((int64_t)round_up((size_t)lines, 4), blocking->block_columns);
 }
 
 /* Views the weights as bytes. INT32 holds eight INT4 along the axis that falls short of x. */
@@ -251,12 +292,9 @@ static aclnnStatus plan_blocks(Plan *plan, const WeightQuantProductArgs *args, B
 {
     const Shape *shape = &args->y->shape;
     const int64_t depth = args->x->shape.dims[1];
-    choose_blocks(&blocking, shape->dims[0], depth, shape->dims[1]);
-    if (shape->dims[0] > FEW_ROWS)
-        TRY(gemm_prepare());
+    choose_blocks(&blocking, bytes, shape, depth);
     blocking.weights = ISA_PICK(weight_kernel);
-    blocking.few_rows = few_rows_product();
-    blocking.from_half = conversion_between(args->x->dtype, ACL_FLOAT);
+    blocking.floats = ISA_PICK(float_kernels);
     blocking.to_half = conversion_between(ACL_FLOAT, args->x->dtype);
     if (args->biasOptional)
         blocking.from_bias = conversion_between(args->biasOptional->dtype, ACL_FLOAT);
@@ -264,9 +302,7 @@ static aclnnStatus plan_blocks(Plan *plan, const WeightQuantProductArgs *args, B
     TRY(plan_dense(plan, args->x, ACL_FLOAT, &x));
     TRY(plan_slots(plan,
                    slot_count(block_count(&blocking, args->y), depth * blocking.block_columns),
-                   blocking.panel_depth * blocking.panel_columns +
-                       blocking.block_rows * blocking.block_columns + 2 * factor_count(&blocking),
-                   ACL_FLOAT, &slots));
+                   rooms_in(NULL, &blocking).size, ACL_FLOAT, &slots));
     return plan_step(
         plan, &(StepSpec){multiply, PARAMS(blocking),
                           USES(WRITES(args->y), READS(&x), READS(bytes),

@@ -1,4 +1,4 @@
-/* Turns a line of quantised weights into floats: (code + offset) * scale. */
+/* Lines of quantised weights, whose values are (code + offset) * scale. */
 #pragma once
 
 #include "common/support.h"
@@ -7,15 +7,23 @@ enum { CODE_RUN = 32 }; /* every group is a multiple of this */
 
 typedef struct {
     const int8_t *bytes;
-    int64_t step; /* from one byte to the next */
+    int64_t count;
+    int64_t length;    /* in codes */
+    int64_t step;      /* from one byte to the next */
+    int64_t line_step; /* in bytes */
     bool is_int4;
-    bool is_by_run; /* a scale and an offset stand for CODE_RUN codes, and not for one */
+    /* A line is a column of weights, with a factor for each group. Or it is a row, with a factor
+     * for each code, which it shares with the other lines of its group. */
+    bool are_columns;
+    const uint8_t *groups; /* of each CODE_RUN rows of weights */
     const float *scales;
-    const float *offsets;
-} CodeLine;
+    const float *offsets; /* or null */
+    int64_t factor_step;  /* from one line's factors, or one group's, to the next */
+} CodeLines;
 
 typedef struct {
-    void (*restore)(float *to, const CodeLine *line, int64_t count);
-    /* The product with x of a dense line of whole runs, which is never stored. It may be null. */
-    float (*dot)(const float *x, const CodeLine *line, int64_t count);
+    /* Into dense lines. */
+    void (*restore)(float *to, const CodeLines *lines);
+    /* Adds the product of x and each line to `sums`. The lines are dense columns of whole runs. */
+    void (*add_dots)(float *sums, const float *x, const CodeLines *lines);
 } WeightKernel;

@@ -1,107 +1,169 @@
 #include "ops/quant/weights.h"
 
+#include <math.h>
+
 #include "engine/floats.h"
 #include "engine/isa.h"
 
-enum { AHEAD = 8192 }; /* bytes; the hardware's own prefetching stops at each page */
+enum { AHEAD = 4096 }; /* bytes; the hardware's own prefetching stops at each page */
+enum { STREAMS = 4 };
 
-ALWAYS_INLINE void unpack(int32_t *restrict codes, const int8_t *restrict bytes, int64_t step,
-                          bool is_int4, int count)
+typedef int32_t Integers __attribute__((vector_size(sizeof(Floats))));
+typedef uint32_t Words __attribute__((vector_size(sizeof(Floats))));
+
+ALWAYS_INLINE Integers int4_codes(const int8_t *bytes)
 {
-    for (int i = 0; !is_int4 && i < count; i++)
-        codes[i] = (int32_t)bytes[i * step];
-    for (int i = 0; is_int4 && i < count / 2; i++) {
-        codes[2 * i] = ((bytes[i * step] & 15) ^ 8) - 8;
-        codes[2 * i + 1] = bytes[i * step] >> 4;
+    uint32_t words[2] = {0};
+    memcpy(words, bytes, WIDTH / 2);
+    Words spread;
+    Words shifts;
+    for (int i = 0; i < WIDTH; i++) {
+        spread[i] = words[i / 8];
+        shifts[i] = 28U - 4U * ((unsigned)i % 8);
     }
+    return (Integers)(spread << shifts) >> 28; /* to the top, and down with the sign */
 }
 
-ALWAYS_INLINE void restore_run(float *restrict to, const CodeLine *line, int64_t first, int count)
-{
-    const int8_t *bytes = line->bytes + (line->is_int4 ? first / 2 : first) * line->step;
-    const int64_t at = line->is_by_run ? first / CODE_RUN : first;
-    int32_t codes[CODE_RUN];
-    unpack(codes, bytes, line->step, line->is_int4, count);
-#pragma GCC unroll 2
-    for (int i = 0; i < count; i++) {
-        const int64_t factor = line->is_by_run ? at : at + i;
-        to[first + i] = ((float)codes[i] + line->offsets[factor]) * line->scales[factor];
-    }
-}
-
-#ifdef INTRINSIC
 /* Compilers widen bytes in several steps, through memory. */
-ALWAYS_INLINE Floats restored_vector(const CodeLine *line, int64_t first, int lane)
+ALWAYS_INLINE Integers int8_codes(const int8_t *bytes)
 {
-    const int8_t *at = line->bytes + (line->is_int4 ? (first + lane) / 2 : first + lane);
-    __m128i bytes = _mm_setzero_si128();
-    memcpy(&bytes, at, line->is_int4 ? WIDTH / 2 : WIDTH);
-    if (line->is_int4) /* each code goes to the top of a byte, and comes down with its sign */
-        bytes = _mm_unpacklo_epi8(_mm_slli_epi16(bytes, 4), bytes);
-    const __typeof__(INTRINSIC(cvtepi8_epi32)(bytes)) wide = INTRINSIC(cvtepi8_epi32)(bytes);
-    const Floats codes =
-        INTRINSIC(cvtepi32_ps)(line->is_int4 ? INTRINSIC(srai_epi32)(wide, 4) : wide);
-    const int64_t run = (int64_t)((uint64_t)first / CODE_RUN);
-    return line->is_by_run ? (codes + line->offsets[run]) * line->scales[run]
-                           : (codes + floats_at(line->offsets, first + lane, ACL_FLOAT)) *
-                                 floats_at(line->scales, first + lane, ACL_FLOAT);
-}
-#endif
-
-ALWAYS_INLINE int64_t restore_runs(float *restrict to, const CodeLine *line, int64_t count,
-                                   bool is_int4, bool is_by_run)
-{
-    const CodeLine fixed = {line->bytes, 1, is_int4, is_by_run, line->scales, line->offsets};
-    int64_t first = 0;
-    for (; first + CODE_RUN <= count; first += CODE_RUN) {
-        __builtin_prefetch(
-            (const void *)((intptr_t)fixed.bytes + first / (is_int4 ? 2 : 1) + AHEAD));
 #ifdef INTRINSIC
-        for (int lane = 0; lane < CODE_RUN; lane += WIDTH)
-            *(Floats *)(to + first + lane) = restored_vector(&fixed, first, lane);
+    __m128i narrow = _mm_setzero_si128();
+    memcpy(&narrow, bytes, WIDTH);
+    return (Integers)INTRINSIC(cvtepi8_epi32)(narrow);
 #else
-        restore_run(to, &fixed, first, CODE_RUN);
+    uint32_t word = 0;
+    memcpy(&word, bytes, sizeof word);
+    return (Integers)((Words){word, word, word, word} << (Words){24, 16, 8, 0}) >> 24;
 #endif
+}
+
+/* Of a dense line, from a whole number of vectors into it. */
+ALWAYS_INLINE Floats codes_at(const int8_t *bytes, int64_t first, bool is_int4)
+{
+    return __builtin_convertvector(
+        is_int4 ? int4_codes(bytes + (first >> 1)) : int8_codes(bytes + first), Floats);
+}
+
+/* The address may lie past the weights. */
+ALWAYS_INLINE void fetch_ahead(const int8_t *bytes, int64_t ahead)
+{
+    __builtin_prefetch(
+        (const void *)((intptr_t)bytes + ahead)); // NOLINT(performance-no-int-to-ptr)
+}
+
+static float weight_at(const CodeLines *lines, int64_t line, int64_t at)
+{
+    const int8_t byte =
+        lines->bytes[line * lines->line_step + (lines->is_int4 ? at / 2 : at) * lines->step];
+    const int code = !lines->is_int4 ? byte : at % 2 ? byte >> 4 : ((byte & 15) ^ 8) - 8;
+    const int64_t factor = lines->are_columns
+                               ? line * lines->factor_step + lines->groups[at / CODE_RUN]
+                               : lines->groups[line / CODE_RUN] * lines->factor_step + at;
+    return ((float)code + (lines->offsets ? lines->offsets[factor] : 0)) * lines->scales[factor];
+}
+
+ALWAYS_INLINE Floats factors_at(const float *factors, int64_t at, int lane, bool are_columns)
+{
+    return are_columns ? floats_of(factors[at]) : floats_at(factors, at + lane, ACL_FLOAT);
+}
+
+/* The whole runs of a dense line. */
+ALWAYS_INLINE void restore_runs(float *restrict to, CodeLines lines, int64_t line, bool is_int4,
+                                bool are_columns)
+{
+    const int8_t *bytes = lines.bytes + line * lines.line_step;
+    const int64_t own = (are_columns ? line : lines.groups[line / CODE_RUN]) * lines.factor_step;
+    for (int64_t run = 0; run < lines.length / CODE_RUN; run++) {
+        const int64_t first = run * CODE_RUN;
+        const int64_t factor = own + (are_columns ? lines.groups[run] : first);
+        fetch_ahead(bytes, (first >> is_int4) + 2 * max_i64(lines.line_step, AHEAD));
+        for (int lane = 0; lane < CODE_RUN; lane += WIDTH) {
+            Floats codes = codes_at(bytes, first + lane, is_int4);
+            if (lines.offsets)
+                codes += factors_at(lines.offsets, factor, lane, are_columns);
+            *(Floats *)(to + first + lane) =
+                codes * factors_at(lines.scales, factor, lane, are_columns);
+        }
     }
-    return first;
 }
 
-static void restore(float *restrict to, const CodeLine *line, int64_t count)
+static void restore(float *to, const CodeLines *lines)
 {
-    int64_t first = 0;
-    if (line->step == 1 && line->is_int4)
-        first = line->is_by_run ? restore_runs(to, line, count, true, true)
-                                : restore_runs(to, line, count, true, false);
-    else if (line->step == 1)
-        first = line->is_by_run ? restore_runs(to, line, count, false, true)
-                                : restore_runs(to, line, count, false, false);
-    for (; first < count; first += CODE_RUN)
-        restore_run(to, line, first, (int)min_i64(count - first, CODE_RUN));
-}
-
-#ifdef INTRINSIC
-ALWAYS_INLINE float dot_runs(const float *x, const CodeLine *line, int64_t count, bool is_int4)
-{
-    const CodeLine fixed = {line->bytes, 1, is_int4, true, line->scales, line->offsets};
-    Floats sums[CODE_RUN / WIDTH] = {0};
-    for (int64_t first = 0; first < count; first += CODE_RUN) {
-        __builtin_prefetch(
-            (const void *)((intptr_t)fixed.bytes + first / (is_int4 ? 2 : 1) + AHEAD));
-        for (int i = 0; i < COUNT_OF(sums); i++)
-            sums[i] = multiply_add(restored_vector(&fixed, first, i * WIDTH),
-                                   floats_at(x, first + i * WIDTH, ACL_FLOAT), sums[i]);
+    const int64_t whole = lines->step == 1 ? lines->length / CODE_RUN * CODE_RUN : 0;
+    for (int64_t line = 0; line < lines->count; line++, to += lines->length) {
+        if (whole > 0 && lines->are_columns)
+            lines->is_int4 ? restore_runs(to, *lines, line, true, true)
+                           : restore_runs(to, *lines, line, false, true);
+        else if (whole > 0)
+            lines->is_int4 ? restore_runs(to, *lines, line, true, false)
+                           : restore_runs(to, *lines, line, false, false);
+        for (int64_t at = whole; at < lines->length; at++)
+            to[at] = weight_at(lines, line, at);
     }
-    for (int i = 1; i < COUNT_OF(sums); i++)
-        sums[0] += sums[i];
-    return floats_total(sums[0]);
 }
 
-static float dot(const float *x, const CodeLine *line, int64_t count)
+/* STREAMS lines at once, which share the loads of x. A run is summed first, and then scaled. */
+ALWAYS_INLINE void dot_lines(float *totals, const float *x, const CodeLines *lines, int64_t first,
+                             bool is_int4, bool has_offsets)
 {
-    return line->is_int4 ? dot_runs(x, line, count, true) : dot_runs(x, line, count, false);
+    const int64_t tile_size = STREAMS * max_i64(lines->line_step, 1);
+    const int64_t ahead = tile_size < AHEAD / 4 ? AHEAD : tile_size * (tile_size < AHEAD ? 2 : 1);
+    const int8_t *bytes[STREAMS];
+    int64_t own[STREAMS];
+    Floats sums[STREAMS];
+    for (int s = 0; s < STREAMS; s++) {
+        const int64_t line = min_i64(first + s, lines->count - 1);
+        bytes[s] = lines->bytes + line * lines->line_step;
+        own[s] = line * lines->factor_step;
+        sums[s] = floats_of(0);
+    }
+    for (int64_t run = 0; run < lines->length / CODE_RUN; run++) {
+        const int64_t k = run * CODE_RUN;
+#pragma GCC unroll 4
+        for (int s = 0; s < STREAMS; s++) {
+            const int64_t factor = own[s] + lines->groups[run];
+            Floats sum = {0};
+            fetch_ahead(bytes[s], (k >> is_int4) + ahead);
+#pragma GCC unroll 8
+            for (int lane = 0; lane < CODE_RUN; lane += WIDTH) {
+                const Floats inputs = floats_at(x, k + lane, ACL_FLOAT);
+                Floats codes = codes_at(bytes[s] + (k >> is_int4), lane, is_int4);
+                if (has_offsets)
+                    codes += lines->offsets[factor];
+                sum = lane == 0 ? codes * inputs : multiply_add(codes, inputs, sum);
+            }
+            sums[s] = multiply_add(sum, floats_of(lines->scales[factor]), sums[s]);
+        }
+    }
+    for (int s = 0; s < STREAMS; s++)
+        totals[s] = floats_total(sums[s]);
 }
 
-const WeightKernel ISA_SYMBOL(weight_kernel) = {restore, dot};
-#else
-const WeightKernel ISA_SYMBOL(weight_kernel) = {restore, NULL};
-#endif
+/* Scaling afterwards can overflow where scaling each weight does not, and hides 0 times inf. */
+static float dot_by_weights(const float *x, const CodeLines *lines, int64_t line)
+{
+    double sum = 0;
+    for (int64_t k = 0; k < lines->length; k++)
+        sum += x[k] * weight_at(lines, line, k);
+    return (float)sum;
+}
+
+static void add_dots(float *sums, const float *x, const CodeLines *lines)
+{
+    for (int64_t first = 0; first < lines->count; first += STREAMS) {
+        float totals[STREAMS];
+        if (lines->offsets)
+            lines->is_int4 ? dot_lines(totals, x, lines, first, true, true)
+                           : dot_lines(totals, x, lines, first, false, true);
+        else
+            lines->is_int4 ? dot_lines(totals, x, lines, first, true, false)
+                           : dot_lines(totals, x, lines, first, false, false);
+        for (int64_t line = first; line < min_i64(first + STREAMS, lines->count); line++) {
+            const float total = totals[line - first];
+            sums[line] += isfinite(total) ? total : dot_by_weights(x, lines, line);
+        }
+    }
+}
+
+const WeightKernel ISA_SYMBOL(weight_kernel) = {restore, add_dots};

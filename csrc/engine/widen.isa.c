@@ -1,0 +1,99 @@
+/* Copies a matrix into dense rows of floats. The last vectors of a row or column overlap those
+ * before them, so that few elements are moved alone. */
+#include "engine/float_product.h"
+#include "engine/floats.h"
+
+enum { QUAD = 4, SQUARE = 16 };
+
+/* Interleaves the low or high halves of every four lanes, which is cheap at any width. */
+ALWAYS_INLINE Floats interleave(Floats a, Floats b, bool is_high)
+{
+#ifdef INTRINSIC
+    return is_high ? INTRINSIC(unpackhi_ps)(a, b) : INTRINSIC(unpacklo_ps)(a, b);
+#elif defined(__aarch64__)
+    return is_high ? vzip2q_f32(a, b) : vzip1q_f32(a, b);
+#else
+    return is_high ? (Floats){a[2], b[2], a[3], b[3]} : (Floats){a[0], b[0], a[1], b[1]};
+#endif
+}
+
+ALWAYS_INLINE void store_quads(float *to, int64_t step, Floats quads)
+{
+#ifdef __AVX512F__
+    _mm_storeu_ps(to, _mm512_castps512_ps128(quads));
+    _mm_storeu_ps(to + step, _mm512_extractf32x4_ps(quads, 1));
+    _mm_storeu_ps(to + 2 * step, _mm512_extractf32x4_ps(quads, 2));
+    _mm_storeu_ps(to + 3 * step, _mm512_extractf32x4_ps(quads, 3));
+#elif defined(__AVX2__)
+    _mm256_storeu2_m128(to + step, to, quads);
+#else
+    (void)step;
+    *(Floats *)to = quads;
+#endif
+}
+
+/* Turns four dense columns, of WIDTH elements, into rows. */
+ALWAYS_INLINE void turn_quad(float *to, int64_t step, const Matrix *from, int64_t first,
+                             aclDataType dtype)
+{
+    Floats in[QUAD];
+    for (int j = 0; j < QUAD; j++)
+        in[j] = floats_at(from->data, first + j * from->column_step, dtype);
+    for (int i = 0; i < QUAD; i++)
+        store_quads(
+            to + i * step, QUAD * step,
+            interleave(interleave(in[0], in[2], i / 2), interleave(in[1], in[3], i / 2), i % 2));
+}
+
+/* By squares, in which whole cache lines are read and written. */
+ALWAYS_INLINE void turn(float *to, int64_t step, Matrix from, aclDataType dtype)
+{
+    for (int64_t left = 0; left < from.columns; left += SQUARE)
+        for (int64_t top = 0; top < from.rows; top += SQUARE)
+            for (int64_t j = left; j < min_i64(left + SQUARE, from.columns); j += QUAD)
+                for (int i = 0; i < SQUARE; i += WIDTH) {
+                    const int64_t row = min_i64(top + i, from.rows - WIDTH);
+                    const int64_t column = min_i64(j, from.columns - QUAD);
+                    turn_quad(to + row * step + column, step, &from,
+                              row + column * from.column_step, dtype);
+                }
+}
+
+ALWAYS_INLINE void copy_rows(float *to, int64_t step, Matrix from, aclDataType dtype)
+{
+    const int64_t last = from.columns - WIDTH;
+    for (int64_t i = 0; i < from.rows; i++, to += step) {
+        const int64_t first = i * from.row_step;
+        for (int64_t j = 0; j < last; j += WIDTH)
+            *(Floats *)(to + j) = floats_at(from.data, first + j, dtype);
+        *(Floats *)(to + last) = floats_at(from.data, first + last, dtype);
+    }
+}
+
+static void copy_elements(float *to, int64_t step, Matrix from)
+{
+    for (int64_t i = 0; i < from.rows; i++)
+        for (int64_t j = 0; j < from.columns; j++)
+            to[i * step + j] =
+                float_at(from.data, i * from.row_step + j * from.column_step, from.dtype);
+}
+
+ALWAYS_INLINE void widen_from(float *to, int64_t step, const Matrix *from, aclDataType dtype)
+{
+    if (from->column_step == 1 && from->columns >= WIDTH)
+        copy_rows(to, step, *from, dtype);
+    else if (from->row_step == 1 && from->rows >= WIDTH && from->columns >= QUAD)
+        turn(to, step, *from, dtype);
+    else
+        copy_elements(to, step, *from);
+}
+
+void ISA_SYMBOL(widen_matrix)(float *to, int64_t step, const Matrix *from)
+{
+    if (from->dtype == ACL_FLOAT)
+        widen_from(to, step, from, ACL_FLOAT);
+    else if (from->dtype == ACL_FLOAT16)
+        widen_from(to, step, from, ACL_FLOAT16);
+    else
+        widen_from(to, step, from, ACL_BF16);
+}

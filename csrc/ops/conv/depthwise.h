@@ -1,0 +1,26 @@
+/* The sums of a convolution in which each channel has its own window of weights. */
+#pragma once
+
+#include "common/support.h"
+#include "engine/isa.h"
+
+enum { CHANNEL_SLACK = 16 }; /* floats past the end of each array that may be read or written */
+
+/* All four arrays have channels last. */
+typedef struct {
+    float *sums;          /* [positions, channels] */
+    const float *patch;   /* an element is at row_at[position] + tap_at[tap] + channel */
+    const float *weights; /* [taps, channels] */
+    const float *bias;
+    const int32_t *row_at;
+    const int32_t *tap_at;
+    int64_t positions;
+    int64_t taps;
+    int64_t channels;
+} DepthwiseSums;
+
+typedef struct {
+    void (*run)(const DepthwiseSums *sums);
+} DepthwiseKernel;
+
+ISA_DECLARE(DepthwiseKernel, depthwise_kernel);
