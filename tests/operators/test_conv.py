@@ -19,6 +19,14 @@ LAYERS = {
     "depthwise": ((2, 5, 40, 40), (5, 1, 5, 5), 1, 4, 2, 5),
     "taps wider than the plane": ((2, 3, 2, 3), (4, 3, 3, 3), 1, 5, 5, 1),
     "long kernel": ((1, 2, 900), (3, 2, 401), 1, 200, 1, 1),
+    "depthwise, many channels": ((2, 43, 30, 21), (43, 1, 3, 3), 1, 1, 1, 43),
+    "depthwise, strided": ((3, 32, 17, 150), (32, 1, 3, 5), 2, 2, 1, 32),
+    "depthwise, one axis": ((1, 9, 1300), (9, 1, 4), 1, 3, 1, 9),
+    "groups, dilated": ((2, 9, 20, 140), (33, 3, 2, 3), 3, 7, 2, 3),
+    "more channels than a patch": ((1, 300, 12, 13), (17, 300, 3, 3), 1, 0, 1, 1),
+    "mostly padding": ((2, 3, 2, 3), (16, 3, 3, 3), 1, 30, 1, 1),
+    "far taps": ((1, 2, 70, 70), (8, 2, 2, 2), 1, 0, 60, 1),
+    "volume, many filters": ((2, 5, 9, 8, 13), (24, 5, 3, 2, 3), 2, 1, 1, 1),
     "volume": ((1, 3, 11, 12, 13), (4, 3, 3, 2, 3), 1, 1, 1, 1),
 }
 
@@ -28,9 +36,13 @@ def in_both_directions(x, weight, bias, grad, attributes):
     return forward, *ops.convolution_backward(grad, x, weight, None, *attributes)
 
 
+def channels_last(images):
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(images, 1, -1)), -1, 1)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("name", LAYERS)
-def test_tiles_cover_a_large_convolution(name, dtype):
+def test_tiles_cover_a_large_convolution(name, dtype, isa):
     """Sums of small integers are exact, so one rounding is all that may differ."""
     shape, kernel, *steps, groups = LAYERS[name]
     rank = len(shape) - 2
@@ -40,9 +52,26 @@ def test_tiles_cover_a_large_convolution(name, dtype):
     out = torch.convolution(*leaves, *attributes)
     grad = rng.integers(-2, 3, out.shape).astype(np.float32)
     expected = out.detach(), *torch.autograd.grad(out, leaves, torch.tensor(grad))
-    actual = in_both_directions(*(array.astype(dtype) for array in (*given, grad)), attributes)
-    for ours, theirs in zip(actual, expected, strict=True):
-        np.testing.assert_array_equal(ours, theirs.numpy().round().astype(dtype))
+    x, weight, bias, grad = (array.astype(dtype) for array in (*given, grad))
+    for laid_out in (np.asarray, channels_last):
+        actual = in_both_directions(laid_out(x), weight, bias, laid_out(grad), attributes)
+        for ours, theirs in zip(actual, expected, strict=True):
+            np.testing.assert_array_equal(ours, theirs.numpy().round().astype(dtype))
+    unbiased = ops.convolution(x, weight, None, *attributes, output=channels_last(grad))
+    biases = bias.reshape(-1, *[1] * rank)
+    np.testing.assert_array_equal(unbiased, (expected[0].numpy().round() - biases).astype(dtype))
+
+
+@pytest.mark.parametrize("groups", [1, 12])
+def test_inf_and_nan_reach_the_windows_that_cover_them_only(groups, isa):
+    x, weight = (rng.integers(1, 4, each).astype("f") for each in ((2, 12, 9, 9), (12, 12, 3, 3)))
+    x[0, 11, 0, 8], x[1, 0, 4, 4] = np.inf, np.nan
+    weight = weight[:, : 12 // groups]
+    attributes = [1, 1], [1, 1], [1, 1], False, [0, 0], groups
+    expected = torch.convolution(
+        *(torch.tensor(a).double() for a in (x, weight)), None, *attributes
+    )
+    np.testing.assert_array_equal(ops.convolution(x, weight, None, *attributes), expected)
 
 
 def test_bytes_do_not_depend_on_the_thread_count():

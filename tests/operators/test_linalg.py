@@ -20,7 +20,7 @@ def small_integers(*shape, dtype=np.float32):
     return rng.integers(-3, 4, shape).astype(dtype)
 
 
-# Few rows, few columns and BLAS, each with several blocks along every axis that it cuts.
+# Few rows, few columns and packed panels, each with several blocks along every axis that it cuts.
 EXTENTS = [(1, 4200, 300), (7, 600, 2100), (530, 700, 3), (1100, 70, 40), (200, 1100, 390)]
 
 
@@ -34,7 +34,36 @@ def test_blocks_cover_a_large_product(m, k, n, order, dtype):
     np.testing.assert_array_equal(out, 2 * bias - a @ b)
 
 
-@pytest.mark.parametrize("isa", ["baseline", None])
+LAYOUTS = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "gaps": lambda m: np.repeat(m, 2, 1)[:, ::2],
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
+@pytest.mark.parametrize("left", LAYOUTS)
+@pytest.mark.parametrize("right", LAYOUTS)
+def test_every_edge_of_a_strip_and_a_panel(left, right, dtype, isa):
+    for m in (*range(1, 22), 33):
+        k, n = rng.choice([1, 3, 7, 8, 17, 37, 257]), rng.choice([9, 16, 23, 40, 48, 64, 79, 130])
+        a, b, addend = small_integers(m, k), small_integers(k, n), small_integers(m, n)
+        factors = LAYOUTS[left](a.astype(dtype)), LAYOUTS[right](b.astype(dtype))
+        out = ops.addmm(addend.astype(dtype), *factors, 2, -1, out=np.empty_like(addend))
+        np.testing.assert_array_equal(out, 2 * addend - a @ b)
+
+
+@pytest.mark.parametrize("rows", [1, 6, 19])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_inf_and_nan_reach_their_own_rows_and_columns_only(rows, order, isa):
+    a, b = small_integers(rows, 300), small_integers(300, 21)
+    a[-1, -1], b[0, 3], b[-1, -1] = np.inf, np.nan, -np.inf
+    with np.errstate(invalid="ignore"):
+        expected = (widened(a)[..., None] * b).sum(1)
+    unread = np.full((rows, 21), np.nan, np.float32)
+    np.testing.assert_array_equal(ops.addmm(unread, a, np.asarray(b, order=order), 0, 1), expected)
+
+
 @pytest.mark.parametrize(("m", "k", "n"), EXTENTS)
 def test_bytes_do_not_depend_on_the_thread_count(m, k, n, isa):
     a, b = rng.standard_normal((m, k), np.float32), rng.standard_normal((k, n), np.float32)
@@ -58,7 +87,7 @@ def test_a_long_dot_product_keeps_its_accuracy():
 
 
 def run_python(code, **environment):
-    prelude = "import os, numpy as np, aclnn_py as acl; x = np.ones((200, 200), np.float32)\n"
+    prelude = "import os, numpy as np, aclnn_py as acl; x = np.ones((200, 200))\n"
     command = [sys.executable, "-c", prelude + code]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
@@ -68,14 +97,14 @@ def test_loading_blas_starts_no_thread_and_keeps_the_affinity():
 state = lambda: (len(os.listdir("/proc/self/task")), os.sched_getaffinity(0))
 acl.ops.neg(x)
 before = state()
-print(acl.ops.mm(x, x)[0, 0], state() == before)
+print(acl.ops.mv(x, x[0])[0], state() == before)
 """
     done = run_python(code, ACLNN_SHIM_THREADS="1", OPENBLAS_NUM_THREADS="4")
     assert done.stdout == "200.0 True\n", done.stderr
 
 
-def test_without_blas_few_rows_work_and_phase_1_explains_the_rest(tmp_path):
-    code = "print(acl.ops.mm(x[:2], x)[0, 0]); acl.ops.mm.plan(x, x)"
+def test_without_blas_floats_work_and_phase_1_explains_doubles(tmp_path):
+    code = "y = x.astype('f'); print(acl.ops.mm(y, y)[0, 0]); acl.ops.mv.plan(x, x[0])"
     done = run_python(code, ACLNN_SHIM_BLAS=str(tmp_path / "absent.so"))
     assert done.stdout == "200.0\n"
     assert all(part in done.stderr for part in ("blas-missing", "scipy-openblas32", "absent.so"))
@@ -89,7 +118,7 @@ used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 for spare in (45, 75, 105):
     resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), -1))
     try:
-        print(acl.ops.mm(x, x)[0, 0])
+        print(acl.ops.mv(x, x[0])[0])
     except acl.AclError as error:
         print(error.rule, error.phase)
 """
@@ -100,13 +129,14 @@ for spare in (45, 75, 105):
 def test_a_c_program_finds_blas_after_set_env(tmp_path):
     (tmp_path / "main.c").write_text("""
 #include <acl/acl.h>
-#include <aclnnop/aclnn_mm.h>
+#include <aclnnop/aclnn_mv.h>
 int main(void) {
     int64_t dims[] = {64, 64}, strides[] = {64, 1};
-    aclTensor *x = aclCreateTensor(dims, 2, ACL_FLOAT, strides, 0, ACL_FORMAT_ND, dims, 2, 0);
+    aclTensor *x = aclCreateTensor(dims, 2, ACL_DOUBLE, strides, 0, ACL_FORMAT_ND, dims, 2, 0);
+    aclTensor *v = aclCreateTensor(dims, 1, ACL_DOUBLE, strides + 1, 0, ACL_FORMAT_ND, dims, 1, 0);
     uint64_t size;
     aclOpExecutor *executor;
-    return aclnnMmGetWorkspaceSize(x, x, x, 0, &size, &executor) != 0;
+    return aclnnMvGetWorkspaceSize(x, v, v, 0, &size, &executor) != 0;
 }""")
     script = """set -eu; . "$1/set_env.sh"
     cc main.c -I"$1/include" -L"$1/lib64" -lopapi -lnnopbase -lascendcl; ./a.out"""

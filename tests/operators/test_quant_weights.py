@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import refused
+from support import bfloat16, refused
 
 import aclnn_py as acl
 from aclnn_py import ffi, lib, ops
@@ -46,6 +46,35 @@ def test_int4_is_twos_complement_with_the_even_code_in_the_low_bits(rows):
     x, codes, scale, expected = operands(rows, 96, 5, 32)
     y = product_with_int4(x, codes, scale, 32, lib.ACL_FORMAT_ND)
     np.testing.assert_array_equal(y, expected)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 5, 20])
+@pytest.mark.parametrize(("depth", "group"), [(32, 32), (4320, 96), (768, 32), (104, 64), (160, 0)])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("bits", [4, 8])
+def test_every_panel_finds_its_own_factors(rows, depth, group, order, bits, isa):
+    columns, span = 136 if order == "C" else 135, group or depth
+    x = RNG.integers(-1, 2, (rows, depth)).astype(np.float16)
+    codes = RNG.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), (depth, columns), np.int8)
+    scale = (2.0 ** RNG.integers(-5, -2, (-(-depth // span), columns))).astype(np.float16, order)
+    weight = np.asarray(codes, order=order)
+    if bits == 4:
+        turn = np.transpose if order == "F" else np.asarray
+        weight = turn(ops.convert_weight_to_int4_pack(turn(codes).astype(np.int32)))
+    for offset in (None, RNG.integers(-3, 4, scale.shape).astype(np.float16)):
+        shifts = 0.0 if offset is None else np.repeat(offset, span, 0)[:depth].astype(float)
+        expected = x @ ((codes + shifts) * np.repeat(scale, span, 0)[:depth].astype(float))
+        y = ops.weight_quant_batch_matmul_v2(x, weight, scale, offset, antiquant_group_size=group)
+        np.testing.assert_array_equal(y, expected.astype(np.float16))
+
+
+def test_one_row_gives_what_scaling_each_weight_would(isa):
+    codes = np.full((32, 3), 64, np.int8, "F")
+    codes[0, 1] = 0
+    x = np.full((1, 32), 2.0**125, bfloat16)
+    scale = np.array([[2.0**-20, np.inf, np.inf]], bfloat16)
+    y = ops.weight_quant_batch_matmul_v2(x, codes, scale, antiquant_group_size=32)
+    np.testing.assert_array_equal(y.astype(float), [[2.0**116, np.nan, np.inf]])
 
 
 def test_int4_in_fractal_nz_takes_groups_of_128_and_refuses_256():
