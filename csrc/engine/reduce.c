@@ -1,17 +1,20 @@
 #include "engine/reduce.h"
 
+#include "engine/block.h"
 #include "engine/compensated.h"
-#include "engine/cursor.h"
 
 /* A group is read in pieces of this size, wherever its runs end. */
 enum { PIECE_BYTES = 16384 };
 
-/* Up to TILE neighbouring groups, which are reduced together. */
+/* Neighbouring groups, which are reduced together. */
 typedef struct {
     int64_t first;
     int64_t count;
-    Tile references;
-    _Alignas(64) char states[TILE * MAX_STATE_SIZE];
+    union {
+        double reals[MAX_GROUPS];
+        char bytes[MAX_GROUPS * 8];
+    } references;
+    _Alignas(64) char states[MAX_GROUPS / 2 * MAX_STATE_SIZE];
 } Groups;
 
 static int64_t group_count(const Job *job)
@@ -24,11 +27,12 @@ static int64_t group_length(const Job *job)
     return tensor_count(&job->operands[REDUCE_IN]) / group_count(job);
 }
 
-/* How many groups make one piece of work. */
+/* How many groups make one piece of work. Complex elements and states take twice the room. */
 static int64_t batch_width(const Job *job)
 {
     const ReduceProgram *program = job->params;
-    return program->is_across ? TILE : min_i64(TILE, rows_per_piece(group_length(job)));
+    const int64_t most = program->lane_size > 8 ? MAX_GROUPS / 2 : MAX_GROUPS;
+    return program->is_across ? most : min_i64(most, rows_per_piece(group_length(job)));
 }
 
 static void start_groups(const Job *job, int64_t batch, Groups *groups)
@@ -61,20 +65,49 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
     reducer->start(fresh, BLOCK);
     Fold fold = {.exponent = program->exponent, .fresh = fresh};
     Cursor reader;
-    for (int64_t i = 0; i < groups->count; i++) {
+    for (int64_t i = 0; i < groups->count; i += fold.depth) {
         if (i == 0 || end - begin < length)
             cursor_start(&reader, &job->operands[REDUCE_IN], &program->load,
                          (groups->first + i) * length + begin);
         fold.references = groups->references.bytes + i * reference_size;
         for (fold.position = begin; fold.position < end; fold.position += fold.count) {
+            const int64_t run = cursor_direct_run(&reader);
             fold.count = min_i64(piece, end - fold.position);
-            fold.rows[0] = gathered;
-            if (cursor_direct_run(&reader) >= fold.count)
-                fold.rows[0] = walk_take(&reader.walk, fold.count);
+            fold.step = fold.count * program->lane_size;
+            const bool is_direct = run >= fold.count;
+            fold.depth = fold.count < length
+                             ? 1
+                             : min_i64(groups->count - i, (is_direct ? run : piece) / length);
+            fold.first = gathered;
+            if (is_direct)
+                fold.first = walk_take(&reader.walk, fold.depth * fold.count);
             else
-                cursor_read(&reader, gathered, program->lane_size, fold.count);
+                block_read(&reader, gathered, program->lane_size, fold.depth * fold.count);
             reducer->along(groups->states + i * reducer->state_size, &fold);
         }
+    }
+}
+
+/* Makes dense rows of a fold whose first row begins where `start` would if it were at fold->first.
+ */
+static void gather_rows(const Cursor *start, const Fold *fold, char *gathered, int size)
+{
+    const Walk *walk = &start->walk;
+    if (walk_left_in_row(walk) >= fold->count) {
+        Cursor reader = {{(char *)fold->first, walk->size, 2, .dims = {fold->count, fold->depth},
+                          .steps = {walk->steps[0], fold->step}},
+                         start->conversion};
+        if (fold->step == fold->count * walk->steps[0]) {
+            reader.walk.rank = 1;
+            reader.walk.dims[0] *= fold->depth;
+        }
+        block_read(&reader, gathered, size, fold->depth * fold->count);
+        return;
+    }
+    for (int64_t row = 0; row < fold->depth; row++) {
+        Cursor reader = *start;
+        reader.walk.at = (char *)fold_row(fold, row);
+        cursor_read(&reader, gathered + row * fold->count * size, size, fold->count);
     }
 }
 
@@ -92,19 +125,20 @@ static void fold_across(const Job *job, Groups *groups, int64_t begin, int64_t e
     walk_start(&positions, &group, begin);
 
     const bool is_direct = cursor_direct_run(&start) >= groups->count;
-    Tile gathered[FOLD_DEPTH];
+    const int64_t pitch = groups->count * program->lane_size;
+    const int64_t deepest =
+        is_direct ? MAX_DEPTH : max_i64(PIECE_BYTES / pitch & -FUSED_ROWS, FUSED_ROWS);
+    _Alignas(64) char gathered[FUSED_ROWS * MAX_GROUPS * 8];
     Fold fold = {
         .count = groups->count, .references = &groups->references, .exponent = program->exponent};
     for (fold.position = begin; fold.position < end; fold.position += fold.depth) {
-        fold.depth = (int)min_i64(FOLD_DEPTH, end - fold.position);
-        for (int row = 0; row < fold.depth; row++) {
-            char *first = start.walk.at + (walk_take(&positions, 1) - group.data);
-            fold.rows[row] = is_direct ? first : gathered[row].bytes;
-            if (is_direct)
-                continue;
-            Cursor reader = start;
-            reader.walk.at = first;
-            cursor_read(&reader, &gathered[row], program->lane_size, fold.count);
+        fold.depth = min_i64(min_i64(deepest, end - fold.position), walk_left_in_row(&positions));
+        fold.step = positions.steps[0];
+        fold.first = start.walk.at + (walk_take(&positions, fold.depth) - group.data);
+        if (!is_direct) {
+            gather_rows(&start, &fold, gathered, program->lane_size);
+            fold.first = gathered;
+            fold.step = pitch;
         }
         program->reducer->across(groups->states, &fold);
     }
@@ -115,9 +149,11 @@ static void finish_groups(const Job *job, Groups *groups)
     const ReduceProgram *program = job->params;
     const int size = dtype_size(program->reducer->result);
     double *results = (double *)groups->states;
-    const double *references = (const double *)&groups->references;
+    const double *references = groups->references.reals;
     const int64_t parts = groups->count * size / (int)sizeof(double);
-    const bool is_compensated = program->reducer->state_size > size;
+    const bool is_compensated = program->reducer->state_size > size && !program->reducer->settle;
+    if (program->reducer->settle)
+        program->reducer->settle(groups->states, groups->count);
     for (int64_t i = 0; is_compensated && i < parts; i++) {
         const Compensated sum = ((const Compensated *)groups->states)[i];
         results[i] =

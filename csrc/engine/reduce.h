@@ -13,7 +13,10 @@ typedef enum {
     REDUCE_MIN,
     REDUCE_ANY,
     REDUCE_ALL,
-    REDUCE_FIRST_MATCH, /* the position of the first x that equals r or is NaN */
+    /* Positions. The ARG forms are for FLOAT and the 16-bit floats. */
+    REDUCE_FIRST_MATCH, /* of the first x that equals r or is NaN */
+    REDUCE_ARGMAX,
+    REDUCE_ARGMIN,
     /* These compute in floats, whatever the input. */
     REDUCE_NANSUM,
     REDUCE_NONZERO_COUNT,
@@ -26,11 +29,11 @@ typedef enum {
     REDUCE_KIND_COUNT,
 } ReduceKind;
 
-enum { FOLD_DEPTH = 4 }; /* rows taken in one go, which spares loading and storing the states */
-
+/* `depth` rows of `count` dense elements. */
 typedef struct {
-    const void *rows[FOLD_DEPTH]; /* of dense elements; `along` has one */
-    int depth;
+    const char *first;
+    int64_t step; /* in bytes */
+    int64_t depth;
     int64_t count;
     const void *references; /* one for each state */
     int64_t position;       /* of the first element in its group */
@@ -38,17 +41,29 @@ typedef struct {
     const void *fresh; /* for `along`: BLOCK states that are just started */
 } Fold;
 
-enum { MAX_STATE_SIZE = 32 };
+static inline const void *fold_row(const Fold *fold, int64_t row)
+{
+    return fold->first + row * fold->step;
+}
+
+enum {
+    MAX_STATE_SIZE = 32,
+    MAX_GROUPS = 1024, /* that are reduced together */
+    MAX_DEPTH = 1 << 20,
+    FUSED_ROWS = 4, /* taken in one go, which spares loading and storing the states */
+};
 
 /* One kind of reduction, for one dtype of elements. A state is the result so far. */
 typedef struct {
     void (*start)(void *states, int64_t count);
-    void (*along)(void *state, const Fold *fold);   /* all elements go into one state */
+    void (*along)(void *states, const Fold *fold);  /* each row goes into its own state */
     void (*across)(void *states, const Fold *fold); /* each column goes into its own */
     void (*merge)(void *states, const void *others, int64_t count);
     int state_size; /* if twice that of a result, each double in it is Compensated */
     aclDataType result;
     aclDataType reference;
+    bool takes_short_rows;                       /* `along` costs little to start */
+    void (*settle)(void *states, int64_t count); /* if set, turns states into results */
 } Reducer;
 
 typedef enum {

@@ -2,7 +2,7 @@
 #include "engine/reduce.h"
 #include "engine/compensated.h"
 #include "engine/float_math.h"
-#include "engine/loop.h"
+#include "engine/reduce_tuned.h"
 
 /* A way to combine terms: `state` is the result so far, and `term` the next one. */
 #define COMBINER(name, Type, identity, expression)                                                 \
@@ -34,7 +34,8 @@
         name##_merge_inline(states, others, count);                                                \
     }                                                                                              \
     /* Joins BLOCK states pairwise, and adds them to one. */                                       \
-    __attribute__((noinline)) static void name##_collapse(name##_State *state, name##_State *ways) \
+    __attribute__((noinline, unused)) static void name##_collapse(name##_State *state,             \
+                                                                  name##_State *ways)              \
     {                                                                                              \
         _Pragma("GCC unroll 5") for (int half = BLOCK / 2; half > 0; half /= 2)                    \
             name##_merge_inline(ways, ways + half, half);                                          \
@@ -42,54 +43,70 @@
     }
 
 /* `term` may use the element x, its reference r, its position and the exponent. */
-#define REDUCER(name, combiner, In, Reference, term, result_dtype, reference_dtype)                \
+#define STEP(name, combiner, In, Reference, term)                                                  \
     ALWAYS_INLINE combiner##_State name##_step(combiner##_State state, In x, Reference r,          \
                                                int64_t position, double exponent)                  \
     {                                                                                              \
         (void)r, (void)position, (void)exponent;                                                   \
         return combiner##_add(state, term);                                                        \
-    }                                                                                              \
-    static void name##_along(void *state, const Fold *given)                                       \
+    }
+
+#define ALONG(name, combiner, In, Reference)                                                       \
+    static void name##_along(void *states, const Fold *given)                                      \
     {                                                                                              \
         const Fold fold = *given;                                                                  \
-        const In *x = fold.rows[0];                                                                \
-        const Reference r = *(const Reference *)fold.references;                                   \
-        combiner##_State ways[BLOCK];                                                              \
-        memcpy(ways, fold.fresh, sizeof ways);                                                     \
-        int64_t at = 0;                                                                            \
-        for (; at + BLOCK <= fold.count; at += BLOCK)                                              \
-            _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                      \
-                name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);         \
-        combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */              \
-        memcpy(spilled, ways, sizeof ways);                                                        \
-        for (int64_t i = 0; i < fold.count - at; i++)                                              \
-            spilled[i] =                                                                           \
-                name##_step(spilled[i], x[at + i], r, fold.position + at + i, fold.exponent);      \
-        combiner##_collapse(state, spilled);                                                       \
-    }                                                                                              \
+        for (int64_t row = 0; row < fold.depth; row++) {                                           \
+            const In *x = fold_row(&fold, row);                                                    \
+            const Reference r = ((const Reference *)fold.references)[row];                         \
+            combiner##_State ways[BLOCK];                                                          \
+            memcpy(ways, fold.fresh, sizeof ways);                                                 \
+            int64_t at = 0;                                                                        \
+            for (; at + BLOCK <= fold.count; at += BLOCK)                                          \
+                _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                  \
+                    name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);     \
+            combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */          \
+            memcpy(spilled, ways, sizeof ways);                                                    \
+            for (int64_t i = 0; i < fold.count - at; i++)                                          \
+                spilled[i] =                                                                       \
+                    name##_step(spilled[i], x[at + i], r, fold.position + at + i, fold.exponent);  \
+            combiner##_collapse((combiner##_State *)states + row, spilled);                        \
+        }                                                                                          \
+    }
+
+#define ACROSS(name, combiner, In, Reference)                                                      \
     static void name##_across(void *data, const Fold *given)                                       \
     {                                                                                              \
         const Fold fold = *given;                                                                  \
         const Reference *r = fold.references;                                                      \
         combiner##_State *states = data;                                                           \
-        const int64_t fused = fold.depth == FOLD_DEPTH ? fold.count & -(int64_t)BLOCK : 0;         \
-        INDEPENDENT for (int64_t i = 0; i < fused; i++)                                            \
-        {                                                                                          \
-            combiner##_State state = states[i];                                                    \
-            for (int row = 0; row < FOLD_DEPTH; row++)                                             \
-                state = name##_step(state, ((const In *)fold.rows[row])[i], r[i],                  \
-                                    fold.position + row, fold.exponent);                           \
-            states[i] = state;                                                                     \
+        for (int64_t first = 0; first < fold.depth; first += FUSED_ROWS) {                         \
+            const int64_t end = min_i64(first + FUSED_ROWS, fold.depth);                           \
+            const int64_t fused = end - first == FUSED_ROWS ? fold.count & -(int64_t)BLOCK : 0;    \
+            EACH(i, fused)                                                                         \
+            {                                                                                      \
+                combiner##_State state = states[i];                                                \
+                for (int row = 0; row < FUSED_ROWS; row++)                                         \
+                    state = name##_step(state, ((const In *)fold_row(&fold, first + row))[i],      \
+                                        r[i], fold.position + first + row, fold.exponent);         \
+                states[i] = state;                                                                 \
+            }                                                                                      \
+            for (int64_t row = first; row < end; row++) {                                          \
+                const In *x = fold_row(&fold, row);                                                \
+                INDEPENDENT for (int64_t i = fused; i < fold.count; i++) states[i] =               \
+                    name##_step(states[i], x[i], r[i], fold.position + row, fold.exponent);        \
+            }                                                                                      \
         }                                                                                          \
-        for (int row = 0; row < given->depth; row++) {                                             \
-            const In *x = given->rows[row];                                                        \
-            INDEPENDENT for (int64_t i = fused; i < fold.count; i++) states[i] =                   \
-                name##_step(states[i], x[i], r[i], fold.position + row, fold.exponent);            \
-        }                                                                                          \
-    }                                                                                              \
-    static const Reducer name = {                                                                  \
-        combiner##_start,         name##_along, name##_across,  combiner##_merge,                  \
-        sizeof(combiner##_State), result_dtype, reference_dtype};
+    }
+
+#define MEMBERS(name, combiner, result_dtype, reference_dtype)                                     \
+    combiner##_start, name##_along, name##_across, combiner##_merge, sizeof(combiner##_State),     \
+        result_dtype, .reference = (reference_dtype)
+
+#define REDUCER(name, combiner, In, Reference, term, result_dtype, reference_dtype)                \
+    STEP(name, combiner, In, Reference, term)                                                      \
+    ALONG(name, combiner, In, Reference)                                                           \
+    ACROSS(name, combiner, In, Reference)                                                          \
+    static const Reducer name = {MEMBERS(name, combiner, result_dtype, reference_dtype)};
 
 typedef Compensated compensated_State;
 STATE_LOOPS(compensated, (Compensated){0})
@@ -118,25 +135,39 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
 #define FIRST_MATCH(name, In, dtype, matches)                                                      \
     REDUCER(name, lowest_int64, In, In, (matches) ? position : INT64_MAX, ACL_INT64, dtype)
 
+#define TUNED(name, combiner, result)                                                              \
+    static const Reducer name = {MEMBERS(name, combiner, result, ACL_DOUBLE),                      \
+                                 .takes_short_rows = true};
+#define FLOAT_EXTREME(name, combiner)                                                              \
+    STEP(name, combiner, float, double, x)                                                         \
+    ACROSS(name, combiner, float, double)                                                          \
+    TUNED(name, combiner, ACL_FLOAT)
+#define LEADER(name)                                                                               \
+    static const Reducer name = {MEMBERS(name, leaders, ACL_INT64, ACL_DOUBLE),                    \
+                                 .settle = leaders_settle};
+
+typedef Leader leaders_State;
+
+TUNED(sum_float, wide_sum, ACL_DOUBLE)
+TUNED(sum_double, compensated, ACL_DOUBLE)
+FLOAT_EXTREME(max_float, highest_float)
+FLOAT_EXTREME(min_float, lowest_float)
+LEADER(argmax)
+LEADER(argmin)
 PLAIN(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
-PLAIN(sum_float, wide_sum, float, x, ACL_DOUBLE)
-PLAIN(sum_double, compensated, double, x, ACL_DOUBLE)
 PLAIN(sum_complex, compensated_complex, ComplexDouble, x, ACL_COMPLEX128)
 PLAIN(product_int64, wrapping_product, uint64_t, x, ACL_INT64)
 PLAIN(product_double, wide_product, double, x, ACL_DOUBLE)
 PLAIN(product_complex, complex_product, ComplexDouble, x, ACL_COMPLEX128)
 PLAIN(max_int32, highest_int32, int32_t, x, ACL_INT32)
 PLAIN(max_int64, highest_int64, int64_t, x, ACL_INT64)
-PLAIN(max_float, highest_float, float, x, ACL_FLOAT)
 PLAIN(max_double, highest_double, double, x, ACL_DOUBLE)
 PLAIN(min_int32, lowest_int32, int32_t, x, ACL_INT32)
 PLAIN(min_int64, lowest_int64, int64_t, x, ACL_INT64)
-PLAIN(min_float, lowest_float, float, x, ACL_FLOAT)
 PLAIN(min_double, lowest_double, double, x, ACL_DOUBLE)
 PLAIN(any_bool, either, uint8_t, x != 0, ACL_BOOL)
 PLAIN(all_bool, both, uint8_t, x != 0, ACL_BOOL)
 FIRST_MATCH(match_int64, int64_t, ACL_INT64, x == r)
-FIRST_MATCH(match_float, float, ACL_FLOAT, (x == r) | isnan(x))
 FIRST_MATCH(match_double, double, ACL_DOUBLE, (x == r) | isnan(x))
 PLAIN(nansum_double, compensated, double, isnan(x) ? 0 : x, ACL_DOUBLE)
 PLAIN(nonzero_double, wide_sum, double, x != 0 ? 1.0 : 0.0, ACL_DOUBLE)
@@ -161,7 +192,9 @@ const ReducerTable ISA_SYMBOL(reducers) = {{
     [REDUCE_MIN] = {[LANE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_LANES(min)},
     [REDUCE_ANY] = {[LANE_BOOL] = &any_bool},
     [REDUCE_ALL] = {[LANE_BOOL] = &all_bool},
-    [REDUCE_FIRST_MATCH] = {[LANE_INT64] = &match_int64, REAL_LANES(match)},
+    [REDUCE_FIRST_MATCH] = {[LANE_INT64] = &match_int64, [LANE_DOUBLE] = &match_double},
+    [REDUCE_ARGMAX] = {[LANE_FLOAT] = &argmax},
+    [REDUCE_ARGMIN] = {[LANE_FLOAT] = &argmin},
     [REDUCE_NANSUM] = {[LANE_DOUBLE] = &nansum_double},
     [REDUCE_NONZERO_COUNT] = {[LANE_DOUBLE] = &nonzero_double},
     [REDUCE_ABS_SUM] = {REAL_LANES(abs_sum)},

@@ -100,7 +100,9 @@ static void arrange_axes(const Reduction *reduction, Tensor *operands)
             tensor_move_axis(in, axis, place++);
 
     /* Positions count in the order that the caller knows. */
-    const int end = reduction->kind == REDUCE_FIRST_MATCH ? kept.rank : in->shape.rank;
+    const bool is_position =
+        reduction->kind >= REDUCE_FIRST_MATCH && reduction->kind <= REDUCE_ARGMIN;
+    const int end = is_position ? kept.rank : in->shape.rank;
     for (int axis = 1; axis < end; axis++) {
         int place = axis;
         while (place != 0 && place != kept.rank && spacing(in, place - 1) < spacing(in, axis))
@@ -117,8 +119,11 @@ static void choose_order(const Tensor *in, const Tensor *out, ReduceProgram *pro
 {
     const int64_t groups = tensor_count(out);
     const int64_t length = tensor_count(in) / groups;
-    program->is_across = groups >= SHORT_RUN &&
-                         (length < SHORT_RUN ||
+    const bool is_short =
+        length < SHORT_RUN && !(length >= SHORT_RUN / 4 && program->reducer->takes_short_rows &&
+                                spacing(in, in->shape.rank - 1) == 1);
+    program->is_across = groups >= SHORT_RUN / 4 &&
+                         ((is_short && groups >= SHORT_RUN) ||
                           (out->shape.dims[out->shape.rank - 1] >= SHORT_RUN / 4 &&
                            spacing(in, out->shape.rank - 1) < spacing(in, in->shape.rank - 1)));
     const int64_t width = program->is_across ? min_i64(groups, TILE) : 1;

@@ -1,162 +1,241 @@
 /* Softmax, its logarithm, and their gradients. */
 #include "engine/compensated.h"
 #include "engine/float_math.h"
-#include "engine/loop.h"
+#include "engine/runs.h"
 #include "plan/rows.h"
 
-/* The peak passes over NaN, which still reaches every output through the total. */
-static float peak_of(const float *row, int64_t padded)
-{
-    float peaks[BLOCK];
-    memcpy(peaks, row, sizeof peaks);
-    for (int64_t at = BLOCK; at < padded; at += BLOCK)
-#pragma GCC unroll 1 /* once unrolled, a short loop is no longer vectorised */
-        for (int i = 0; i < BLOCK; i++)
-            peaks[i] = row[at + i] > peaks[i] ? row[at + i] : peaks[i];
-    for (int half = BLOCK / 2; half > 0; half /= 2)
-        for (int i = 0; i < half; i++)
-            peaks[i] = peaks[half + i] > peaks[i] ? peaks[half + i] : peaks[i];
-    return peaks[0];
-}
+enum { WAYS = 4 };
 
-static double sum_of(const float *row, int64_t padded)
-{
-    enum { WAYS = 8 };
-    _Static_assert(BLOCK == 32, "the sum below takes four vectors of 8 at a time");
-    double totals[WAYS] = {0};
-    for (int64_t at = 0; at < padded; at += BLOCK)
-#pragma GCC unroll 1
-        for (int i = 0; i < WAYS; i++)
-            totals[i] += (row[at + i] + row[at + i + 8]) + (row[at + i + 16] + row[at + i + 24]);
-    double total = 0;
-    for (int i = 0; i < WAYS; i++)
-        total += totals[i];
-    return total;
-}
+/* The powers are this much too large, which keeps every one of them a normal float. */
+#define POWER_SCALE 0x1p64
 
-/* Pads the row with elements that change neither its peak nor the sum of its powers. */
-static float padded_peak(float *row, int64_t length)
+/* Turns each x of several registers, up to 44, into POWER_SCALE * e^x, as exp_scaled would. The
+ * steps alternate between the registers, since each one waits for the one before. */
+ALWAYS_INLINE void exponentiate(Floats *x, int ways)
 {
-    for (int64_t i = length; i < VECTOR(length); i++)
-        row[i] = -INFINITY;
-    return peak_of(row, VECTOR(length));
-}
-
-static void softmax_float(Row *given)
-{
-    float *row = given->rows[0];
-    const int64_t padded = VECTOR(given->length);
-    const float peak = padded_peak(row, given->length);
-    for (int64_t i = 0; i < padded; i++)
-        row[i] = exp_nonpositive_f32(row[i] - peak);
-    const float scale = (float)(1 / sum_of(row, padded));
-    for (int64_t i = 0; i < padded; i++)
-        row[i] *= scale;
-}
-
-static void log_softmax_float(Row *given)
-{
-    float *row = given->rows[0];
-    const int64_t padded = VECTOR(given->length);
-    const float peak = padded_peak(row, given->length);
-    double total = 0;
-    for (int64_t at = 0; at < padded; at += TILE) {
-        float powers[TILE];
-        const int64_t count = VECTOR(min_i64(TILE, padded - at));
-        for (int64_t i = 0; i < count; i++)
-            powers[i] = exp_nonpositive_f32(row[at + i] - peak);
-        total += sum_of(powers, count);
+    const float rounder = ROUNDER + 127 + 64; /* leaves the bits of the exponent */
+    const float coefficients[] = {0x1.123a0ap-7F, 0x1.5558f2p-5F, 0x1.555492p-3F, 0x1.fffffcp-2F,
+                                  1};
+    Floats shifted[WAYS];
+    Floats r[WAYS];
+    Floats sum[WAYS];
+    UNROLLED(i, ways) shifted[i] = multiply_add(x[i], floats_of(0x1.715476p0F), floats_of(rounder));
+    UNROLLED(i, ways) r[i] = multiply_add(shifted[i] - rounder, floats_of(-LN2_HIGH), x[i]);
+    UNROLLED(i, ways) r[i] = multiply_add(shifted[i] - rounder, floats_of(-LN2_LOW), r[i]);
+    UNROLLED(i, ways) sum[i] = floats_of(0x1.6a23f0p-10F);
+    UNROLLED(term, COUNT_OF(coefficients))
+    UNROLLED(i, ways) sum[i] = multiply_add(sum[i], r[i], floats_of(coefficients[term]));
+    UNROLLED(i, ways)
+    {
+        typedef uint32_t Bits __attribute__((vector_size(sizeof(Floats))));
+        const Floats power = (Floats)((Bits)shifted[i] << 23);
+        const Floats result = multiply_add(sum[i], r[i], floats_of(1)) * power;
+        x[i] = (Floats)((Mask)result & ~(x[i] < -104.0F));
     }
-    const float logarithm = (float)log(total);
-    for (int64_t i = 0; i < padded; i++)
-        row[i] = (row[i] - peak) - logarithm;
 }
 
-/* In the backward loops, row 0 is the gradient and row 1 the forward result. */
-static void softmax_backward_float(Row *given)
+/* The sum of POWER_SCALE * e^(x - peak). It stores them too, unless `powers` is null. */
+ALWAYS_INLINE double sum_powers(float *powers, const float *x, int64_t count, float peak)
 {
-    float *gradient = given->rows[0];
-    const float *output = given->rows[1];
-    const int64_t padded = VECTOR(given->length);
-    double total = 0;
-    for (int64_t at = 0; at < padded; at += TILE) {
-        float products[TILE];
-        const int64_t count = VECTOR(min_i64(TILE, padded - at));
-        for (int64_t i = 0; i < count; i++)
-            products[i] = gradient[at + i] * output[at + i];
-        total += sum_of(products, count);
+    Doubles total = {0};
+    Floats next[WAYS];
+    int64_t at = 0;
+    for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH) {
+        UNROLLED(i, WAYS) next[i] = ((const Floats *)(x + at))[i] - peak;
+        exponentiate(next, WAYS);
+        UNROLLED(i, WAYS) if (powers)((Floats *)(powers + at))[i] = next[i];
+        total += doubles_folded((next[0] + next[1]) + (next[2] + next[3]));
     }
-    const float mean = (float)total;
-    INDEPENDENT for (int64_t i = 0; i < padded; i++) gradient[i] = (gradient[i] - mean) * output[i];
+    for (; at < count; at += WIDTH) {
+        const int64_t left = min_i64(count - at, WIDTH);
+        next[0] = load_first(x + at, left, -INFINITY) - peak;
+        exponentiate(next, 1);
+        if (powers && left == WIDTH)
+            *(Floats *)(powers + at) = next[0];
+        else if (powers)
+            store_first(powers + at, left, next[0]);
+        total += doubles_folded(next[0]);
+    }
+    return doubles_total(total);
 }
 
-static void log_softmax_backward_float(Row *given)
+/* A peak may pass over NaN, which still reaches every output through the total. */
+static void find_peaks(const Batch *batch, float *peaks)
 {
-    float *gradient = given->rows[0];
-    const float *output = given->rows[1];
-    const int64_t padded = VECTOR(given->length);
-    const float total = (float)sum_of(gradient, padded);
-    INDEPENDENT for (int64_t i = 0; i < padded; i++) gradient[i] -= exp_f32(output[i]) * total;
+    for (int64_t row = 0; row < batch->count; row++)
+        peaks[row] = peak_of(batch->sources[0][row], batch->length, 1, false);
 }
 
-static void subtract_peak(double *row, int64_t length)
+static void softmax_float(Batch *batch)
+{
+    const int64_t length = batch->length;
+    float peaks[MAX_BATCH];
+    float scales[MAX_BATCH];
+    find_peaks(batch, peaks);
+    for (int64_t row = 0; row < batch->count; row++)
+        scales[row] = (float)(1 / sum_powers(batch->targets[row], batch->sources[0][row], length,
+                                             peaks[row]));
+    for (int64_t row = 0; row < batch->count; row++) {
+        float *y = batch->targets[row];
+        EACH(i, length) y[i] *= scales[row];
+    }
+}
+
+static void log_softmax_float(Batch *batch)
+{
+    const int64_t length = batch->length;
+    float peaks[MAX_BATCH];
+    double totals[MAX_BATCH];
+    find_peaks(batch, peaks);
+    for (int64_t row = 0; row < batch->count; row++)
+        totals[row] = sum_powers(NULL, batch->sources[0][row], length, peaks[row]);
+    for (int64_t row = 0; row < batch->count; row++)
+        totals[row] = log(totals[row] / POWER_SCALE);
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *x = batch->sources[0][row];
+        float *y = batch->targets[row];
+        EACH(i, length) y[i] = (x[i] - peaks[row]) - (float)totals[row];
+    }
+}
+
+static double dot_product(const float *a, const float *b, int64_t count)
+{
+    Doubles ways[WAYS] = {0};
+    int64_t at = 0;
+    for (; at + WAYS * LANES <= count; at += WAYS * LANES)
+        UNROLLED(i, WAYS)
+    ways[i] = doubles_multiply_add(doubles_at(a + at + i * LANES), doubles_at(b + at + i * LANES),
+                                   ways[i]);
+    for (; at < count; at += WIDTH) {
+        const int64_t left = min_i64(count - at, WIDTH);
+        ways[0] += doubles_folded(load_first(a + at, left, 0) * load_first(b + at, left, 0));
+    }
+    return doubles_total((ways[0] + ways[1]) + (ways[2] + ways[3]));
+}
+
+/* In the backward loops, source 0 is the gradient and source 1 the forward result. */
+static void softmax_backward_float(Batch *batch)
+{
+    const int64_t length = batch->length;
+    float means[MAX_BATCH];
+    for (int64_t row = 0; row < batch->count; row++)
+        means[row] = (float)dot_product(batch->sources[0][row], batch->sources[1][row], length);
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *dy = batch->sources[0][row];
+        const float *y = batch->sources[1][row];
+        float *dx = batch->targets[row];
+        EACH(i, length) dx[i] = (dy[i] - means[row]) * y[i];
+    }
+}
+
+/* dx = dy - e^y * total, for a y that `exponentiate` takes. */
+ALWAYS_INLINE void subtract_shares(float *dx, const float *dy, const float *y, int64_t count,
+                                   float total)
+{
+    const float unscale = (float)(1 / POWER_SCALE);
+    Floats next[WAYS];
+    int64_t at = 0;
+    for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH) {
+        UNROLLED(i, WAYS) next[i] = ((const Floats *)(y + at))[i];
+        exponentiate(next, WAYS);
+        UNROLLED(i, WAYS)
+        ((Floats *)(dx + at))[i] =
+            multiply_add(next[i] * unscale, floats_of(-total), ((const Floats *)(dy + at))[i]);
+    }
+    for (; at < count; at += WIDTH) {
+        const int64_t left = min_i64(count - at, WIDTH);
+        next[0] = load_first(y + at, left, 0);
+        exponentiate(next, 1);
+        store_first(
+            dx + at, left,
+            multiply_add(next[0] * unscale, floats_of(-total), load_first(dy + at, left, 0)));
+    }
+}
+
+static void log_softmax_backward_float(Batch *batch)
+{
+    const int64_t length = batch->length;
+    float totals[MAX_BATCH];
+    float peaks[MAX_BATCH];
+    for (int64_t row = 0; row < batch->count; row++) {
+        totals[row] = (float)sum_of(batch->sources[0][row], length);
+        peaks[row] = peak_of(batch->sources[1][row], length, 1, true);
+    }
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *dy = batch->sources[0][row];
+        const float *y = batch->sources[1][row];
+        float *dx = batch->targets[row];
+        if (peaks[row] <= 1) /* as any true result of the forward pass is */
+            subtract_shares(dx, dy, y, length, totals[row]);
+        else
+            for (int64_t i = 0; i < length; i++)
+                dx[i] = dy[i] - expf(y[i]) * totals[row];
+    }
+}
+
+static void subtract_peak(double *to, const double *x, int64_t length)
 {
     double peak = -INFINITY;
     for (int64_t i = 0; i < length; i++)
-        peak = row[i] > peak ? row[i] : peak;
-    for (int64_t i = 0; i < length; i++)
-        row[i] -= peak;
+        peak = x[i] > peak ? x[i] : peak;
+    EACH(i, length) to[i] = x[i] - peak;
 }
 
-static void softmax_double(Row *given)
+static void softmax_double(Batch *batch)
 {
-    double *row = given->rows[0];
-    subtract_peak(row, given->length);
-    Compensated total = {0};
-    for (int64_t i = 0; i < given->length; i++) {
-        row[i] = exp(row[i]);
-        total = compensated_add(total, row[i]);
+    for (int64_t row = 0; row < batch->count; row++) {
+        double *y = batch->targets[row];
+        subtract_peak(y, batch->sources[0][row], batch->length);
+        Compensated total = {0};
+        for (int64_t i = 0; i < batch->length; i++) {
+            y[i] = exp(y[i]);
+            total = compensated_add(total, y[i]);
+        }
+        for (int64_t i = 0; i < batch->length; i++)
+            y[i] /= compensated_value(total);
     }
-    for (int64_t i = 0; i < given->length; i++)
-        row[i] /= compensated_value(total);
 }
 
-static void log_softmax_double(Row *given)
+static void log_softmax_double(Batch *batch)
 {
-    double *row = given->rows[0];
-    subtract_peak(row, given->length);
-    Compensated total = {0};
-    for (int64_t i = 0; i < given->length; i++)
-        total = compensated_add(total, exp(row[i]));
-    const double logarithm = log(compensated_value(total));
-    for (int64_t i = 0; i < given->length; i++)
-        row[i] -= logarithm;
+    for (int64_t row = 0; row < batch->count; row++) {
+        double *y = batch->targets[row];
+        subtract_peak(y, batch->sources[0][row], batch->length);
+        Compensated total = {0};
+        for (int64_t i = 0; i < batch->length; i++)
+            total = compensated_add(total, exp(y[i]));
+        const double logarithm = log(compensated_value(total));
+        for (int64_t i = 0; i < batch->length; i++)
+            y[i] -= logarithm;
+    }
 }
 
-static void softmax_backward_double(Row *given)
+ALWAYS_INLINE void backward_double(Batch *batch, bool is_log)
 {
-    double *gradient = given->rows[0];
-    const double *output = given->rows[1];
-    Compensated mean = {0};
-    for (int64_t i = 0; i < given->length; i++)
-        mean = compensated_add(mean, gradient[i] * output[i]);
-    for (int64_t i = 0; i < given->length; i++)
-        gradient[i] = (gradient[i] - compensated_value(mean)) * output[i];
+    const int64_t length = batch->length;
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double *dy = batch->sources[0][row];
+        const double *y = batch->sources[1][row];
+        double *dx = batch->targets[row];
+        Compensated sum = {0};
+        for (int64_t i = 0; i < length; i++)
+            sum = compensated_add(sum, is_log ? dy[i] : dy[i] * y[i]);
+        const double total = compensated_value(sum);
+        EACH(i, length) dx[i] = is_log ? dy[i] - exp(y[i]) * total : (dy[i] - total) * y[i];
+    }
 }
 
-static void log_softmax_backward_double(Row *given)
+static void softmax_backward_double(Batch *batch)
 {
-    double *gradient = given->rows[0];
-    const double *output = given->rows[1];
-    Compensated total = {0};
-    for (int64_t i = 0; i < given->length; i++)
-        total = compensated_add(total, gradient[i]);
-    for (int64_t i = 0; i < given->length; i++)
-        gradient[i] -= exp(output[i]) * compensated_value(total);
+    backward_double(batch, false);
 }
 
-#define ROW_KERNEL(name)                                                                           \
-    const RowKernel ISA_SYMBOL(name##_kernel) = {name##_float, .in_double = name##_double}
+static void log_softmax_backward_double(Batch *batch)
+{
+    backward_double(batch, true);
+}
+
+#define ROW_KERNEL(name) const RowKernel ISA_SYMBOL(name##_kernel) = {name##_float, name##_double}
 ROW_KERNEL(softmax);
 ROW_KERNEL(log_softmax);
 ROW_KERNEL(softmax_backward);

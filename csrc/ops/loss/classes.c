@@ -32,22 +32,28 @@ aclnnStatus plan_softmax_cross_entropy(Plan *plan, const SoftmaxCrossEntropyArgs
     return plan_total(plan, &terms, REDUCTION_SUM, AXIS(1), args->loss);
 }
 
-/* Rows in: the scores, and the labels up to the first -1. Row 2 out: which classes are labels. */
-static void multilabel_margin(Row *row)
+/* The labels end at the first -1. It also marks which classes are labels. */
+static double margin_of(const double *scores, const double *labels, double *is_label,
+                        int64_t length)
 {
-    const double *scores = row->rows[0];
-    const double *labels = row->rows[1];
-    double *is_label = memset(row->rows[2], 0, (size_t)row->length * sizeof(double));
+    memset(is_label, 0, (size_t)length * sizeof(double));
     int64_t count = 0;
-    for (; count < row->length && labels[count] >= 0; count++)
+    for (; count < length && labels[count] >= 0; count++)
         is_label[(int64_t)labels[count]] = 1;
     double total = 0;
     for (int64_t label = 0; label < count; label++)
-        for (int64_t other = 0; other < row->length; other++) {
+        for (int64_t other = 0; other < length; other++) {
             const double margin = 1 - scores[(int64_t)labels[label]] + scores[other];
             total += is_label[other] == 0 && margin > 0 ? margin : 0;
         }
-    row->values[0] = total / (double)row->length;
+    return total / (double)length;
+}
+
+static void multilabel_margin(Batch *batch)
+{
+    for (int64_t row = 0; row < batch->count; row++)
+        batch->values[0][row] = margin_of(batch->sources[0][row], batch->sources[1][row],
+                                          batch->rooms[2][row], batch->length);
 }
 
 aclnnStatus plan_multilabel_margin_loss(Plan *plan, const MultilabelMarginLossArgs *args)

@@ -2,12 +2,14 @@
 #include "ops/loss/loss.h"
 #include "plan/elementwise.h"
 #include "plan/promote.h"
+#include "plan/rows.h"
 #include "plans/loss.h"
 
+ISA_DECLARE(RowKernel, term_sum_kernel);
 ISA_DECLARE(MapKernel, kl_div_of_logs_kernel);
 ISA_DECLARE(MapKernel, kl_div_of_logs_backward_kernel);
 
-enum { MAX_FACTORS = 2 };
+enum { MAX_FACTORS = 2, SHORTEST_ROW = 32, LONGEST_ROW = 1 << 17 };
 
 typedef struct {
     const MapKernel *kernel;
@@ -35,6 +37,28 @@ static aclnnStatus add_operands(Plan *plan, const Loss *loss, Map *map, Tensor *
     return ACLNN_SUCCESS;
 }
 
+/* Whether the terms can be summed row by row as they are made, and so need no workspace. */
+static bool sums_by_rows(const Loss *loss, aclDataType dtype, AxisSet axes)
+{
+    const Shape *shape = &loss->self->shape;
+    return loss->factor_count == 0 && axes == ALL_AXES &&
+           (loss->reduction == REDUCTION_MEAN || loss->reduction == REDUCTION_SUM) &&
+           (dtype == ACL_FLOAT || dtype_is_half(dtype)) &&
+           loss->self->dtype == loss->target->dtype && shapes_equal(shape, &loss->target->shape) &&
+           shape->rank > 0 && shape_count(shape) > 0 &&
+           shape->dims[shape->rank - 1] >= SHORTEST_ROW &&
+           shape->dims[shape->rank - 1] <= LONGEST_ROW;
+}
+
+static aclnnStatus plan_sum_by_rows(Plan *plan, const Loss *loss, aclDataType dtype, Tensor *out)
+{
+    const int64_t terms = loss->reduction == REDUCTION_MEAN ? tensor_count(loss->self) : 1;
+    TRY(plan_output(plan, out, &(Shape){0}, dtype));
+    return plan_rows(plan, &(Rows){ISA_PICK(term_sum_kernel), loss->self->shape.rank - 1,
+                                   .inputs = {loss->self, loss->target}, .totals = {out},
+                                   .constants = {(double)terms}, .context = loss->kernel});
+}
+
 static aclnnStatus plan_forward(Plan *plan, const Loss *loss, AxisSet axes, Tensor *out)
 {
     Map map = {.kernel = loss->kernel};
@@ -44,6 +68,8 @@ static aclnnStatus plan_forward(Plan *plan, const Loss *loss, AxisSet axes, Tens
     TRY(add_operands(plan, loss, &map, &ones));
     TRY(check_broadcast(map.inputs, map.count, &shape));
     const aclDataType dtype = result_dtype(map.inputs, map.count);
+    if (sums_by_rows(loss, dtype, axes))
+        return plan_sum_by_rows(plan, loss, dtype, out);
     TRY(plan_terms(plan, &shape, dtype, loss->reduction, axes, out, &terms));
     TRY(plan_map(plan, &map, dtype, &terms));
     return plan_total(plan, &terms, loss->reduction, axes, out);
@@ -124,40 +150,34 @@ aclnnStatus plan_kl_div_backward(Plan *plan, const KlDivBackwardArgs *args)
     return plan_backward(plan, &loss, args->gradOutput, true, args->out);
 }
 
+/* The cross-entropies have a weight, and with logits also one for the positive class. */
+#define BCE(args, ...)                                                                             \
+    (&(Loss){(args)->kernel,                                                                       \
+             (args)->self,                                                                         \
+             (args)->target,                                                                       \
+             (args)->reduction,                                                                    \
+             true,                                                                                 \
+             COUNT_OF(((const Tensor *[]){__VA_ARGS__})),                                          \
+             {__VA_ARGS__}})
+
 aclnnStatus plan_bce(Plan *plan, const BceArgs *args)
 {
-    const Loss loss = {args->kernel, args->self, args->target,  args->reduction,
-                       true,         1,          {args->weight}};
-    return plan_forward(plan, &loss, ALL_AXES, args->out);
+    return plan_forward(plan, BCE(args, args->weight), ALL_AXES, args->out);
 }
 
 aclnnStatus plan_bce_backward(Plan *plan, const BceBackwardArgs *args)
 {
-    const Loss loss = {args->kernel, args->self, args->target,          args->reduction,
-                       true,         1,          {args->weightOptional}};
-    return plan_backward(plan, &loss, args->gradOutput, false, args->out);
+    return plan_backward(plan, BCE(args, args->weightOptional), args->gradOutput, false, args->out);
 }
 
 aclnnStatus plan_bce_with_logits(Plan *plan, const BceWithLogitsArgs *args)
 {
-    const Loss loss = {args->kernel,
-                       args->self,
-                       args->target,
-                       args->reduction,
-                       true,
-                       2,
-                       {args->weightOptional, args->posWeightOptional}};
-    return plan_forward(plan, &loss, ALL_AXES, args->out);
+    return plan_forward(plan, BCE(args, args->weightOptional, args->posWeightOptional), ALL_AXES,
+                        args->out);
 }
 
 aclnnStatus plan_bce_with_logits_backward(Plan *plan, const BceWithLogitsBackwardArgs *args)
 {
-    const Loss loss = {args->kernel,
-                       args->self,
-                       args->target,
-                       args->reduction,
-                       true,
-                       2,
-                       {args->weightOptional, args->posWeightOptional}};
-    return plan_backward(plan, &loss, args->gradOutput, false, args->out);
+    return plan_backward(plan, BCE(args, args->weightOptional, args->posWeightOptional),
+                         args->gradOutput, false, args->out);
 }

@@ -1,6 +1,33 @@
 /* The terms of the losses that compare element with element, and their gradients. */
 #include "engine/float_math.h"
-#include "engine/loop.h"
+#include "engine/runs.h"
+#include "plan/rows.h"
+
+/* The context is the kernel of a term of two rows, and constant 0 divides their total. */
+static void term_sum(Batch *batch)
+{
+    MapLoop *loop = ((const MapKernel *)batch->context)->loops[ACL_FLOAT];
+    _Alignas(64) float terms[TILE];
+    float padded[2][BLOCK];
+    double total = 0;
+    for (int64_t row = 0; row < batch->count; row++)
+        for (int64_t at = 0, count = 0; at < batch->length; at += count) {
+            const int64_t left = batch->length - at;
+            count = left < BLOCK ? left : min_i64(left - left % BLOCK, TILE);
+            const void *inputs[MAX_MAP_INPUTS] = {0};
+            for (int i = 0; i < 2; i++) {
+                inputs[i] = (const float *)batch->sources[i][row] + at;
+                if (count < BLOCK)
+                    inputs[i] = memcpy(memset(padded[i], 0, sizeof padded[i]), inputs[i],
+                                       (size_t)count * sizeof(float));
+            }
+            loop(terms, inputs, count);
+            total += sum_of(terms, count);
+        }
+    *batch->totals[0] += total / batch->constants[0];
+}
+
+const RowKernel ISA_SYMBOL(term_sum_kernel) = {.in_float = term_sum};
 
 ALWAYS_INLINE float softplus(float x)
 {

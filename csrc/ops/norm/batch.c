@@ -1,18 +1,24 @@
 /* The batch norm, its gradient, and the pieces of both that a synchronised one runs apart. */
-#include "ops/norm/norm.h"
+#include "ops/norm/batch.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
 #include "plans/norm.h"
 
-ISA_DECLARE(RowKernel, batch_statistics_kernel);
-ISA_DECLARE(RowKernel, batch_norm_kernel);
-ISA_DECLARE(RowKernel, batch_gradient_sums_kernel);
-ISA_DECLARE(RowKernel, batch_input_gradient_kernel);
-ISA_DECLARE(RowKernel, batch_norm_backward_kernel);
-ISA_DECLARE(RowKernel, batch_gather_kernel);
+ISA_DECLARE(BatchKernels, batch_kernels);
 
-/* Shorter planes are faster copied end to end than taken one by one. */
-enum { SHORTEST_PIECE = 128 };
+enum {
+    SHORTEST_PIECE = 32,     /* shorter planes are faster copied end to end than taken one by one */
+    FEWEST_SIDE_BY_SIDE = 8, /* channels that are worth taking together */
+    FEWEST_PIXELS = 16,
+};
+
+static const Passes STATISTICS = {SUMS_MOMENTS, MAPS_NOTHING};
+static const Passes TRAINING = {SUMS_MOMENTS, MAPS_NORM};
+static const Passes INFERENCE = {SUMS_NOTHING, MAPS_NORM};
+static const Passes GRADIENT_SUMS = {SUMS_GRADIENT, MAPS_NOTHING};
+static const Passes INPUT_GRADIENT = {SUMS_NOTHING, MAPS_SLOPE};
+static const Passes TRAINING_GRADIENT = {SUMS_GRADIENT, MAPS_SLOPE};
+static const Passes INFERENCE_GRADIENT = {SUMS_GRADIENT, MAPS_SCALE};
 
 /* Finds the shape of a value for each channel, and holds the given inputs to it and to x. */
 static aclnnStatus check_channels(const Tensor *x, const Rows *rows, Shape *channels)
@@ -42,7 +48,58 @@ static const Tensor *channels_first(const Tensor *tensor, Tensor *view)
     return view;
 }
 
-/* Runs the kernel on each channel. A missing weight is 1, and a missing bias 0. */
+/* Views of the first `count` rows of a table. */
+static void split_table(const Tensor *table, int count, Tensor *views, const Tensor **places)
+{
+    for (int i = 0; i < count; i++) {
+        views[i] = *table;
+        tensor_slice(&views[i], 0, i, 1, 1);
+        places[i] = &views[i];
+    }
+}
+
+/* Goes through memory in its own order, for channels that lie side by side. */
+static aclnnStatus plan_pixels(Plan *plan, Rows rows)
+{
+    const BatchKernels *kernels = ISA_PICK(batch_kernels);
+    const Passes *passes = rows.context;
+    const Tensor *output = rows.outputs[0];
+    const int64_t channels = rows.inputs[0]->shape.dims[1];
+    Tensor origins = *rows.inputs[0];
+    tensor_keep_axes(&origins, 1, 2);
+    const Rows pixels = {.axis = 1, .inputs = {rows.inputs[0], rows.inputs[1]}, .context = passes};
+    Tensor sums;
+    Tensor coefficients;
+    Tensor views[2 + COEFFICIENT_COUNT];
+    if (passes->sums != SUMS_NOTHING) {
+        TRY(plan_scratch(plan, &(Shape){2, {2, channels}}, ACL_DOUBLE, &sums));
+        Rows summing = pixels;
+        summing.kernel = &kernels->pixel_sums;
+        summing.weights[0] = passes->sums == SUMS_MOMENTS ? &origins : rows.value_inputs[MEAN];
+        summing.totals[0] = &sums;
+        TRY(plan_rows(plan, &summing));
+        split_table(&sums, 2, views, &rows.value_inputs[PLAIN_SUM]);
+    }
+    if (output) {
+        TRY(plan_scratch(plan, &(Shape){2, {COEFFICIENT_COUNT, channels}}, ACL_FLOAT,
+                         &coefficients));
+        split_table(&coefficients, COEFFICIENT_COUNT, views + 2, &rows.value_outputs[COEFFICIENTS]);
+    }
+    rows.kernel = &kernels->settle;
+    rows.length = 1;
+    rows.inputs[0] = &origins;
+    rows.inputs[1] = rows.outputs[0] = NULL;
+    TRY(plan_rows(plan, &rows));
+    if (!output)
+        return ACLNN_SUCCESS;
+    Rows mapping = pixels;
+    mapping.kernel = &kernels->pixel_map;
+    mapping.weights[0] = &coefficients;
+    mapping.outputs[0] = output;
+    return plan_rows(plan, &mapping);
+}
+
+/* Makes the passes over each channel. A missing weight is 1, and a missing bias 0. */
 static aclnnStatus plan_channels(Plan *plan, Rows rows)
 {
     const Shape *shape = &rows.inputs[0]->shape;
@@ -54,6 +111,12 @@ static aclnnStatus plan_channels(Plan *plan, Rows rows)
         tensor_broadcast(&neutral[i], &(Shape){1, {shape->dims[1]}});
         rows.value_inputs[i] = &neutral[i];
     }
+    const int64_t count = reduced_count(shape, ALL_AXES & ~AXIS(1));
+    rows.constants[BATCH_COUNT] = (double)count;
+    if (rows.inputs[rows.inputs[1] != NULL]->strides[1] == 1 &&
+        shape->dims[1] >= FEWEST_SIDE_BY_SIDE && count >= FEWEST_PIXELS)
+        return plan_pixels(plan, rows);
+    rows.kernel = &ISA_PICK(batch_kernels)->channels;
     Tensor views[3];
     const int64_t area = reduced_count(shape, ALL_AXES & ~(AXIS(0) | AXIS(1)));
     rows.piece = area >= SHORTEST_PIECE ? area : 0;
@@ -98,12 +161,12 @@ aclnnStatus plan_batch_norm(Plan *plan, const BatchNormArgs *args)
 {
     Tensor *mean = saved_output(args->saveMean, args->training);
     Tensor *rstd = saved_output(args->saveInvstd, args->training);
-    Rows rows = {ISA_PICK(batch_norm_kernel),
+    Rows rows = {.context = args->training ? &TRAINING : &INFERENCE,
                  .inputs = {args->input},
                  .outputs = {args->output},
                  .value_inputs = {[WEIGHT] = args->weight, [BIAS] = args->bias},
                  .value_outputs = {mean, rstd},
-                 .constants = {args->eps, args->momentum, [BATCH_IS_TRAINING] = args->training}};
+                 .constants = {args->eps, args->momentum}};
     if (args->training)
         update_running(&rows, args->runningMean, args->runningVar);
     else
@@ -119,10 +182,11 @@ aclnnStatus plan_batch_norm(Plan *plan, const BatchNormArgs *args)
 aclnnStatus plan_batch_norm_backward(Plan *plan, const BatchNormBackwardArgs *args)
 {
     const Tensor *x = args->input;
-    Rows rows = {ISA_PICK(batch_norm_backward_kernel), .inputs = {args->gradOut, x},
+    Rows rows = {.context = args->training ? &TRAINING_GRADIENT : &INFERENCE_GRADIENT,
+                 .inputs = {args->gradOut, x},
                  .value_inputs = {args->saveMean, args->saveInvstd, args->weight},
                  .values_are_sums = true,
-                 .constants = {args->eps, [BATCH_IS_TRAINING] = args->training}};
+                 .constants = {args->eps}};
     if (!args->training)
         TRY(use_running(&rows, args->runningMean, args->runningVar));
     TRY(check_given(rows.value_inputs[MEAN], "saveMean", true));
@@ -146,8 +210,10 @@ aclnnStatus plan_batch_norm_backward(Plan *plan, const BatchNormBackwardArgs *ar
 
 aclnnStatus plan_batch_norm_stats(Plan *plan, const BatchNormStatsArgs *args)
 {
-    const Rows rows = {ISA_PICK(batch_statistics_kernel), .inputs = {args->input},
-                       .value_outputs = {args->mean, args->invstd}, .constants = {args->eps}};
+    const Rows rows = {.context = &STATISTICS,
+                       .inputs = {args->input},
+                       .value_outputs = {args->mean, args->invstd},
+                       .constants = {args->eps}};
     Shape channels;
     TRY(check_channels(args->input, &rows, &channels));
     TRY(plan_output(plan, args->mean, &channels, ACL_FLOAT));
@@ -157,7 +223,8 @@ aclnnStatus plan_batch_norm_stats(Plan *plan, const BatchNormStatsArgs *args)
 
 aclnnStatus plan_batch_norm_elemt(Plan *plan, const BatchNormElemtArgs *args)
 {
-    const Rows rows = {ISA_PICK(batch_norm_kernel), .inputs = {args->input},
+    const Rows rows = {.context = &INFERENCE,
+                       .inputs = {args->input},
                        .outputs = {args->output},
                        .value_inputs = {args->mean, args->invstd, args->weight, args->bias}};
     Shape channels;
@@ -168,8 +235,10 @@ aclnnStatus plan_batch_norm_elemt(Plan *plan, const BatchNormElemtArgs *args)
 
 aclnnStatus plan_batch_norm_reduce_backward(Plan *plan, const BatchNormReduceBackwardArgs *args)
 {
-    Rows rows = {ISA_PICK(batch_gradient_sums_kernel), .inputs = {args->gradOut, args->input},
-                 .value_inputs = {args->mean, args->invstd, args->weight}, .values_are_sums = true};
+    Rows rows = {.context = &GRADIENT_SUMS,
+                 .inputs = {args->gradOut, args->input},
+                 .value_inputs = {args->mean, args->invstd, args->weight},
+                 .values_are_sums = true};
     Shape channels;
     TRY(check_channels(args->input, &rows, &channels));
     struct {
@@ -191,7 +260,8 @@ aclnnStatus plan_batch_norm_reduce_backward(Plan *plan, const BatchNormReduceBac
 
 aclnnStatus plan_batch_norm_elemt_backward(Plan *plan, const BatchNormElemtBackwardArgs *args)
 {
-    Rows rows = {ISA_PICK(batch_input_gradient_kernel), .inputs = {args->gradOut, args->input},
+    Rows rows = {.context = &INPUT_GRADIENT,
+                 .inputs = {args->gradOut, args->input},
                  .outputs = {args->gradInput},
                  .value_inputs = {args->mean, args->invstd, args->weight, [SUM_DY] = args->sumDy,
                                   [SUM_DY_XMU] = args->sumDyXmu}};
@@ -214,7 +284,7 @@ aclnnStatus plan_batch_norm_gather(Plan *plan, const BatchNormGatherArgs *args)
     TRY(check_same_shape(args->mean, &gathered));
     Tensor counts = *args->counts;
     (void)tensor_reshape(&counts, &(Shape){2, {gathered.dims[0], 1}});
-    Rows rows = {ISA_PICK(batch_gather_kernel), .inputs = {args->mean, args->invstd, &counts},
+    Rows rows = {&ISA_PICK(batch_kernels)->gather, .inputs = {args->mean, args->invstd, &counts},
                  .value_outputs = {args->meanAll, args->invstdAll},
                  .constants = {args->eps, args->momentum}};
     update_running(&rows, args->runningMean, args->runningVar);

@@ -1,130 +1,210 @@
-/* A row is one channel of the whole batch, and its parameters are the row's values. */
-#include "ops/norm/norm.h"
-#include "ops/norm/runs.h"
+/* The loops of the batch norms. */
+#include "ops/norm/batch.h"
+#include "ops/norm/passes.h"
 
-static const float *source(const Row *row, int index, int64_t piece)
-{
-    return (const float *)row->sources[index] + piece * row->source_steps[index];
-}
+typedef union {
+    Line line;
+    Slope slope;
+    float all[COEFFICIENT_COUNT];
+} Coefficients;
 
-static float *target(const Row *row, int64_t piece)
-{
-    return (float *)row->target + piece * row->target_step;
-}
+#define VALUE(place) batch->values[place][row]
 
-/* The sums of the first row, and of its product with another or with itself. */
-ALWAYS_INLINE Sums channel_sums(const Row *row, double origin, int other, double other_origin)
+static void record_moments(Batch *batch, int64_t row, Moments moments, double count)
 {
-    Sums total = {0};
-    for (int64_t piece = 0; piece * row->piece < row->length; piece++) {
-        const Sums sums = sums_of(source(row, 0, piece), origin, source(row, other, piece),
-                                  other_origin, row->piece);
-        total = (Sums){total.plain + sums.plain, total.product + sums.product};
-    }
-    return total;
-}
-
-static void rescale_channel(const Row *row, Line line)
-{
-    for (int64_t piece = 0; piece * row->piece < row->length; piece++)
-        rescale(target(row, piece), source(row, 0, piece), row->piece, line);
-}
-
-static void record_moments(Row *row, Moments moments, double count)
-{
-    double *values = row->values;
-    const double momentum = row->constants[BATCH_MOMENTUM];
+    const double momentum = batch->constants[BATCH_MOMENTUM];
     const double unbiased = moments.variance * count / (count - 1);
-    values[MEAN] = moments.mean;
-    values[RSTD] = rstd_of(moments.variance, row->constants[EPSILON]);
-    values[RUNNING_MEAN] = (1 - momentum) * values[RUNNING_MEAN] + momentum * moments.mean;
-    values[RUNNING_VARIANCE] = (1 - momentum) * values[RUNNING_VARIANCE] + momentum * unbiased;
+    VALUE(MEAN) = moments.mean;
+    VALUE(RSTD) = rstd_of(moments.variance, batch->constants[EPSILON]);
+    VALUE(RUNNING_MEAN) = (1 - momentum) * VALUE(RUNNING_MEAN) + momentum * moments.mean;
+    VALUE(RUNNING_VARIANCE) = (1 - momentum) * VALUE(RUNNING_VARIANCE) + momentum * unbiased;
 }
 
-/* Running statistics bring a variance in the place of the rstd. */
-static void settle_rstd(Row *row)
+/* From a channel's sums to its value outputs, and to what the map needs. */
+static Coefficients settle_channel(Batch *batch, int64_t row, Sums sums, double origin)
 {
-    if (row->constants[BATCH_HAS_VARIANCE] != 0)
-        row->values[RSTD] = rstd_of(row->values[RSTD], row->constants[EPSILON]);
+    const Passes *passes = batch->context;
+    const double weight = VALUE(WEIGHT);
+    double count = batch->constants[BATCH_COUNT];
+    if (passes->sums == SUMS_MOMENTS)
+        record_moments(batch, row, moments_from(sums, origin, (int64_t)count), count);
+    if (batch->constants[BATCH_HAS_VARIANCE] != 0) /* running statistics bring no rstd */
+        VALUE(RSTD) = rstd_of(VALUE(RSTD), batch->constants[EPSILON]);
+    if (passes->sums == SUMS_GRADIENT) {
+        VALUE(SUM_DY) = VALUE(BIAS) = sums.plain;
+        VALUE(SUM_DY_XMU) = sums.product;
+        VALUE(WEIGHT) = sums.product * VALUE(RSTD);
+    } else if (passes->maps == MAPS_SLOPE) {
+        count = VALUE(ELEMENT_COUNT);
+    }
+    Coefficients coefficients = {.all = {0}};
+    if (passes->maps == MAPS_NORM)
+        coefficients.line = line_of(VALUE(MEAN), VALUE(RSTD) * weight, VALUE(BIAS));
+    if (passes->maps == MAPS_SCALE)
+        coefficients.line = line_of(0, VALUE(RSTD) * weight, -0.0);
+    if (passes->maps == MAPS_SLOPE)
+        coefficients.slope = slope_of((Sums){VALUE(SUM_DY) * weight, VALUE(SUM_DY_XMU) * weight},
+                                      count, VALUE(MEAN), VALUE(RSTD), weight);
+    return coefficients;
 }
 
-static void batch_statistics(Row *row)
+static const float *source(const Batch *batch, int index, int64_t row, int64_t piece)
 {
-    const double origin = origin_of(row->sources[0]);
-    const Sums sums = channel_sums(row, origin, 0, origin);
-    record_moments(row, moments_from(sums, origin, row->length), (double)row->length);
+    return (const float *)batch->sources[index][row] + piece * batch->source_steps[index];
 }
 
-static void batch_norm(Row *row)
+static void channels(Batch *batch)
 {
-    const double *values = row->values;
-    if (row->constants[BATCH_IS_TRAINING] != 0)
-        batch_statistics(row);
-    settle_rstd(row);
-    rescale_channel(row, line_of(values[MEAN], values[RSTD] * values[WEIGHT], values[BIAS]));
+    const Passes *passes = batch->context;
+    const int64_t pieces = batch->length / batch->piece;
+    Coefficients coefficients[MAX_BATCH];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double origin = origin_of(batch->sources[0][row]);
+        Sums total = {0};
+        for (int64_t piece = 0; passes->sums != SUMS_NOTHING && piece < pieces; piece++) {
+            const float *first = source(batch, 0, row, piece);
+            const Sums sums =
+                passes->sums == SUMS_MOMENTS
+                    ? sums_of(first, origin, first, origin, batch->piece)
+                    : sums_of(first, 0, source(batch, 1, row, piece), VALUE(MEAN), batch->piece);
+            total = (Sums){total.plain + sums.plain, total.product + sums.product};
+        }
+        coefficients[row] = settle_channel(batch, row, total, origin);
+    }
+    for (int64_t row = 0; batch->targets[0] && row < batch->count; row++)
+        for (int64_t piece = 0; piece < pieces; piece++) {
+            float *to = (float *)batch->targets[row] + piece * batch->target_step;
+            if (passes->maps == MAPS_SLOPE)
+                apply_slope(to, source(batch, 0, row, piece), source(batch, 1, row, piece),
+                            batch->piece, coefficients[row].slope);
+            else
+                rescale(to, source(batch, 0, row, piece), batch->piece, coefficients[row].line);
+        }
 }
 
-/* In the backward loops the rows are dy and x. This one leaves the gradients of the weight and the
- * bias in their places. */
-static void batch_gradient_sums(Row *row)
+/* Adds `ways` registers of channels to the totals: all plain sums, and then all products. */
+ALWAYS_INLINE void add_channels(const Batch *batch, int64_t at, int ways, bool is_gradient)
 {
-    double *values = row->values;
-    const Sums sums = channel_sums(row, 0, 1, values[MEAN]);
-    values[SUM_DY] = values[BIAS] = sums.plain;
-    values[SUM_DY_XMU] = sums.product;
-    values[WEIGHT] = sums.product * values[RSTD];
+    Doubles *plain_totals = (Doubles *)(batch->totals[0] + at);
+    Doubles *product_totals = (Doubles *)(batch->totals[0] + batch->length + at);
+    Doubles origins[4];
+    Doubles plain[4];
+    Doubles product[4];
+    UNROLLED(i, ways)
+    {
+        origins[i] = doubles_at((const float *)batch->weights[0] + at + i * LANES);
+        if (!is_gradient) /* as origin_of */
+            origins[i] = (Doubles)((DoubleMask)origins[i] & (origins[i] * 0 == 0));
+        plain[i] = plain_totals[i];
+        product[i] = product_totals[i];
+    }
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *dy = (const float *)batch->sources[0][row] + at;
+        const float *x = (const float *)batch->sources[is_gradient][row] + at;
+        UNROLLED(i, ways)
+        {
+            const Doubles deviation = doubles_at(x + i * LANES) - origins[i];
+            const Doubles term = is_gradient ? doubles_at(dy + i * LANES) : deviation;
+            plain[i] = doubles_add(plain[i], 1, term);
+            product[i] = doubles_multiply_add(term, deviation, product[i]);
+        }
+    }
+    UNROLLED(i, ways)
+    {
+        plain_totals[i] = plain[i];
+        product_totals[i] = product[i];
+    }
 }
 
-static void apply_sums(Row *row, double weight, double count)
+ALWAYS_INLINE void add_pixels(const Batch *batch, bool is_gradient)
 {
-    const double *values = row->values;
-    const Sums weighted = {values[SUM_DY] * weight, values[SUM_DY_XMU] * weight};
-    const Slope slope = slope_of(weighted, count, values[MEAN], values[RSTD], weight);
-    for (int64_t piece = 0; piece * row->piece < row->length; piece++)
-        apply_slope(target(row, piece), source(row, 0, piece), source(row, 1, piece), row->piece,
-                    slope);
+    const int64_t length = batch->length;
+    int64_t at = 0;
+    for (; at + 4 * LANES <= length; at += 4 * LANES)
+        add_channels(batch, at, 4, is_gradient);
+    for (; at + LANES <= length; at += LANES)
+        add_channels(batch, at, 1, is_gradient);
+    for (; at < length; at++) {
+        const float *given = (const float *)batch->weights[0] + at;
+        const double origin = is_gradient ? *given : origin_of(given);
+        Sums sums = {0};
+        for (int64_t row = 0; row < batch->count; row++) {
+            const double deviation = ((const float *)batch->sources[is_gradient][row])[at] - origin;
+            const double term =
+                is_gradient ? ((const float *)batch->sources[0][row])[at] : deviation;
+            sums = (Sums){sums.plain + term, sums.product + term * deviation};
+        }
+        batch->totals[0][at] += sums.plain;
+        batch->totals[0][length + at] += sums.product;
+    }
 }
 
-static void batch_input_gradient(Row *row)
+static void pixel_sums(Batch *batch)
 {
-    apply_sums(row, row->values[WEIGHT], row->values[ELEMENT_COUNT]);
-}
-
-static void batch_norm_backward(Row *row)
-{
-    const double weight = row->values[WEIGHT];
-    settle_rstd(row);
-    batch_gradient_sums(row);
-    if (row->constants[BATCH_IS_TRAINING] != 0)
-        apply_sums(row, weight, (double)row->length);
+    if (((const Passes *)batch->context)->sums == SUMS_GRADIENT)
+        add_pixels(batch, true);
     else
-        rescale_channel(row, line_of(0, row->values[RSTD] * weight, -0.0));
+        add_pixels(batch, false);
+}
+
+static void settle(Batch *batch)
+{
+    for (int64_t row = 0; row < batch->count; row++) {
+        const Coefficients coefficients =
+            settle_channel(batch, row, (Sums){VALUE(PLAIN_SUM), VALUE(PRODUCT_SUM)},
+                           origin_of(batch->sources[0][row]));
+        for (int i = 0; i < COEFFICIENT_COUNT; i++)
+            VALUE(COEFFICIENTS + i) = coefficients.all[i];
+    }
+}
+
+static void pixel_map(Batch *batch)
+{
+    const int64_t length = batch->length;
+    const float *c[COEFFICIENT_COUNT];
+    for (int i = 0; i < COEFFICIENT_COUNT; i++)
+        c[i] = (const float *)batch->weights[0] + i * length;
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *first = batch->sources[0][row];
+        const float *x = batch->sources[1][row];
+        float *to = batch->targets[row];
+        if (((const Passes *)batch->context)->maps == MAPS_SLOPE) {
+            EACH(i, length)
+            {
+                const Slope slope = {c[0][i], c[1][i], c[2][i], c[3][i], c[4][i]};
+                to[i] = on_slope(slope, first[i] * slope.weight, x[i]);
+            }
+        } else {
+            EACH(i, length) to[i] = on_line((Line){c[0][i], c[1][i], c[2][i]}, first[i]);
+        }
+    }
 }
 
 /* The rows are each device's mean, rstd and count for one channel. */
-static void batch_gather(Row *row)
+static void gather(Batch *batch)
 {
-    const double *means = row->rows[0];
-    const double *rstds = row->rows[1];
-    const double *counts = row->rows[2];
-    double count = 0;
-    double total = 0;
-    for (int64_t i = 0; i < row->length; i++) {
-        count += counts[i];
-        total += counts[i] == 0 ? 0 : counts[i] * means[i];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double *means = batch->sources[0][row];
+        const double *rstds = batch->sources[1][row];
+        const double *counts = batch->sources[2][row];
+        double count = 0;
+        double total = 0;
+        for (int64_t i = 0; i < batch->length; i++) {
+            count += counts[i];
+            total += counts[i] == 0 ? 0 : counts[i] * means[i];
+        }
+        double squares = 0;
+        for (int64_t i = 0; i < batch->length; i++) {
+            const double variance = 1 / (rstds[i] * rstds[i]) - batch->constants[EPSILON];
+            const double distance = means[i] - total / count;
+            squares += counts[i] == 0 ? 0 : counts[i] * (variance + distance * distance);
+        }
+        record_moments(batch, row, (Moments){total / count, squares / count}, count);
     }
-    double squares = 0;
-    for (int64_t i = 0; i < row->length; i++) {
-        const double variance = 1 / (rstds[i] * rstds[i]) - row->constants[EPSILON];
-        const double distance = means[i] - total / count;
-        squares += counts[i] == 0 ? 0 : counts[i] * (variance + distance * distance);
-    }
-    record_moments(row, (Moments){total / count, squares / count}, count);
 }
 
-FLOAT_ROW_KERNEL(batch_statistics);
-FLOAT_ROW_KERNEL(batch_norm);
-FLOAT_ROW_KERNEL(batch_gradient_sums);
-FLOAT_ROW_KERNEL(batch_input_gradient);
-FLOAT_ROW_KERNEL(batch_norm_backward);
-const RowKernel ISA_SYMBOL(batch_gather_kernel) = {.in_double = batch_gather};
+const BatchKernels ISA_SYMBOL(batch_kernels) = {{.in_float = channels},
+                                                {.in_float = pixel_sums},
+                                                {.in_float = settle},
+                                                {.in_float = pixel_map},
+                                                {.in_double = gather}};

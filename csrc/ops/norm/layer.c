@@ -71,9 +71,12 @@ static aclDataType summed_dtype(const Layer *layer)
 
 static aclnnStatus plan_forward(Plan *plan, const Layer *layer, Tensor *y, Tensor *sum)
 {
-    Rows rows = {ISA_PICK(layer_norm_kernel), .inputs = {layer->x, layer->residual, layer->bias},
-                 .outputs = {y, sum}, .weights = {layer->gamma, layer->beta},
-                 .value_outputs = {layer->mean, layer->rstd}};
+    Rows rows = {ISA_PICK(layer_norm_kernel),
+                 .inputs = {layer->x, layer->residual, layer->bias},
+                 .outputs = {y, sum},
+                 .weights = {layer->gamma, layer->beta},
+                 .value_outputs = {layer->mean, layer->rstd},
+                 .needs_rooms = layer->residual != NULL};
     Shape row;
     Shape statistics;
     TRY(split_axes(layer, &rows, &row, &statistics));
@@ -93,7 +96,8 @@ static aclnnStatus plan_backward(Plan *plan, const Layer *layer, const LayerGrad
                  .outputs = {gradients->dsummed, gradients->dx},
                  .weights = {layer->gamma},
                  .totals = {gradients->dgamma, gradients->dbeta},
-                 .value_inputs = {gradients->mean, gradients->rstd}};
+                 .value_inputs = {gradients->mean, gradients->rstd},
+                 .needs_rooms = layer->residual != NULL};
     const Shape *shape = &layer->x->shape;
     Shape row;
     Shape statistics;

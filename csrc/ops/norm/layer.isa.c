@@ -1,6 +1,6 @@
 /* Norms over the last axes, with a weight for each element. */
 #include "ops/norm/norm.h"
-#include "ops/norm/runs.h"
+#include "ops/norm/passes.h"
 
 /* Returns scale * x + addend, in `room` unless there is no addend. */
 static const float *added(float *room, const float *x, float scale, const float *addend,
@@ -12,26 +12,12 @@ static const float *added(float *room, const float *x, float scale, const float 
     return room;
 }
 
-/* Rows in: x, a residual, a bias. Rows out: the result, and the sum of those. */
-static void layer_norm(Row *row)
+static void apply_weights(const Batch *batch, float *y, const float *x, Line line)
 {
-    const float *gamma = row->weights[GAMMA];
-    const float *beta = row->weights[BETA];
-    const int64_t length = row->length;
-    const float alpha = (float)row->constants[LAYER_ALPHA];
-    const float *x = added(row->rows[1], row->sources[0], alpha, row->sources[1], length);
-    x = added(row->rows[1], x, 1, row->sources[2], length);
-
-    const Moments moments =
-        row->constants[LAYER_IS_CENTRED] != 0
-            ? moments_of(x, length)
-            : (Moments){0, sums_of(x, 0, x, 0, length).product / (double)length};
-    row->values[MEAN] = moments.mean;
-    row->values[RSTD] = rstd_of(moments.variance, row->constants[EPSILON]);
-
-    const Line line = line_of(moments.mean, row->values[RSTD], -0.0);
-    const float offset = (float)row->constants[LAYER_GAMMA_OFFSET];
-    float *y = row->target;
+    const float *gamma = batch->weights[GAMMA];
+    const float *beta = batch->weights[BETA];
+    const float offset = (float)batch->constants[LAYER_GAMMA_OFFSET];
+    const int64_t length = batch->length;
     if (gamma && beta) {
         EACH(i, length) y[i] = mul_add(on_line(line, x[i]), gamma[i], beta[i]);
     } else if (gamma) {
@@ -43,42 +29,106 @@ static void layer_norm(Row *row)
     }
 }
 
+/* Rows in: x, a residual, a bias. Rows out: the result, and the sum of those. */
+static void layer_norm(Batch *batch)
+{
+    const int64_t length = batch->length;
+    const float alpha = (float)batch->constants[LAYER_ALPHA];
+    const bool is_centred = batch->constants[LAYER_IS_CENTRED] != 0;
+    const float *summed[MAX_BATCH];
+    Sums sums[MAX_BATCH];
+    Line lines[MAX_BATCH];
+    for (int64_t row = 0; row < batch->count; row++) {
+        float *room = batch->rooms[1][row];
+        const float *x = added(room, batch->sources[0][row], alpha, batch->sources[1][row], length);
+        summed[row] = x = added(room, x, 1, batch->sources[2][row], length);
+        sums[row] = is_centred ? sums_of(x, origin_of(x), x, origin_of(x), length)
+                               : (Sums){0, sums_of(x, 0, x, 0, length).product};
+    }
+    for (int64_t row = 0; row < batch->count; row++) {
+        const Moments moments =
+            moments_from(sums[row], is_centred ? origin_of(summed[row]) : 0, length);
+        batch->values[MEAN][row] = moments.mean;
+        batch->values[RSTD][row] = rstd_of(moments.variance, batch->constants[EPSILON]);
+        lines[row] = line_of(moments.mean, batch->values[RSTD][row], -0.0);
+    }
+    for (int64_t row = 0; row < batch->count; row++)
+        apply_weights(batch, batch->targets[row], summed[row], lines[row]);
+}
+
+/* Adds the row to the gradients of the weights, and returns the sums that slope_of takes. */
+static Sums gradient_sums(const Batch *batch, const float *dy, const float *x, double mean,
+                          double rstd)
+{
+    const float *gamma = batch->weights[GAMMA];
+    double *gamma_total = batch->totals[GAMMA];
+    double *beta_total = batch->totals[BETA];
+    const int64_t length = batch->length;
+    Doubles plain[2] = {0};
+    Doubles product[2] = {0};
+    int64_t at = 0;
+    while (at + WIDTH <= length)
+        UNROLLED(half, 2)
+        {
+            const Doubles gradient = doubles_at(dy + at);
+            const Doubles term = gradient * (doubles_at(x + at) - mean);
+            const Doubles weight = gamma ? doubles_at(gamma + at) : doubles_of(1);
+            plain[half] = doubles_multiply_add(gradient, weight, plain[half]);
+            product[half] = doubles_multiply_add(term, weight, product[half]);
+            if (gamma_total)
+                *(Doubles *)(gamma_total + at) =
+                    doubles_multiply_add(term, doubles_of(rstd), *(Doubles *)(gamma_total + at));
+            if (beta_total)
+                *(Doubles *)(beta_total + at) += gradient;
+            at += LANES;
+        }
+    Sums sums = {doubles_total(plain[0] + plain[1]), doubles_total(product[0] + product[1])};
+    for (; at < length; at++) {
+        const double term = dy[at] * (x[at] - mean);
+        const double weight = gamma ? gamma[at] : 1;
+        sums = (Sums){sums.plain + dy[at] * weight, sums.product + term * weight};
+        if (gamma_total)
+            gamma_total[at] += term * rstd;
+        if (beta_total)
+            beta_total[at] += dy[at];
+    }
+    return sums;
+}
+
 /* Rows in: dy, x, a residual, the gradient of their sum. Rows out: the gradients of the residual
  * and of x. */
-static void layer_norm_backward(Row *row)
+static void layer_norm_backward(Batch *batch)
 {
-    const float *gamma = row->weights[GAMMA];
-    double *gamma_total = row->totals[GAMMA];
-    double *beta_total = row->totals[BETA];
-    const int64_t length = row->length;
-    const float alpha = (float)row->constants[LAYER_ALPHA];
-    const bool is_centred = row->constants[LAYER_IS_CENTRED] != 0;
-    const double mean = is_centred ? row->values[MEAN] : 0;
-    const double rstd = row->values[RSTD];
-    const float *dy = row->sources[0];
-    const float *x = added(row->rows[1], row->sources[1], alpha, row->sources[2], length);
-    float *room = row->rows[0];
-
-    const Line unit = line_of(mean, rstd, 0);
-    if (gamma_total) {
-        EACH(i, length) gamma_total[i] += dy[i] * on_line(unit, x[i]);
+    const float *gamma = batch->weights[GAMMA];
+    const int64_t length = batch->length;
+    const float alpha = (float)batch->constants[LAYER_ALPHA];
+    const float *summed[MAX_BATCH];
+    Slope slopes[MAX_BATCH];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double mean = batch->values[MEAN][row];
+        const double rstd = batch->values[RSTD][row];
+        summed[row] = added(batch->rooms[1][row], batch->sources[1][row], alpha,
+                            batch->sources[2][row], length);
+        Sums sums = gradient_sums(batch, batch->sources[0][row], summed[row], mean, rstd);
+        if (batch->constants[LAYER_IS_CENTRED] == 0)
+            sums.plain = 0;
+        slopes[row] = slope_of(sums, (double)length, mean, rstd, 1);
     }
-    if (beta_total) {
-        EACH(i, length) beta_total[i] += dy[i];
+    for (int64_t row = 0; batch->targets[0] && row < batch->count; row++) {
+        const float *dy = batch->sources[0][row];
+        const float *x = summed[row];
+        const float *dsum = batch->sources[3][row];
+        const Slope slope = slopes[row];
+        float *dx = dsum ? batch->rooms[0][row] : batch->targets[row];
+        if (gamma) {
+            EACH(i, length) dx[i] = on_slope(slope, dy[i] * gamma[i], x[i]);
+        } else {
+            apply_slope(dx, dy, x, length, slope);
+        }
+        (void)added(batch->targets[row], dx, 1, dsum, length);
+        if (batch->sources[2][row])
+            rescale(batch->rooms[1][row], batch->targets[row], length, line_of(0, alpha, -0.0));
     }
-    if (gamma) {
-        EACH(i, length) room[i] = dy[i] * gamma[i];
-        dy = room;
-    }
-    Sums sums = sums_of(dy, 0, x, mean, length);
-    if (!is_centred)
-        sums.plain = 0;
-    const float *dsum = row->sources[3];
-    apply_slope(dsum ? room : row->target, dy, x, length,
-                slope_of(sums, (double)length, mean, rstd, 1));
-    (void)added(row->target, room, 1, dsum, length);
-    if (row->sources[2])
-        rescale(row->rows[1], row->target, length, line_of(0, alpha, -0.0));
 }
 
 FLOAT_ROW_KERNEL(layer_norm);

@@ -6,16 +6,13 @@
 /* The places in Rows.constants. */
 enum { EPSILON, LAYER_ALPHA, LAYER_IS_CENTRED, LAYER_GAMMA_OFFSET };
 enum { GROUP_COUNT = EPSILON + 1, GROUP_CHANNELS, GROUP_HAS_SILU };
-enum { BATCH_MOMENTUM = EPSILON + 1, BATCH_HAS_VARIANCE, BATCH_IS_TRAINING };
 enum { RENORM_P, RENORM_LIMIT };
 
 /* The places in Rows.weights and Rows.totals. */
 enum { GAMMA, BETA };
 
-/* The places of the values. A batch norm reads one value and writes another in some. */
+/* The places of the values. */
 enum { MEAN, RSTD, VARIANCE };
-enum { WEIGHT = RSTD + 1, BIAS, RUNNING_MEAN, RUNNING_VARIANCE };
-enum { SUM_DY = RUNNING_MEAN, SUM_DY_XMU, ELEMENT_COUNT = BIAS };
 
 /* A null tensor passes. */
 static inline aclnnStatus check_shape_if_given(const Tensor *tensor, const Shape *shape)

@@ -20,14 +20,17 @@ static double norm_of(const double *x, int64_t count, double p)
     return peak * pow(total, 1 / p);
 }
 
-static void renorm(Row *row)
+static void renorm(Batch *batch)
 {
-    double *x = row->rows[0];
-    const double limit = row->constants[RENORM_LIMIT];
-    const double norm = norm_of(x, row->length, row->constants[RENORM_P]);
-    const double scale = norm > limit ? limit / (norm + 1e-7) : 1; /* PyTorch's margin */
-    for (int64_t i = 0; i < row->length; i++)
-        x[i] *= scale;
+    const double limit = batch->constants[RENORM_LIMIT];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double *x = batch->sources[0][row];
+        double *y = batch->targets[row];
+        const double norm = norm_of(x, batch->length, batch->constants[RENORM_P]);
+        const double scale = norm > limit ? limit / (norm + 1e-7) : 1; /* PyTorch's margin */
+        for (int64_t i = 0; i < batch->length; i++)
+            y[i] = x[i] * scale;
+    }
 }
 
 aclnnStatus plan_renorm(Plan *plan, const RenormArgs *args)

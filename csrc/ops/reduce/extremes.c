@@ -37,10 +37,10 @@ aclnnStatus plan_max_v2(Plan *plan, const MaxV2Args *args)
     return plan_extreme(plan, REDUCE_MAX, args->self, axes, args->keepDims, args->out);
 }
 
-/* Two passes that vectorise beat one that tracks a value and its position together. */
 aclnnStatus plan_max_dim(Plan *plan, const MaxDimArgs *args)
 {
     const Tensor *self = args->self;
+    const ReduceKind kind = args->seeks_min ? REDUCE_MIN : REDUCE_MAX;
     AxisSet axes = 0;
     TRY(check_axes(self, (IntArray){&args->dim, 1}, &axes));
     TRY(check_groups_filled(self, axes));
@@ -48,9 +48,14 @@ aclnnStatus plan_max_dim(Plan *plan, const MaxDimArgs *args)
     TRY(plan_output(plan, args->out, &shape, self->dtype));
     TRY(plan_positions_output(plan, args->indices, &shape, reduced_count(&self->shape, axes)));
 
+    if (self->dtype == ACL_FLOAT || dtype_is_half(self->dtype)) {
+        TRY(plan_reduce(plan, args->seeks_min ? REDUCE_ARGMIN : REDUCE_ARGMAX, self, axes,
+                        args->indices));
+        return args->out ? plan_reduce(plan, kind, self, axes, args->out) : ACLNN_SUCCESS;
+    }
     Tensor values;
     TRY(plan_scratch(plan, &shape, self->dtype, &values));
-    TRY(plan_reduce(plan, args->seeks_min ? REDUCE_MIN : REDUCE_MAX, self, axes, &values));
+    TRY(plan_reduce(plan, kind, self, axes, &values));
     TRY(plan_reduction(plan, &(Reduction){REDUCE_FIRST_MATCH, axes, .references = &values}, self,
                        args->indices));
     return plan_copy(plan, &values, args->out);

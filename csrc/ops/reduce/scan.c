@@ -2,9 +2,13 @@
 
 #include "engine/compensated.h"
 #include "engine/cursor.h"
+#include "plan/rows.h"
+
+ISA_DECLARE(RowKernel, running_sum_kernel);
+ISA_DECLARE(RowKernel, running_half_sum_kernel);
 
 enum { OUT, IN, POSITIONS, PORT_COUNT };
-enum { SHORT_RUN = 8 };
+enum { SHORT_RUN = 8, LONGEST_COPIED_LINE = 1 << 20 };
 
 /* Turns elements into results in place. They follow each other in one line, which has the first
  * state, or else they lie side by side at one position, and each has its own. */
@@ -175,6 +179,18 @@ static bool prefers_across(const Tensor *in)
            imaxabs(in->strides[inner]) < imaxabs(in->strides[last]);
 }
 
+/* Whether the faster loop for whole lines will do. It may need a copy of a line. */
+static bool sums_whole_lines(const Tensor *in, const Tensor *out)
+{
+    const int last = in->shape.rank - 1;
+    const int64_t length = in->shape.dims[last];
+    const bool is_direct =
+        in->dtype == ACL_FLOAT && in->strides[last] == 1 && out->strides[last] == 1;
+    return in->dtype == out->dtype && (in->dtype == ACL_FLOAT || dtype_is_half(in->dtype)) &&
+           !(prefers_across(in) && prefers_across(out)) &&
+           (is_direct || length <= LONGEST_COPIED_LINE);
+}
+
 aclnnStatus plan_scan(Plan *plan, ScanKind kind, const Tensor *in, int axis, const Tensor *out,
                       const Tensor *positions)
 {
@@ -183,6 +199,11 @@ aclnnStatus plan_scan(Plan *plan, ScanKind kind, const Tensor *in, int axis, con
         tensor_ensure_axis(&operands[p]);
         tensor_move_axis(&operands[p], axis, operands[p].shape.rank - 1);
     }
+    if (kind == SCAN_SUM && sums_whole_lines(&operands[IN], &operands[OUT]))
+        return plan_rows(plan, &(Rows){out->dtype == ACL_FLOAT ? ISA_PICK(running_sum_kernel)
+                                                               : ISA_PICK(running_half_sum_kernel),
+                                       operands[IN].shape.rank - 1, .inputs = {&operands[IN]},
+                                       .outputs = {&operands[OUT]}});
     aclDataType lane = ACL_DT_UNDEFINED;
     ScanProgram program = {.loop = choose_loop(kind, out->dtype, &lane),
                            .is_across = prefers_across(&operands[IN]),

@@ -3,14 +3,19 @@
 
 #include "engine/cursor.h"
 #include "ops/reduce/outputs.h"
-#include "ops/sort/rank.h"
+#include "ops/sort/network.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/slots.h"
 #include "plans/sort.h"
 
+ISA_DECLARE(Network, network);
+
 enum { SCRATCH, SELF, VALUES, POSITIONS };
-enum { ORDERING_COST = 4 }; /* for an element, in elements of cheap work */
+enum {
+    ORDERING_COST = 4,        /* for an element, in elements of cheap work */
+    SHORTEST_COPIED_LINE = 8, /* of those whose elements lie apart */
+};
 
 typedef enum { PICK_FIRST, PICK_LAST_OF_FIRST, PICK_MEDIAN, PICK_MEDIAN_OF_NUMBERS } Pick;
 
@@ -19,29 +24,45 @@ typedef struct {
     int64_t count; /* no rank reaches it */
     bool descends;
     Conversion store_positions;
+    const Network *network;
 } Ordering;
 
+static const int64_t *first_positions(const Ordering *ordering, const Line *line, void *scratch)
+{
+    const int64_t *positions = ordering->network->first(line, ordering->count, scratch);
+    return positions ? positions : rank_first(line, ordering->count, scratch);
+}
+
+static int64_t position_of_rank(const Ordering *ordering, const Line *line, int64_t rank,
+                                void *scratch)
+{
+    const int64_t *positions = ordering->network->first(line, rank + 1, scratch);
+    return positions ? positions[rank] : rank_select(line, rank, scratch);
+}
+
 /* Any NaN is the median, unless only the numbers count. Of two middles it is the lower. */
-static int64_t median_position(const Line *line, Pick pick, void *scratch)
+static int64_t median_position(const Ordering *ordering, const Line *line, void *scratch)
 {
     int64_t numbers = line->length;
     for (int64_t i = 0; line->format.kind == KIND_FLOAT && i < line->length; i++) {
         if (!key_is_nan(&line->format,
                         key_at(&line->format, line->first + i * line->step, line->format.size)))
             continue;
-        if (pick == PICK_MEDIAN)
+        if (ordering->pick == PICK_MEDIAN)
             return i;
         numbers--;
     }
-    return rank_select(line, ((numbers > 0 ? numbers : line->length) - 1) / 2, scratch);
+    return position_of_rank(ordering, line, ((numbers > 0 ? numbers : line->length) - 1) / 2,
+                            scratch);
 }
 
 /* Values come from the input, and so keep the sign of a zero and the bits of a NaN. */
 ALWAYS_INLINE void gather(char *to, int64_t step, const Line *line, const int64_t *positions,
                           int64_t count, int size)
 {
+    const Line from = *line;
     for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * step, line->first + positions[i] * line->step, (size_t)size);
+        memcpy(to + i * step, from.first + positions[i] * from.step, (size_t)size);
 }
 
 /* The first element of each line. The operands have the ordered axis last. */
@@ -81,11 +102,11 @@ static void order_share(const Job *job, void *scratch, int64_t begin, int64_t en
         int64_t picked = 0;
         const int64_t *positions = &picked;
         if (ordering->pick == PICK_FIRST)
-            positions = rank_first(&line, count, scratch);
+            positions = first_positions(ordering, &line, scratch);
         else if (ordering->pick == PICK_LAST_OF_FIRST)
-            picked = rank_select(&line, ordering->count - 1, scratch);
+            picked = position_of_rank(ordering, &line, ordering->count - 1, scratch);
         else
-            picked = median_position(&line, ordering->pick, scratch);
+            picked = median_position(ordering, &line, scratch);
         if (has_values)
             WITH_CONSTANT_SIZE(line.format.size, gather, walk_take(&targets, 1),
                                step_in_line(values), &line, positions, count);
@@ -129,6 +150,11 @@ static aclnnStatus plan_ordering(Plan *plan, Ordering ordering, const Tensor *se
     Shape picked = lines.shape;
     picked.dims[axis] = ordering.pick == PICK_FIRST ? ordering.count : 1;
     tensor_move_axis(&lines, axis, picked.rank - 1);
+    if (imaxabs(lines.strides[picked.rank - 1]) > 1 && length >= SHORTEST_COPIED_LINE) {
+        const Tensor strided = lines;
+        TRY(plan_dense(plan, &strided, strided.dtype, &lines));
+    }
+    ordering.network = ISA_PICK(network);
     Tensor views[2];
     Tensor scratch;
     TRY(plan_slots(plan, slot_count(tensor_count(self) / length, length * ORDERING_COST),

@@ -1,52 +1,37 @@
-/* The passes that norms make over a run of floats, which needs no padding. For *.isa.c files. */
+/* The passes that norms make over a run of floats. For *.isa.c files. */
 #pragma once
 
 #include "engine/float_math.h"
-#include "engine/floats.h"
-#include "engine/loop.h"
-
-/* For a pass whose output is one of its inputs exactly, or apart from all. */
-#define EACH(i, count) INDEPENDENT for (int64_t i = 0; (i) < (count); (i)++)
+#include "engine/runs.h"
 
 typedef struct {
     double plain;   /* of a - a_origin */
     double product; /* of that times b - b_origin */
 } Sums;
 
-/* One register of doubles, and the floats that it widens. */
-typedef double Doubles __attribute__((vector_size(4 * WIDTH)));
-typedef float Narrow __attribute__((vector_size(2 * WIDTH), aligned(4)));
-
-ALWAYS_INLINE Doubles doubles_at(const float *at)
-{
-#ifdef __AVX512F__ /* the generic form goes by halves */
-    return _mm512_cvtps_pd(_mm256_loadu_ps(at));
-#elif defined(__AVX2__)
-    return _mm256_cvtps_pd(_mm_loadu_ps(at));
-#else
-    return __builtin_convertvector(*(const Narrow *)at, Doubles);
-#endif
-}
-
 /* In doubles, where no square of a float overflows, and long sums lose nothing that shows. */
 ALWAYS_INLINE Sums sums_of(const float *a, double a_origin, const float *b, double b_origin,
                            int64_t count)
 {
-    enum { LANES = WIDTH / 2, STEP = 2 * LANES };
-    Doubles plain[2] = {0};
-    Doubles product[2] = {0};
+    enum { WAYS = 4 };
+    Doubles plain[WAYS] = {0};
+    Doubles product[WAYS] = {0};
     int64_t at = 0;
-    for (; at + STEP <= count; at += STEP)
-        for (int64_t i = 0; i < 2; i++) {
+    for (; at + WAYS * LANES <= count; at += WAYS * LANES)
+        UNROLLED(i, WAYS)
+        {
             const Doubles term = doubles_at(a + at + i * LANES) - a_origin;
-            plain[i] += term;
-            product[i] += term * (doubles_at(b + at + i * LANES) - b_origin);
+            plain[i] = doubles_add(plain[i], 1, term);
+            product[i] =
+                doubles_multiply_add(term, doubles_at(b + at + i * LANES) - b_origin, product[i]);
         }
-    Sums sums = {0};
-    for (int lane = 0; lane < LANES; lane++) {
-        sums.plain += (plain[0] + plain[1])[lane];
-        sums.product += (product[0] + product[1])[lane];
+    for (; at + LANES <= count; at += LANES) {
+        const Doubles term = doubles_at(a + at) - a_origin;
+        plain[0] += term;
+        product[0] += term * (doubles_at(b + at) - b_origin);
     }
+    Sums sums = {doubles_total((plain[0] + plain[1]) + (plain[2] + plain[3])),
+                 doubles_total((product[0] + product[1]) + (product[2] + product[3]))};
     for (; at < count; at++) {
         sums.plain += a[at] - a_origin;
         sums.product += (a[at] - a_origin) * (b[at] - b_origin);
@@ -125,13 +110,15 @@ static inline Slope slope_of(Sums sums, double count, double mean, double rstd, 
 }
 
 /* The rstd comes last, so that it cannot magnify the rounding of terms that cancel. */
+ALWAYS_INLINE float on_slope(Slope slope, float weighted_dy, float x)
+{
+    return slope.rstd * mul_add(x - slope.mean, slope.of_deviation, weighted_dy - slope.offset);
+}
+
 static inline void apply_slope(float *to, const float *dy, const float *x, int64_t count,
                                Slope slope)
 {
-    EACH(i, count)
-    to[i] = slope.rstd *
-            mul_add(x[i] - slope.mean, slope.of_deviation, dy[i] * slope.weight - slope.offset);
+    EACH(i, count) to[i] = on_slope(slope, dy[i] * slope.weight, x[i]);
 }
 
-#define FLOAT_ROW_KERNEL(name)                                                                     \
-    const RowKernel ISA_SYMBOL(name##_kernel) = {(name), .is_direct = true}
+#define FLOAT_ROW_KERNEL(name) const RowKernel ISA_SYMBOL(name##_kernel) = {.in_float = (name)}

@@ -1,0 +1,142 @@
+/* Passes over a run of floats of any length, which read nothing past it. For *.isa.c files. */
+#pragma once
+
+#include "engine/doubles.h"
+#include "engine/loop.h"
+
+/* For a pass whose output is one of its inputs exactly, or apart from all. */
+#define EACH(i, count) INDEPENDENT for (int64_t i = 0; (i) < (count); (i)++)
+/* For a few registers that are worked on side by side. */
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
+
+/* What a comparison of Floats gives, and their bits. */
+typedef int32_t Mask __attribute__((vector_size(4 * WIDTH), aligned(4)));
+
+ALWAYS_INLINE Floats floats_where(Mask mask, Floats chosen, Floats other)
+{
+    return (Floats)((mask & (Mask)chosen) | (~mask & (Mask)other));
+}
+
+ALWAYS_INLINE Mask first_lanes(int64_t count)
+{
+    Mask lanes = {0};
+    for (int i = 0; i < WIDTH; i++)
+        lanes[i] = i;
+    return lanes < (int32_t)count;
+}
+
+/* A bit for each lane. */
+ALWAYS_INLINE unsigned mask_bits(Mask mask)
+{
+#ifdef __AVX512F__
+    return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
+    return (unsigned)_mm256_movemask_ps((__m256)mask);
+#elif defined(__x86_64__)
+    return (unsigned)_mm_movemask_ps((__m128)mask);
+#else
+    mask &= (Mask){1, 2, 4, 8};
+    return (unsigned)((mask[0] | mask[2]) | (mask[1] | mask[3]));
+#endif
+}
+
+/* These two touch `count` floats, from 1 to WIDTH. */
+ALWAYS_INLINE Floats load_first(const float *at, int64_t count, float filler)
+{
+    Floats floats = floats_of(filler);
+#ifdef __AVX512F__
+    floats = _mm512_mask_loadu_ps(floats, (__mmask16)((1U << count) - 1), at);
+#elif defined(__AVX2__)
+    const Mask mask = first_lanes(count);
+    floats = floats_where(mask, _mm256_maskload_ps(at, (__m256i)mask), floats);
+#else
+    UNROLLED(i, WIDTH) floats[i] = i < count ? at[i] : filler;
+#endif
+    return floats;
+}
+
+ALWAYS_INLINE void store_first(float *at, int64_t count, Floats floats)
+{
+#ifdef __AVX512F__
+    _mm512_mask_storeu_ps(at, (__mmask16)((1U << count) - 1), floats);
+#elif defined(__AVX2__)
+    _mm256_maskstore_ps(at, (__m256i)first_lanes(count), floats);
+#else
+    UNROLLED(i, WIDTH) if (i < count) at[i] = floats[i];
+#endif
+}
+
+/* Where one is NaN, it may give either. */
+ALWAYS_INLINE Floats floats_max(Floats a, Floats b)
+{
+#ifdef INTRINSIC
+    return INTRINSIC(max_ps)(a, b);
+#elif defined(__x86_64__)
+    return _mm_max_ps(a, b);
+#elif defined(__aarch64__)
+    return vmaxq_f32(a, b);
+#else
+    return floats_where(a > b, a, b);
+#endif
+}
+
+ALWAYS_INLINE float floats_peak(Floats floats)
+{
+    for (int half = WIDTH / 2; half > 0; half /= 2) {
+        Floats swapped = {0};
+#pragma GCC unroll 16
+        for (int i = 0; i < WIDTH; i++)
+            swapped[i] = floats[i ^ half];
+        floats = floats_max(floats, swapped);
+    }
+    return floats[0];
+}
+
+/* The largest of sign * x, with a sign of 1 or -1. With a NaN in the run it is NaN if NaN is
+ * heeded, and else any element. */
+ALWAYS_INLINE float peak_of(const float *x, int64_t count, float sign, bool heeds_nan)
+{
+    enum { WAYS = 4 };
+    Floats peaks[WAYS];
+    Mask is_nan = {0};
+    UNROLLED(i, WAYS)
+    peaks[i] =
+        sign * (count < WIDTH ? load_first(x, count, x[0]) : *(const Floats *)(x + count - WIDTH));
+    is_nan |= peaks[0] != peaks[0];
+    int64_t at = 0;
+    for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH)
+        UNROLLED(i, WAYS)
+        {
+            const Floats next = sign * *(const Floats *)(x + at + i * WIDTH);
+            peaks[i] = floats_max(peaks[i], next);
+            is_nan |= next != next;
+        }
+    for (; at + WIDTH < count; at += WIDTH) {
+        const Floats next = sign * *(const Floats *)(x + at);
+        peaks[0] = floats_max(peaks[0], next);
+        is_nan |= next != next;
+    }
+    if (heeds_nan && mask_bits(is_nan))
+        return NAN;
+    return floats_peak(floats_max(floats_max(peaks[0], peaks[1]), floats_max(peaks[2], peaks[3])));
+}
+
+ALWAYS_INLINE double sum_of(const float *x, int64_t count)
+{
+    enum { WAYS = 8 };
+    Doubles sum = {0};
+    int64_t at = 0;
+    if (count >= WAYS * LANES) {
+        Doubles ways[WAYS];
+        UNROLLED(i, WAYS) ways[i] = doubles_at(x + i * LANES);
+        for (at = WAYS * LANES; at + WAYS * LANES <= count; at += WAYS * LANES)
+            UNROLLED(i, WAYS) ways[i] = doubles_add(ways[i], 1, doubles_at(x + at + i * LANES));
+        UNROLLED(i, WAYS / 2) ways[i] += ways[i + WAYS / 2];
+        sum += (ways[0] + ways[1]) + (ways[2] + ways[3]);
+    }
+    for (; at + WIDTH <= count; at += WIDTH)
+        sum += doubles_at(x + at) + doubles_at(x + at + LANES);
+    if (at < count)
+        sum += doubles_folded(load_first(x + at, count - at, 0));
+    return doubles_total(sum);
+}
