@@ -4,8 +4,6 @@
 
 /* A shorter row is cheaper gathered with its neighbours than given a call of its own. */
 enum { LONG_ROW = 2 * BLOCK };
-/* In bytes. A line that is streamed in part costs more than it saves. */
-enum { SHORTEST_STREAM = 2048 };
 
 /* One operand as a loop meets it. */
 typedef struct {

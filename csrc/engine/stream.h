@@ -9,6 +9,8 @@
 
 /* Below this many bytes, the next operator is likely to find its input in the cache. */
 enum { STREAMING_SIZE = 1 << 24 };
+/* In bytes. A line that is streamed in part costs more than it saves. */
+enum { SHORTEST_STREAM = 2048 };
 
 /* Like memcpy. Arm cores notice a run of whole lines by themselves. */
 static inline void stream_bytes(void *to, const void *from, size_t size)
