@@ -51,10 +51,10 @@ test-opinfo: build $(VENV)/test.extra
 test-install: $(VENV)/tools.stamp
 	tests/install.sh
 
-bench: build $(VENV)/test.extra
-	$(BIN)/python -m benchmarks
+bench: build $(VENV)/bench.extra
+	$(BIN)/python -m benchmarks --extras --out build/bench
 
-lint: build $(VENV)/lint.extra $(VENV)/test.extra
+lint: build $(VENV)/lint.extra $(VENV)/test.extra $(VENV)/bench.extra
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy

@@ -36,9 +36,10 @@ def _normals() -> Tensor:
 
 def array(tensor: Tensor) -> NDArray[Any]:
     """The same memory."""
-    if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-    return tensor.numpy()
+    if tensor.dtype != torch.bfloat16:
+        return np.asarray(tensor)
+    halves: NDArray[Any] = np.asarray(tensor.view(torch.int16)).view(ml_dtypes.bfloat16)
+    return halves
 
 
 @dataclass

@@ -15,6 +15,7 @@ import aclnn_py as acl
 from aclnn_py import ffi, lib
 from aclnn_py._dtypes import code_of
 from aclnn_py._spec.operators import Operator, installed_operators
+from benchmarks.timing import Candidate, repeating
 
 Call = tuple[Any, ...]  # an operator's name, and its arguments
 
@@ -147,6 +148,20 @@ class Program(ExitStack):
             else:
                 value.integer = _address(each) if isinstance(each, ffi.CData) else each
         return values
+
+    def captured(self) -> Candidate:
+        """The same calls as a graph."""
+        graph, stream = ffi.new("aclmdlRI *"), self.stream.handle
+        acl.check(lib.aclmdlRICaptureBegin(stream, lib.ACL_MODEL_RI_CAPTURE_MODE_GLOBAL))
+        self.run(waits=False)
+        acl.check(lib.aclmdlRICaptureEnd(stream, graph))
+        self.callback(lib.aclmdlRIDestroy, graph[0])
+
+        def replay() -> None:
+            acl.check(lib.aclmdlRIExecuteAsync(graph[0], stream))
+            self.stream.synchronize()
+
+        return repeating(replay)
 
     def run(self, times: int = 1, waits: bool = True) -> None:
         """Each time ends with a synchronise, if it waits."""

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import aclnn_py as acl
 from benchmarks.data import Data
@@ -89,7 +91,8 @@ def _traffic(work: Work) -> int:
 
 @cache
 def _copied() -> Tensor:
-    return torch.ones(2, 160 << 20, dtype=torch.uint8)
+    """In device memory, so that it has the same kind of pages as the operands."""
+    return from_dlpack(acl.empty((2, (160 << 20) + 1024), np.uint8)).fill_(1)
 
 
 def _memcpy(traffic: int) -> Candidate:
@@ -112,4 +115,5 @@ def measure(workload: Workload, data: Data, thread_counts: Sequence[int]) -> Ite
             with using_threads(threads):
                 times = best_times(list(candidates.values()), threads)
             named = dict(zip(candidates, times, strict=True))
-            yield Row(*case, threads, program.workspace_size, **named)
+            peers = named["torch"], named.get("numpy"), named.get("memcpy")
+            yield Row(*case, threads, program.workspace_size, named["ours"], *peers)

@@ -66,7 +66,7 @@ unary("Cosh", "compute", torch.cosh, np.cosh)
 unary("Exp", "compute", torch.exp, np.exp)
 unary("Tanh", "compute", torch.tanh, np.tanh)
 unary("Gelu", "compute", partial(torch.nn.functional.gelu, approximate="tanh"))
-unary("Silu", "compute", torch._C._nn.silu)  # type: ignore[attr-defined]  # the form with `out`
+unary("Silu", "compute", torch._C._nn.silu)  # the form with `out`
 unary("Rsqrt", "compute", torch.rsqrt, is_positive=True)
 unary("Relu", "memory", partial(torch.clamp_min, min=0), lambda x, out: np.maximum(x, 0, out=out))
 unary("Muls", "memory", torch.mul, np.multiply, 0.75)
@@ -108,7 +108,7 @@ def where(data: Data) -> Work:
     inputs = data.other(shape, torch.bool), data.main(shape), data.dense(shape)
     out = data.empty(shape)
     in_numpy = partial(np.where, *map(array, inputs))
-    return Work([("SWhere", *inputs, out)], out, partial(torch.where, *inputs, out=out), in_numpy)
+    return Work([("SWhere", *inputs, out)], out, lambda: torch.where(*inputs, out=out), in_numpy)
 
 
 @workload("InplaceAddcdiv", "memory", LAYOUTS)
@@ -156,6 +156,7 @@ def uniform(data: Data) -> Work:
     def is_plausible(draws: Tensor) -> Tensor:
         """The two sequences differ."""
         is_inside = ((draws >= 0) & (draws <= 1)).all()
-        return is_inside & ((draws.float().mean() - 0.5).abs() < 2 / draws.numel() ** 0.5 + 0.002)
+        bias = (draws.float().mean() - 0.5).abs()
+        return is_inside & bias.lt(2 / draws.numel() ** 0.5 + 0.002)
 
     return Work([("InplaceUniform", x, 0, 1, 1, 0)], x, x.uniform_, compared=is_plausible)

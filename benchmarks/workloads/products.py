@@ -66,7 +66,7 @@ def quantised_vector(data: Data) -> Work:
 def attention(data: Data) -> Work:
     """The size is that of the scores."""
     shape = data.shape((1, 2, 2, 8), (1, 4, 128, 64), (1, 16, 1024, 64))
-    inputs, out = [data.dense(shape) for _ in range(3)], data.empty(shape)
+    inputs, out = (data.dense(shape), data.dense(shape), data.dense(shape)), data.empty(shape)
     saved = [data.empty((*shape[:3], 8), torch.float32) for _ in range(2)]
     options = shape[3] ** -0.5, 1.0, EVERY_TOKEN, EVERY_TOKEN, shape[1], "BNSD", 0, 0
     call = "FlashAttentionScore", *inputs, *[None] * 5, *options, *saved, None, out

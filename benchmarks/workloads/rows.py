@@ -147,8 +147,9 @@ def _channel_operands(data: Data) -> list[Tensor]:
 def batch_norm(data: Data) -> Work:
     inputs = data.main(data.images), *_channel_operands(data), True, 0.1, EPSILON
     out = data.empty(data.images)
+    in_torch: Function = torch.native_batch_norm
     call = "BatchNorm", *inputs, out, *_statistics(data, data.images[1])
-    return Work([call], out, lambda: torch.native_batch_norm(*inputs)[0])
+    return Work([call], out, lambda: in_torch(*inputs)[0])
 
 
 @workload("BatchNormBackward", "compute")
