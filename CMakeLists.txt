@@ -33,11 +33,12 @@ list(TRANSFORM specs REPLACE ".*/([^/]+)/[^/]+$" "\\1" OUTPUT_VARIABLE families)
 list(REMOVE_DUPLICATES families)
 list(TRANSFORM families REPLACE "(.+)" "${generated}/private/plans/\\1.c" OUTPUT_VARIABLE planners)
 list(TRANSFORM planners REPLACE "c$" "h" OUTPUT_VARIABLE plan_headers)
+set(operator_table ${generated}/private/operator_table.c)
 add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
   BYPRODUCTS ${generated}/private/api_runtime.c ${generated}/private/api_runtime.h
              ${generated}/private/api_base.c ${generated}/private/api_base.h
-             ${generated}/private/catalog.h ${planners} ${plan_headers}
+             ${generated}/private/catalog.h ${operator_table} ${planners} ${plan_headers}
   COMMAND Python::Interpreter -B ${CMAKE_SOURCE_DIR}/csrc/codegen ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_BINARY_DIR}/generated.stamp
   DEPENDS ${generator_inputs})
@@ -103,6 +104,9 @@ install(DIRECTORY ${generated}/python/ DESTINATION _aclnn_native)
 install(DIRECTORY csrc/catalog csrc/ops DESTINATION _aclnn_native/share
         FILES_MATCHING PATTERN "*.toml")
 
+if(SKBUILD)
+  add_subdirectory(csrc/python)
+endif()
 if(ACLNN_C_TESTS)
   enable_testing()
   add_subdirectory(tests/c)

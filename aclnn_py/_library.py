@@ -35,13 +35,6 @@ def check(status: int, phase: int | None = None) -> None:
     raise error
 
 
-def created(handle: Any) -> Any:
-    """Checks what a constructor of descriptors returned."""
-    if handle == ffi.NULL:
-        check(lib.aclrtPeekAtLastError(lib.ACL_RT_THREAD_LEVEL))
-    return handle
-
-
 def fetch(function: Any, ctype: str, *arguments: Any) -> Any:
     """Calls a function whose first parameter points at its result."""
     result = ffi.new(f"{ctype} *")

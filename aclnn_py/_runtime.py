@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from aclnn_py._library import check, fetch, ffi, lib
+from aclnn_py._native import calls
 
-
-def current_device() -> int:
-    """A thread that has set no device gets device 0."""
-    device = ffi.new("int32_t *")
-    if lib.aclrtGetDevice(device) != 0:
-        check(lib.aclrtSetDevice(0))
-    return int(device[0])
+current_device = calls.current_device
 
 
 @contextmanager
@@ -91,21 +89,6 @@ class Device:
         return f"Device({self.id})"
 
 
-class Memory(Closing):
-    """A block of the current device."""
-
-    def __init__(self, size: int) -> None:
-        current_device()
-        self.size = size
-        self.pointer = fetch(lib.aclrtMalloc, "void *", max(size, 1), lib.ACL_MEM_MALLOC_HUGE_FIRST)
-        self._release = weakref.finalize(self, lib.aclrtFree, self.pointer)
-
-    @property
-    def __array_interface__(self) -> dict[str, Any]:
-        address = int(ffi.cast("uintptr_t", self.pointer))
-        return {"version": 3, "shape": (self.size,), "typestr": "|u1", "data": (address, False)}
-
-
 class Stream(Closing):
     """A stream of the current device. `handle` is its aclrtStream."""
 
@@ -113,14 +96,15 @@ class Stream(Closing):
         current_device()
         self.handle: Any = fetch(lib.aclrtCreateStream, "aclrtStream")
         self._release = weakref.finalize(self, lib.aclrtDestroyStream, self.handle)
-        self._workspace: Memory | None = None
+        self._address = int(ffi.cast("uintptr_t", self.handle))
+        self._workspace: NDArray[np.uint8] | None = None
 
-    def _workspace_of(self, size: int) -> Memory:
+    def _workspace_of(self, size: int) -> NDArray[np.uint8]:
         """Launches share one until the next synchronise: a free would wait for the device."""
         workspace = self._workspace
         if workspace is None or workspace.size < size:
             workspace = self._workspace = None
-            workspace = self._workspace = Memory(size)
+            workspace = self._workspace = calls.device_bytes(size)
         return workspace
 
     def synchronize(self) -> None:
@@ -141,15 +125,6 @@ class Stream(Closing):
 
     def close(self) -> None:
         super().close()
-        self._workspace = None
-
-
-class NullStream(Stream):
-    """The stream that a null handle names in the current context."""
-
-    def __init__(self) -> None:
-        current_device()
-        self.handle = ffi.NULL
         self._workspace = None
 
 
@@ -180,7 +155,7 @@ class Event(Closing):
 
 def wait_for(device: int, stream: Stream | None) -> None:
     """Finishes what was launched on a stream, which may since have been closed."""
-    if stream and stream.handle and stream._release.alive:
+    if stream and stream._release.alive:
         stream.synchronize()
     elif device == current_device():
         check(lib.aclrtSynchronizeStream(ffi.NULL))

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 
-from aclnn_py._library import check, created, lib, text
+from aclnn_py._library import check, lib, text
 
 Value = str | int | os.PathLike[str] | Iterable[str] | None
 
 
 def _encoded(value: Value) -> bytes:
     if isinstance(value, int):
-        value = str(value)
+        value = str(int(value))  # a bool too
     elif not isinstance(value, str | os.PathLike):
         value = ",".join(value or ())
     if "\0" in os.fspath(value):
@@ -25,7 +25,10 @@ def _apply(name: str, value: Value) -> None:
 
 def setting(name: str) -> str:
     """A setting's value as it was given, or "" for the default."""
-    return text(created(lib.aclshimGetSetting(name.encode())))
+    value = lib.aclshimGetSetting(name.encode())
+    if not value:
+        check(lib.aclrtPeekAtLastError(lib.ACL_RT_THREAD_LEVEL))
+    return text(value)
 
 
 def configure(**settings: Value) -> AbstractContextManager[object]:

@@ -9,13 +9,11 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from aclnn_py import _dlpack
+from aclnn_py import _arguments, _dlpack
 from aclnn_py._dtypes import code_of, dtype_of_code
-from aclnn_py._library import check, created, ffi, lib
-from aclnn_py._runtime import Memory, Stream, current_device, wait_for
-
-# As torch_npu tags its tensors: convolutions and some pools refuse ND.
-_FORMAT_OF_RANK = {3: lib.ACL_FORMAT_NCL, 4: lib.ACL_FORMAT_NCHW, 5: lib.ACL_FORMAT_NCDHW}
+from aclnn_py._library import check, ffi, lib
+from aclnn_py._native import calls
+from aclnn_py._runtime import Stream, current_device, wait_for
 
 
 class Storage:
@@ -24,42 +22,12 @@ class Storage:
     def __init__(self) -> None:
         self.device = current_device()
         self.writer: Stream | None = None  # the stream of the latest launch that wrote to it
+        self.workspace: object = None  # that launch's, if its stream is the null one
 
 
 def _return_loan(pointer: Any, size: int, _owner: object) -> None:
     """The owner is held until the work on its memory is done."""
     lib.aclshimReturnMemory(pointer, size)
-
-
-def describe(array: NDArray[Any]) -> Any:
-    """A new aclTensor of the array's memory."""
-    size = array.itemsize
-    low, high = byte_bounds(array)
-    offset = (array.__array_interface__["data"][0] - low) // size
-    strides = [stride // size for stride in array.strides]
-    storage = [(high - low) // size if array.size else 0]
-    return created(
-        lib.aclCreateTensor(
-            array.shape,
-            array.ndim,
-            code_of(array.dtype),
-            strides,
-            offset,
-            _FORMAT_OF_RANK.get(array.ndim, lib.ACL_FORMAT_ND),
-            storage,
-            1,
-            ffi.cast("void *", low),
-        )
-    )
-
-
-def is_usable_in_place(array: NDArray[Any]) -> bool:
-    whole_steps = all(stride % array.itemsize == 0 for stride in array.strides)
-    return array.dtype.isnative and array.flags.aligned and whole_steps
-
-
-def usable_copy(array: NDArray[Any]) -> NDArray[Any]:
-    return np.array(array, array.dtype.newbyteorder("="), order="C")
 
 
 class Tensor:
@@ -111,7 +79,7 @@ class Tensor:
     def handle(self) -> Any:
         """An aclTensor for raw cffi calls, valid while this tensor lives. Do not destroy it."""
         if self._handle is None:
-            self._handle = describe(self._view)
+            self._handle = ffi.cast("aclTensor *", calls.describe(self._view))
             self._destroy = weakref.finalize(self, lib.aclDestroyTensor, self._handle)
         return self._handle
 
@@ -190,8 +158,8 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Tensor:
     if min(dims, default=0) < 0:
         raise ValueError(f"The shape {dims} has a negative extent.")
     element = dtype_of_code(code_of(dtype))
-    memory = Memory(min(math.prod(dims) * element.itemsize, 2**63))
-    return Tensor(np.asarray(memory).view(element).reshape(dims), Storage())
+    memory = calls.device_bytes(min(math.prod(dims) * element.itemsize, 2**63))
+    return Tensor(memory.view(element).reshape(dims), Storage())
 
 
 def tensor(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -221,6 +189,9 @@ def borrow(array: NDArray[Any]) -> Tensor:
 def from_dlpack(source: Any) -> Tensor:
     """Shares the memory of an array, a PyTorch CPU tensor or the like. Nothing is copied."""
     array = _dlpack.as_array(source)
-    if not is_usable_in_place(array):
+    if not calls.is_usable_in_place(array):
         raise ValueError("The array is unaligned or byte-swapped. aclnn_py.tensor() copies it.")
     return borrow(array)
+
+
+calls.connect(_arguments, Tensor, Storage, borrow)

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib import resources
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -139,7 +139,7 @@ class Catalog:
 
 def native_folder() -> Path:
     """Where the build put the libraries, the headers and the tables."""
-    return Path(str(resources.files("_aclnn_native")))
+    return Path(str(import_module("_aclnn_native").__file__)).parent
 
 
 @cache

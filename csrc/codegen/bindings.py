@@ -4,6 +4,7 @@ import io
 import keyword
 import re
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 
 import cffi
 
@@ -24,6 +25,11 @@ PYTHON_TYPES = {
     "unsigned": "int",
     "boolean": "bool",
     "real": "float",
+}
+INTEGER_LIMITS = {
+    "int64_t": "INT64_MIN, INT64_MAX",
+    "uint64_t": "0, INT64_MAX",
+    **dict.fromkeys(["int", "int32_t"], "INT32_MIN, INT32_MAX"),
 }
 
 
@@ -55,7 +61,8 @@ def _ffi_module(declarations: str) -> str:
     builder.cdef(declarations)
     builder.set_source("_aclnn_native.ffi", None)
     source = io.StringIO()
-    builder.emit_python_code(source)  # type: ignore[arg-type]  # cffi takes a file too
+    with redirect_stdout(io.StringIO()):  # where it says that it is generating
+        builder.emit_python_code(source)  # type: ignore[arg-type]  # cffi takes a file too
     return source.getvalue()
 
 
@@ -117,7 +124,7 @@ def _with_stream(signature: str, stream: str) -> str:
     return f"{signature}, {stream}" if "*" in signature else f"{signature}, *, {stream}"
 
 
-def _wrapper(op: Operator) -> str:
+def _wrapper(index: int, op: Operator) -> str:
     def argument(param: Param) -> str:
         name = _python_name(param)
         if (param.kind, param.direction) != ("tensor_list", "out"):
@@ -126,22 +133,62 @@ def _wrapper(op: Operator) -> str:
         return f"[None] * ({op.out_count or f'len({first})'}) if {name} is None else {name}"
 
     arguments = "".join(f"{argument(param)}, " for param in op.params)
-    params = tuple((_python_name(p), p.kind, p.direction, p.data_dependent) for p in op.params)
-    leader = _leader(op)
     return f'''
 
 class _{op.name}(Operator):
     {op.summary!r}
 
     def plan({_signature(op)}):
-        return _op._plan(({arguments}))
+        return _Plan({index}, ({arguments}))
 
     def __call__({_with_stream(_signature(op), "stream=None")}):
-        return _op._call(({arguments}), stream)
+        return _both_phases({index}, ({arguments}), stream)
 
 
-{snake_case(op.name)} = _{op.name}("{op.symbol}", {params!r}, {leader and op.params.index(leader)})
+{snake_case(op.name)} = _{op.name}("{op.symbol}")
 '''
+
+
+def _param_row(param: Param) -> str:
+    ctype = param.ctype.removeprefix("const ")
+    limits = INTEGER_LIMITS.get(ctype, "0, INT8_MAX")
+    return (
+        f'{{"{_python_name(param)}", "{ctype}", KIND_{param.kind.upper()}, '
+        f"DIRECTION_{param.direction.upper()}, {int(param.data_dependent)}, {limits}}}"
+    )
+
+
+def _table_entry(op: Operator) -> tuple[str, str]:
+    """What the operator's row needs, and the row."""
+    members = [
+        "pointer" if "*" in p.ctype else "real" if p.kind == "real" else "integer"
+        for p in op.params
+    ]
+    values = "".join(f"values[{at}].{member}, " for at, member in enumerate(members))
+    leader = _leader(op)
+    return (
+        f"""
+static const Param {op.name}_params[] = {{{", ".join(map(_param_row, op.params))}}};
+static aclnnStatus {op.name}_plan(const Value *values, uint64_t *size, aclOpExecutor **executor)
+{{
+    return {op.symbol}GetWorkspaceSize({values}size, executor);
+}}
+""",
+        f'    {{"{op.symbol}", {op.name}_plan, {op.symbol}, {op.name}_params, {len(op.params)}, '
+        f"{op.params.index(leader) if leader else -1}}},\n",
+    )
+
+
+def _operator_table(operators: list[Operator]) -> str:
+    """For the extension module. A wrapper names its operator by its place here."""
+    definitions, rows = zip(*map(_table_entry, operators), strict=True)
+    includes = ["python/operators.h", *sorted({op.include for op in operators})]
+    return (
+        "".join(f'#include "{name}"\n' for name in includes)
+        + "".join(definitions)
+        + f"\nconst Operator OPERATORS[] = {{\n{''.join(rows)}}};\n"
+        + "const int OPERATOR_COUNT = COUNT_OF(OPERATORS);\n"
+    )
 
 
 def _returned(op: Operator, member: str) -> str:
@@ -164,6 +211,14 @@ def _wrapper_stub(op: Operator) -> str:
     )
 
 
+IMPORTS = """from numpy import shape as _shape
+
+from aclnn_py import _tensor  # connects the extension
+from aclnn_py._native import calls as _calls
+from aclnn_py._operator import Operator, Plan as _Plan
+
+_both_phases = _calls.both_phases
+"""
 STUB_IMPORTS = """from collections.abc import Sequence
 from typing import Any, overload
 
@@ -185,9 +240,9 @@ def render(headers: Mapping[str, str], operators: Mapping[str, Operator]) -> dic
         "python/ffi.py": _ffi_module(declarations),
         "python/ffi.pyi": "from typing import Any\n\nffi: Any\n",
         "python/library.pyi": _library_stub(headers, declarations, operators),
-        "python/ops.py": "from numpy import shape as _shape\n"
-        + "from aclnn_py._operator import Operator\n"
+        "python/ops.py": IMPORTS
         + exported
-        + "".join(map(_wrapper, operators.values())),
+        + "".join(_wrapper(index, op) for index, op in enumerate(operators.values())),
+        "private/operator_table.c": _operator_table(list(operators.values())),
         "python/ops.pyi": STUB_IMPORTS + exported + "".join(map(_wrapper_stub, operators.values())),
     }

@@ -293,6 +293,8 @@ aclError queue_drain_conflicts(const Access *access)
 
 void queue_retire_memory(uintptr_t begin, uintptr_t end)
 {
+    if (!busy_streams)
+        return;
     Access whole = {.mode = ACCESS_WRITE};
     footprint_of_range(&whole.bytes, (const void *)begin, end - begin);
     if (drain_conflicts(&whole))

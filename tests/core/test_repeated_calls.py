@@ -1,6 +1,9 @@
 """Phase 1 keeps recent plans. No call may show any trace of an earlier one."""
 
+import json
+
 import numpy as np
+import pytest
 from support import bfloat16, refused
 
 import aclnn_py as acl
@@ -50,6 +53,42 @@ def test_a_change_of_settings_applies_to_a_call_made_before():
     assert ops.abs.plan(x).workspace_size == 0
     with acl.configure(checks="strict"):
         assert ops.abs.plan(x).workspace_size > 0
+
+
+def test_a_quirk_and_an_instruction_set_apply_to_a_call_made_before():
+    x = np.float16([np.inf])
+    for _ in range(2):
+        assert ops.log_add_exp(x, x) == np.inf
+        with acl.configure(quirks="logaddexp-same-sign-inf"):
+            assert np.isnan(ops.log_add_exp(x, x))
+    values = np.linspace(-9, 9, 1001, dtype=np.float32)  # last bits differ without FMA
+    ops.cosh(values)
+    with acl.configure(isa="baseline"):
+        assert ops.cosh(values).tobytes() == ops.cosh(values[None]).tobytes()
+
+
+def test_a_live_repeatable_executor_keeps_its_addresses():
+    first, second = acl.tensor(np.float32([1])), acl.tensor(np.float32([10]))
+    with ops.inplace_adds.plan(first, 1).make_repeatable() as plan:
+        for _ in range(3):
+            plan.run()
+            ops.inplace_adds(second, 1)
+    assert (first.numpy()[0], second.numpy()[0]) == (4, 13)
+
+
+@pytest.mark.aclnn_findings
+def test_each_repeat_is_traced_checked_and_counted_for_faults(tmp_path):
+    x = np.float32([100])
+    settings = {"faults": "Exp:phase1@3", "nonfinite": True, "checks": "warn"}
+    with acl.configure(trace=tmp_path / "trace", **settings):
+        ops.exp(x), ops.exp(x)
+        with refused("fault-injected"):
+            ops.exp(x)
+        ops.exp(x)
+    lines = map(json.loads, (tmp_path / "trace").read_text().splitlines())
+    planned = [line for line in lines if line.get("call") == "aclnnExpGetWorkspaceSize"]
+    assert [line["status"] for line in planned] == [0, 0, 161002, 0]
+    assert [(found.rule, found.count) for found in acl.findings()] == [("nonfinite-result", 3)]
 
 
 def test_more_calls_than_are_kept_and_calls_too_large_to_keep():

@@ -13,7 +13,6 @@ import harness
 import torch
 
 import aclnn_py as acl
-from aclnn_py._operator import Operator
 from aclnn_py._spec.operators import installed_operators
 
 warnings.simplefilter("ignore")
@@ -21,8 +20,14 @@ torch.set_num_threads(1)
 acl.configure(checks="off", threads=1)
 
 called = set()
-plan = Operator._plan
-Operator._plan = lambda self, values: called.add(self.symbol) or plan(self, values)
+
+
+def noting(method):
+    return lambda op, /, *args, **kwargs: called.add(op.symbol) or method(op, *args, **kwargs)
+
+
+for wrapper in [type(getattr(acl.ops, name)) for name in acl.ops.__all__]:
+    wrapper.plan, wrapper.__call__ = noting(wrapper.plan), noting(wrapper.__call__)
 
 folders = sorted(path.stem for path in Path(__file__).parent.glob("counterparts/*.py"))
 chosen = [folder for folder in folders if folder in sys.argv] or folders

@@ -1,0 +1,22 @@
+# The extension module. Only a build by pip has it: the C libraries need none of this.
+set(components Development.Module ${SKBUILD_SABI_COMPONENT} NumPy)
+find_package(Python 3.11 COMPONENTS Interpreter ${components})
+if(NOT Python_Development.Module_FOUND)
+  message(FATAL_ERROR "Building aclnn-py needs Python's headers (Python.h). Install python3-dev "
+                      "on Debian and Ubuntu, or python3-devel on Fedora and openEuler.")
+elseif(NOT Python_NumPy_FOUND)
+  message(FATAL_ERROR "Building aclnn-py without build isolation needs NumPy 2 to be installed.")
+endif()
+
+if(SKBUILD_SABI_COMPONENT)
+  set(stable_abi USE_SABI 3.11)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+set_source_files_properties(${operator_table} PROPERTIES GENERATED ON COMPILE_OPTIONS -O1)
+python_add_library(calls MODULE ${stable_abi} WITH_SOABI ${sources} ${operator_table})
+add_dependencies(calls generate)
+target_include_directories(calls SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_link_libraries(calls PRIVATE opapi)
+set_property(TARGET calls PROPERTY INSTALL_RPATH "$ORIGIN/home/lib64")
+install(TARGETS calls DESTINATION _aclnn_native)
+install(FILES calls.pyi DESTINATION _aclnn_native)

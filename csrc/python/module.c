@@ -1,0 +1,214 @@
+/* What Python sees of the extension, as calls.pyi describes it, and what it sees of Python. */
+#define IMPORTS_NUMPY
+#include "python/binding.h"
+
+#define PLAN_CAPSULE "aclnn_py.Plan"
+
+Python python;
+
+static PyObject *connect_helpers(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    if (!PyArg_ParseTuple(arguments, "OOOO", &python.helpers, &python.tensor, &python.storage,
+                          &python.borrow))
+        return NULL;
+    Py_INCREF(arguments); /* and so all four, for good */
+    Py_RETURN_NONE;
+}
+
+bool raise_status(int status, int phase)
+{
+    PyObject *library = PyImport_ImportModule("aclnn_py._library");
+    if (library)
+        Py_XDECREF(PyObject_CallMethod(library, "check", phase ? "ii" : "(i)", status, phase));
+    Py_XDECREF(library);
+    return false;
+}
+
+bool take_integer(PyObject *number, int64_t *integer)
+{
+    if (!number)
+        return false;
+    *integer = (int64_t)PyLong_AsUnsignedLongLongMask(number);
+    Py_DECREF(number);
+    return !PyErr_Occurred();
+}
+
+static const Operator *operator_at(PyObject *index)
+{
+    const long at = PyLong_AsLong(index);
+    if (at >= 0 && at < OPERATOR_COUNT)
+        return &OPERATORS[at];
+    PyErr_SetString(PyExc_IndexError, "There is no such operator.");
+    return NULL;
+}
+
+static bool is_led_by_tensor(const Operator *op, PyObject *values)
+{
+    PyObject *leader = op->leader < 0 ? Py_None : PyTuple_GetItem(values, op->leader);
+    if (leader && PyList_Check(leader) && PyList_Size(leader) > 0)
+        leader = PyList_GetItem(leader, 0);
+    else if (leader && PyTuple_Check(leader) && PyTuple_Size(leader) > 0)
+        leader = PyTuple_GetItem(leader, 0);
+    return leader && is_tensor(leader);
+}
+
+static PyObject *both_phases(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    (void)module;
+    if (count != 3)
+        return PyErr_Format(PyExc_TypeError, "It takes an operator, its values and a stream.");
+    const Operator *op = operator_at(arguments[0]);
+    if (!op)
+        return NULL;
+    Call call;
+    const bool is_planned = call_plan(&call, op, arguments[1], !is_led_by_tensor(op, arguments[1]));
+    PyObject *result = is_planned ? call_run(&call, arguments[2]) : NULL;
+    call_end(&call);
+    return result;
+}
+
+static void on_plan_collected(PyObject *capsule)
+{
+    Call *call = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    call_end(call);
+    PyMem_Free(call);
+}
+
+static PyObject *plan(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *index = NULL;
+    PyObject *values = NULL;
+    const Operator *op =
+        PyArg_ParseTuple(arguments, "OO", &index, &values) ? operator_at(index) : NULL;
+    if (!op)
+        return NULL;
+    Call *call = PyMem_Malloc(sizeof *call);
+    if (!call)
+        return PyErr_NoMemory();
+    PyObject *capsule = call_plan(call, op, values, false)
+                            ? PyCapsule_New(call, PLAN_CAPSULE, on_plan_collected)
+                            : NULL;
+    if (capsule)
+        return Py_BuildValue("NK", capsule, (unsigned long long)call->workspace_size);
+    call_end(call);
+    PyMem_Free(call);
+    return NULL;
+}
+
+static int call_of(PyObject *capsule, Call **call)
+{
+    *call = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    return *call != NULL;
+}
+
+static PyObject *output_layouts(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    Call *call = NULL;
+    return call_of(capsule, &call) ? call_output_layouts(call) : NULL;
+}
+
+static PyObject *make_repeatable(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    Call *call = NULL;
+    if (!call_of(capsule, &call) || !succeeds(aclSetAclOpExecutorRepeatable(call->executor)))
+        return NULL;
+    call->is_repeatable = true;
+    Py_RETURN_NONE;
+}
+
+static PyObject *run(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Call *call = NULL;
+    PyObject *stream = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O", call_of, &call, &stream))
+        return NULL;
+    call->has_device = false; /* phase 1 may have run on another thread, or before a reset */
+    return call_run(call, stream);
+}
+
+static PyObject *close_plan(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    Call *call = NULL;
+    if (!call_of(capsule, &call))
+        return NULL;
+    call_close(call);
+    Py_RETURN_NONE;
+}
+
+static PyObject *describe_array(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyArrayObject *array = NULL;
+    aclTensor *tensor =
+        PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &array) ? describe(array) : NULL;
+    return tensor ? PyLong_FromVoidPtr(tensor) : NULL;
+}
+
+static PyObject *can_use_in_place(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyArrayObject *array = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &array))
+        return NULL;
+    return PyBool_FromLong(is_usable_in_place(array));
+}
+
+static PyObject *get_current_device(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    int32_t device = 0;
+    return current_device(&device) ? PyLong_FromLong(device) : NULL;
+}
+
+static PyObject *allocate_bytes(PyObject *module, PyObject *size)
+{
+    (void)module;
+    const size_t bytes = PyLong_AsSize_t(size);
+    return !PyErr_Occurred() && current_device(&(int32_t){0}) ? device_bytes(bytes) : NULL;
+}
+
+static PyObject *free_all(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    free_device_arrays();
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"connect", connect_helpers, METH_VARARGS, NULL},
+    {"both_phases", (PyCFunction)(void (*)(void))both_phases, METH_FASTCALL, NULL},
+    {"plan", plan, METH_VARARGS, NULL},
+    {"output_layouts", output_layouts, METH_O, NULL},
+    {"make_repeatable", make_repeatable, METH_O, NULL},
+    {"run", run, METH_VARARGS, NULL},
+    {"close", close_plan, METH_O, NULL},
+    {"describe", describe_array, METH_VARARGS, NULL},
+    {"is_usable_in_place", can_use_in_place, METH_VARARGS, NULL},
+    {"current_device", get_current_device, METH_NOARGS, NULL},
+    {"device_bytes", allocate_bytes, METH_O, NULL},
+    {"free_device_arrays", free_all, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static bool intern(PyObject **name, const char *text)
+{
+    *name = PyUnicode_InternFromString(text);
+    return *name != NULL;
+}
+
+PyMODINIT_FUNC PyInit_calls(void)
+{
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_aclnn_native.calls",
+                                 .m_size = -1, .m_methods = functions};
+    const bool is_ready = PyArray_ImportNumPyAPI() == 0 && intern(&python.contents, "_contents") &&
+                          intern(&python.writer, "writer") &&
+                          intern(&python.workspace, "workspace") &&
+                          intern(&python.address, "_address");
+    return is_ready ? PyModule_Create(&module) : NULL;
+}
