@@ -9,6 +9,26 @@ aclnnStatus check_range(const char *name, int64_t value, int64_t lowest, int64_t
     return ACLNN_SUCCESS;
 }
 
+aclnnStatus check_real_range(const char *name, double value, double lowest, double highest)
+{
+    if (value >= lowest && value <= highest)
+        return ACLNN_SUCCESS;
+    return shim_fail(RULE_ATTRIBUTE_RANGE, "%s is %g, expected %g to %g.", name, value, lowest,
+                     highest);
+}
+
+aclnnStatus check_array_length(const char *name, int64_t length, int64_t lowest, int64_t highest)
+{
+    if (length >= lowest && length <= highest)
+        return ACLNN_SUCCESS;
+    Text expected = {""};
+    text_add(&expected, "%" PRId64, lowest);
+    if (highest > lowest)
+        text_add(&expected, " to %" PRId64, highest);
+    return shim_fail(RULE_ARRAY_LENGTH, "%s has %" PRId64 " values, expected %s.", name, length,
+                     expected.chars);
+}
+
 aclnnStatus check_int_array(const char *name, IntArray array, int count, int64_t lowest,
                             int64_t *values)
 {

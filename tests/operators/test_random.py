@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from support import bfloat16, refused, widened
+from support import assert_same, bfloat16, refused, rounded, widened
 
 import aclnn_py as acl
 from aclnn_py import ops
@@ -43,6 +43,15 @@ def test_the_generator_is_the_model(seed, offset, isa):
     np.testing.assert_array_equal(high_words, words[1::2])
     bits = np.unpackbits(ops.dropout_gen_mask([1280], 0.25, seed, offset), bitorder="little")
     np.testing.assert_array_equal(bits, words >= 2**30)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32])
+@pytest.mark.parametrize("count", [5, 1283])
+def test_a_uniform_value_is_its_word_rounded_once(count, dtype, isa):
+    exact = -3 + 10 * ((stream(7, 2**33, 321)[:count] + 0.5) / 2**32)
+    below = float(np.nextafter(dtype(7), dtype(0)))
+    drawn = ops.inplace_uniform(np.empty(count, dtype), -3, 7, 7, 2**33)
+    assert_same(drawn, rounded(np.minimum(exact, below), dtype))
 
 
 DRAWS = {

@@ -5,6 +5,7 @@
 
 #include "engine/cursor.h"
 #include "ops/random/parameters.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/random.h"
 
@@ -21,6 +22,7 @@ typedef struct {
     double parameters[MAX_PARAMETERS][TILE];
     union {
         double reals[2 * TILE]; /* two for each complex element */
+        float floats[TILE];
         int64_t integers[TILE];
     };
 } Batch;
@@ -32,9 +34,8 @@ struct Distribution {
     RandomStream stream;
     aclDataType lane; /* what the sampler writes */
     bool is_wide;     /* its variates have the precision of a double */
-    double start;
-    double width;
-    double highest;
+    Spread spread;
+    bool is_half;
     int64_t least_integer;
     uint64_t integer_count;
 
@@ -92,14 +93,17 @@ static void draw_units(const Distribution *distribution, Batch *batch)
 
 static void sample_uniform(const Distribution *distribution, Batch *batch)
 {
-    const double start = distribution->start;
-    const double width = distribution->width;
-    const double highest = distribution->highest;
+    const Spread spread = distribution->spread;
     draw_units(distribution, batch);
-    for (int64_t i = 0; i < batch->count; i++) {
-        const double value = start + width * batch->reals[i];
-        batch->reals[i] = value < highest ? value : highest;
-    }
+    for (int64_t i = 0; i < batch->count; i++)
+        batch->reals[i] = spread_at(spread, batch->reals[i]);
+}
+
+static void sample_uniform_floats(const Distribution *distribution, Batch *batch)
+{
+    distribution->kernels->uniform_floats(distribution->stream, batch->first, batch->count,
+                                          distribution->spread, distribution->is_half,
+                                          batch->floats);
 }
 
 static double largest_finite(aclDataType dtype)
@@ -124,9 +128,8 @@ static aclnnStatus make_uniform(RandomStream stream, const char *const names[2],
                               stream,
                               ACL_DOUBLE,
                               dtype_size(dtype) == 8,
-                              .start = from,
-                              .width = to - from,
-                              .highest = fmax(largest_below(real, to), from)};
+                              .spread = {from, to - from, fmax(largest_below(real, to), from)},
+                              .is_half = dtype_is_half(dtype)};
     return ACLNN_SUCCESS;
 }
 
@@ -135,6 +138,10 @@ aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
     Distribution uniform;
     TRY(make_uniform(STREAM_OF(args), (const char *[]){"from", "to"}, args->from, args->to,
                      args->selfRef->dtype, &uniform));
+    if (uniform.is_half || args->selfRef->dtype == ACL_FLOAT) {
+        uniform.sampler = sample_uniform_floats;
+        uniform.lane = ACL_FLOAT;
+    }
     return plan_draw(plan, &uniform, args->selfRef, NULL, NULL);
 }
 

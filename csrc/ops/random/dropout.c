@@ -2,6 +2,7 @@
 #include "engine/cursor.h"
 #include "ops/random/dropout_mask.h"
 #include "ops/random/parameters.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/random.h"
 

@@ -4,15 +4,8 @@
 #include <math.h>
 
 #include "engine/cursor.h"
+#include "plan/attributes.h"
 #include "plan/elementwise.h"
-
-aclnnStatus check_real_range(const char *name, double value, double lowest, double highest)
-{
-    if (value >= lowest && value <= highest)
-        return ACLNN_SUCCESS;
-    return shim_fail(RULE_ATTRIBUTE_RANGE, "%s is %g, expected %g to %g.", name, value, lowest,
-                     highest);
-}
 
 typedef struct {
     double lowest;
@@ -61,10 +54,19 @@ double rounded_to(aclDataType dtype, double value)
     return value;
 }
 
+static int digits_of(aclDataType dtype)
+{
+    return dtype == ACL_BF16 ? 8 : dtype == ACL_FLOAT16 ? 11 : dtype == ACL_FLOAT ? 24 : 53;
+}
+
 /* The first gap to make a difference is at most one unit in the last place. */
 double largest_below(aclDataType dtype, double bound)
 {
-    double gap = fmax(fabs(bound) * 0x1p-54, dtype == ACL_DOUBLE ? DBL_TRUE_MIN : FLT_TRUE_MIN);
+    const double held = rounded_to(dtype, bound);
+    if (held < bound)
+        return held;
+    double gap = fmax(ldexp(fabs(bound), -1 - digits_of(dtype)),
+                      dtype == ACL_DOUBLE ? DBL_TRUE_MIN : FLT_TRUE_MIN);
     while (rounded_to(dtype, bound - gap) >= bound)
         gap *= 2;
     return rounded_to(dtype, bound - gap);
@@ -74,7 +76,7 @@ IntegerRange whole_numbers_of(aclDataType dtype)
 {
     const int bits = 8 * dtype_size(dtype);
     if (dtype_kind(dtype) == KIND_FLOAT) {
-        const int digits = dtype == ACL_BF16 ? 8 : bits == 16 ? 11 : bits == 32 ? 24 : 53;
+        const int digits = digits_of(dtype);
         return (IntegerRange){-(INT64_C(1) << digits), INT64_C(1) << digits};
     }
     if (dtype == ACL_BOOL)

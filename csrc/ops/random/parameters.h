@@ -8,9 +8,7 @@ ISA_DECLARE(RandomKernels, random_kernels);
 
 #define STREAM_OF(args) ((RandomStream){(uint64_t)(args)->seed, (uint64_t)(args)->offset})
 
-/* Holds an attribute to a closed range, which NaN is outside. */
-aclnnStatus check_real_range(const char *name, double value, double lowest, double highest);
-/* The same for a parameter of a distribution: a scalar now, and a tensor by a stream fault. */
+/* Holds a parameter to a closed range: a scalar now, and a tensor by a stream fault. */
 aclnnStatus plan_parameter_check(Plan *plan, const Tensor *parameter, double lowest,
                                  double highest);
 

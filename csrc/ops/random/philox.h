@@ -11,11 +11,18 @@ typedef struct {
     uint64_t offset;
 } RandomStream;
 
-enum { PHILOX_WORDS = 4 };
+enum { PHILOX_WORDS = 4, PHILOX_ROUNDS = 10 };
+#define PHILOX_FACTOR_A 0xd2511f53U
+#define PHILOX_FACTOR_C 0xcd9e8d57U
 
 typedef struct {
     uint32_t words[PHILOX_WORDS];
 } PhiloxBlock;
+
+ALWAYS_INLINE uint32_t philox_key(RandomStream stream, uint32_t round, int half)
+{
+    return (uint32_t)(stream.seed >> 32 * half) + round * (half ? 0xbb67ae85U : 0x9e3779b9U);
+}
 
 ALWAYS_INLINE PhiloxBlock philox_block(RandomStream stream, uint64_t index)
 {
@@ -24,11 +31,11 @@ ALWAYS_INLINE PhiloxBlock philox_block(RandomStream stream, uint64_t index)
     uint32_t c = (uint32_t)stream.offset;
     uint32_t d = (uint32_t)(stream.offset >> 32);
 #pragma GCC unroll 10
-    for (uint32_t round = 0; round < 10; round++) {
-        const uint64_t first = (uint64_t)0xd2511f53U * a;
-        const uint64_t second = (uint64_t)0xcd9e8d57U * c;
-        a = (uint32_t)(second >> 32) ^ b ^ ((uint32_t)stream.seed + round * 0x9e3779b9U);
-        c = (uint32_t)(first >> 32) ^ d ^ ((uint32_t)(stream.seed >> 32) + round * 0xbb67ae85U);
+    for (uint32_t round = 0; round < PHILOX_ROUNDS; round++) {
+        const uint64_t first = (uint64_t)PHILOX_FACTOR_A * a;
+        const uint64_t second = (uint64_t)PHILOX_FACTOR_C * c;
+        a = (uint32_t)(second >> 32) ^ b ^ philox_key(stream, round, 0);
+        c = (uint32_t)(first >> 32) ^ d ^ philox_key(stream, round, 1);
         b = (uint32_t)second;
         d = (uint32_t)first;
     }

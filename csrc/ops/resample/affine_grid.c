@@ -42,9 +42,7 @@ static void map_grid(const Job *job)
 aclnnStatus plan_affine_grid(Plan *plan, const AffineGridArgs *args)
 {
     int64_t size[5];
-    if (args->size.length != 4 && args->size.length != 5)
-        return shim_fail(RULE_ARRAY_LENGTH, "size has %" PRId64 " values, expected 4 or 5.",
-                         args->size.length);
+    TRY(check_array_length("size", args->size.length, 4, 5));
     const int rank = (int)args->size.length - 2;
     TRY(check_int_array("size", args->size, rank + 2, 0, size));
     TRY(check_same_shape(args->theta, &(Shape){3, {size[0], rank, rank + 1}}));

@@ -292,9 +292,7 @@ aclnnStatus plan_grid_sampler_backward(Plan *plan, const GridSamplerBackwardArgs
     TRY(check_sampling(&forward, &sampling, &shape));
     TRY(check_same_shape(args->gradOutput, &shape));
     TRY(check_same_dtype(args->gradOutput, args->input));
-    if (args->outputMask.length != 2)
-        return shim_fail(RULE_ARRAY_LENGTH, "outputMask has %" PRId64 " values, expected 2.",
-                         args->outputMask.length);
+    TRY(check_array_length("outputMask", args->outputMask.length, 2, 2));
     TRY(plan_output_if(plan, args->outputMask.values[0], "inputGrad", &input_gradient,
                        &args->input->shape, dtype));
     TRY(plan_output_if(plan, args->outputMask.values[1], "gridGrad", &grid_gradient,

@@ -39,15 +39,3 @@ aclnnStatus check_single(const Tensor *tensor, Tensor *single)
     single->shape.rank = 0;
     return ACLNN_SUCCESS;
 }
-
-aclnnStatus check_array_length(const char *name, int64_t length, int64_t lowest, int64_t highest)
-{
-    if (length >= lowest && length <= highest)
-        return ACLNN_SUCCESS;
-    Text expected = {""};
-    text_add(&expected, "%" PRId64, lowest);
-    if (highest > lowest)
-        text_add(&expected, " to %" PRId64, highest);
-    return shim_fail(RULE_ARRAY_LENGTH, "%s has %" PRId64 " values, expected %s.", name, length,
-                     expected.chars);
-}

@@ -8,6 +8,15 @@ static inline aclnnStatus plan_flatten_view(Plan *plan, Tensor *view)
     return plan_reshape(plan, view, &(Shape){1, {tensor_count(view)}});
 }
 
+/* Whether a kernel that goes row by row had better leave the reading to plan_copy, which can
+ * transpose in blocks. */
+static inline bool has_scattered_rows(const Tensor *tensor)
+{
+    const int last = tensor->shape.rank - 1;
+    return tensor_count(tensor) >= TILE && tensor->shape.dims[last] > 1 &&
+           tensor->strides[last] > 1;
+}
+
 /* Copies in row-major order, between any two shapes with one dtype and as many elements. */
 aclnnStatus plan_copy_in_order(Plan *plan, const Tensor *from, const Tensor *to);
 
@@ -22,5 +31,3 @@ static inline aclDataType dtype_or(const Tensor *out, aclDataType otherwise)
 {
     return out->dtype == ACL_DT_UNDEFINED ? otherwise : out->dtype;
 }
-
-aclnnStatus check_array_length(const char *name, int64_t length, int64_t lowest, int64_t highest);
