@@ -1,5 +1,7 @@
 #include "engine/walk.h"
 
+#include "engine/bytes.h"
+
 void walk_start(Walk *walk, const Tensor *tensor, int64_t position)
 {
     walk->at = tensor->data;
@@ -46,7 +48,7 @@ void walk_next_row(Walk *walk)
 ALWAYS_INLINE void copy_sized(char *to, int64_t to_step, const char *from, int64_t from_step,
                               int64_t count, int size)
 {
-    if (from_step == 0 && to_step == size) {
+    if (from_step == 0 && to_step == size && count > 0) {
         char value[16];
         memcpy(value, from, (size_t)size);
         for (int64_t i = 0; i < count; i++)
@@ -66,29 +68,97 @@ void copy_run(char *to, int64_t to_step, const char *from, int64_t from_step, in
         WITH_CONSTANT_SIZE(size, copy_sized, to, to_step, from, from_step, count);
 }
 
-void walk_read(Walk *walk, void *dense, int64_t count)
+/* Runs of one length that follow each other evenly. */
+typedef struct {
+    int64_t count;
+    int64_t pitch;
+} Runs;
+
+static inline bool runs_are_rows(const Walk *walk, int64_t length)
 {
-    for (int64_t done = 0, run = 0; done < count; done += run) {
-        run = min_i64(count - done, walk_left_in_row(walk));
-        copy_run((char *)dense + done * walk->size, walk->size, walk_take(walk, run),
-                 walk->steps[0], run, walk->size);
-    }
+    return walk->rank > 1 && walk->dims[0] == length;
 }
 
-void walk_write(Walk *walk, const void *dense, int64_t count)
+/* The length must fit the rest of the row. */
+static inline Runs runs_ahead(const Walk *walk, int64_t length)
 {
-    for (int64_t done = 0, run = 0; done < count; done += run) {
-        run = min_i64(count - done, walk_left_in_row(walk));
-        copy_run(walk_take(walk, run), walk->steps[0], (const char *)dense + done * walk->size,
-                 walk->size, run, walk->size);
-    }
+    if (runs_are_rows(walk, length))
+        return (Runs){walk->dims[1] - walk->index[1], walk->steps[1]};
+    return (Runs){walk_left_in_row(walk) / length, length * walk->steps[0]};
+}
+
+static inline char *take_runs(Walk *walk, int64_t length, int64_t count)
+{
+    if (!runs_are_rows(walk, length))
+        return walk_take(walk, length * count);
+    char *first = walk->at;
+    walk->at += (count - 1) * walk->steps[1];
+    walk->index[1] += count - 1;
+    walk_next_row(walk);
+    return first;
+}
+
+/* Copies as many runs as both walks have ahead, up to `most`, and returns their number. */
+static int64_t copy_runs(Walk *to, Walk *from, int64_t length, int64_t most)
+{
+    const Runs targets = runs_ahead(to, length);
+    const Runs sources = runs_ahead(from, length);
+    const int64_t count = min_i64(most, min_i64(targets.count, sources.count));
+    const int size = to->size;
+    const int64_t to_step = to->steps[0];
+    const int64_t from_step = from->steps[0];
+    char *target = take_runs(to, length, count);
+    const char *source = take_runs(from, length, count);
+    if (to_step == size && from_step == size)
+        for (int64_t i = 0; i < count; i++)
+            move_bytes(target + i * targets.pitch, source + i * sources.pitch, length * size);
+    else
+        for (int64_t i = 0; i < count; i++)
+            copy_run(target + i * targets.pitch, to_step, source + i * sources.pitch, from_step,
+                     length, size);
+    return count;
 }
 
 void walk_copy(Walk *to, Walk *from, int64_t count)
 {
     for (int64_t run = 0; count > 0; count -= run) {
         run = min_i64(count, min_i64(walk_left_in_row(to), walk_left_in_row(from)));
-        copy_run(walk_take(to, run), to->steps[0], walk_take(from, run), from->steps[0], run,
-                 to->size);
+        if (count >= 4 * run)
+            run *= copy_runs(to, from, run, count / run);
+        else
+            copy_run(walk_take(to, run), to->steps[0], walk_take(from, run), from->steps[0], run,
+                     to->size);
     }
+}
+
+static inline void start_dense(Walk *walk, const void *dense, int64_t count, int size)
+{
+    walk->at = (char *)dense;
+    walk->size = size;
+    walk->rank = 1;
+    walk->dims[0] = count;
+    walk->steps[0] = size;
+    walk->index[0] = 0;
+}
+
+void walk_read(Walk *walk, void *dense, int64_t count)
+{
+    if (count <= walk_left_in_row(walk)) {
+        copy_run(dense, walk->size, walk_take(walk, count), walk->steps[0], count, walk->size);
+        return;
+    }
+    Walk to;
+    start_dense(&to, dense, count, walk->size);
+    walk_copy(&to, walk, count);
+}
+
+void walk_write(Walk *walk, const void *dense, int64_t count)
+{
+    if (count <= walk_left_in_row(walk)) {
+        copy_run(walk_take(walk, count), walk->steps[0], dense, walk->size, count, walk->size);
+        return;
+    }
+    Walk from;
+    start_dense(&from, dense, count, walk->size);
+    walk_copy(walk, &from, count);
 }

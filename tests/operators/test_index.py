@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from support import HALVES, refused
+from support import HALVES, assert_same, refused, rounded, widened
 
 import aclnn_py as acl
 from aclnn_py import ops
@@ -121,3 +121,47 @@ def test_embedding_bag_takes_the_outputs_that_torch_npu_allocates():
     )[0]
     assert_array_equal(pooled, [[1] * 3, [2] * 3])
     assert_array_equal(sizes, [1, 2, 0])
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [*((90, n) for n in (1, 2, 3, 4, 7, 8, 9, 33)), (4500, 1001)])
+def test_rows_of_any_length_move_in_their_order(shape, order):
+    rng = np.random.default_rng(0)
+    table = np.arange(np.prod(shape), dtype=np.float32).reshape(shape).copy(order)
+    index = rng.integers(0, shape[0], shape[0])
+    actual, expected = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    expected[index] = table
+    with acl.configure(threads=3):
+        assert_array_equal(ops.embedding(table, index), table[index])
+        ops.inplace_index_copy(actual, 0, index, table)
+    assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", [*HALVES, np.float32])
+@pytest.mark.parametrize("width", [1, 5, 32, 75, 600])
+def test_lone_and_repeated_updates_are_rounded_once(width, dtype, isa):
+    rng = np.random.default_rng(0)
+    x, terms = rng.normal(size=(2, 60, width)).astype(dtype)
+    index = rng.integers(0, 60, 60)
+    total = widened(x)
+    np.add.at(total, index, widened(terms))
+    assert_same(ops.index_add(x, 0, index, terms), rounded(total, dtype))
+    total = np.zeros(x.shape)
+    np.add.at(total, index, widened(terms))
+    total[index[0]] = 0
+    gradient = ops.embedding_dense_backward(terms, index, 60, int(index[0]), False)
+    assert_same(gradient, rounded(total, dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_first_stray_among_many_indices_is_named(dtype, isa):
+    index = np.full(200_003, -2, dtype)
+    assert (ops.take(WEIGHT[0, :2], index) == 1).all()
+    for stray in (2, -3, np.iinfo(dtype).min, np.iinfo(dtype).max):
+        index[[150_001, -1]] = stray
+        with acl.configure(threads=3), acl.Device():
+            ops.take.plan(WEIGHT[0, :2], index).run()
+            with refused("index-range", 507035, None) as caught:
+                acl.synchronize()
+            acl.reset_device()
+        assert f"Index {stray} out of range[-2 2)! It is element 150001 " in str(caught.value)

@@ -83,3 +83,34 @@ def test_a_wide_replication_sums_its_gradient_without_stalling():
     grad = np.ones((1, 5002), np.float16)  # a sum in float16 would stop at 2048
     result = ops.replication_pad1d_backward(grad, np.zeros((1, 3), np.float16), [4999, 0])
     assert_array_equal(result, [[5000, 1, 1]])
+
+
+# The last is large enough to be streamed past the cache.
+MATRICES = [(3, 40, 37), (1, 300, 301), (9, 701, 703)]
+
+
+def numbered(shape, dtype, is_transposed):
+    x = np.arange(np.prod(shape)).astype(dtype).reshape(shape)
+    return np.ascontiguousarray(x.swapaxes(1, 2)).swapaxes(1, 2) if is_transposed else x
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("shape", MATRICES)
+def test_large_triangles_and_paddings(shape, is_transposed):
+    x = numbered(shape, np.float32, is_transposed)
+    with acl.configure(threads=3):
+        assert_array_equal(ops.triu(x, 3), np.triu(x, 3))
+        assert_array_equal(ops.tril(x, -2), np.tril(x, -2))
+        for op, mode in (
+            (ops.reflection_pad2d, "reflect"),
+            (ops.replication_pad2d, "edge"),
+            (ops.circular_pad2d, "wrap"),
+        ):
+            assert_array_equal(op(x, [1, 2, 3, 4]), np.pad(x, [(0, 0), (3, 4), (1, 2)], mode))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float64])
+def test_cat_joins_rows_of_every_short_length(dtype):
+    parts = [numbered((3, 11, width), dtype, False)[:, 1:] for width in range(1, 40)]
+    joined = ops.cat(parts, 2)
+    assert_array_equal(joined, np.concatenate(parts, 2))

@@ -12,9 +12,7 @@ aclnnStatus pick_slices(const Tensor *table, AxisSet indexed, const Tensor *posi
     if (rank > MAX_RANK)
         return shim_fail(RULE_RANK_LIMIT, "Indexing %s gives %d dimensions, and the limit is 8.",
                          table->name, rank);
-    const int first = indexed ? __builtin_ctz(indexed) : 0;
-    const bool lie_together = ((indexed >> first) & ((indexed >> first) + 1)) == 0;
-    const int place = lie_together ? first : 0;
+    const int place = indexed && axes_lie_together(indexed) ? __builtin_ctz(indexed) : 0;
 
     *picks = (Picks){.shape.rank = rank, .indexed = indexed, .positions = *positions};
     for (int axis = 0, whole = 0; axis < rank; axis++) {

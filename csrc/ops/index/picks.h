@@ -13,6 +13,11 @@ typedef struct {
     Tensor positions;         /* checked, INT64, in the workspace, and broadcast to `shape` */
 } Picks;
 
+static inline bool axes_lie_together(AxisSet axes)
+{
+    return ((axes + (axes & -axes)) & axes) == 0;
+}
+
 /* The indexed axes give way to those of `positions`, which come first if the former lie apart. */
 aclnnStatus pick_slices(const Tensor *table, AxisSet indexed, const Tensor *positions,
                         Picks *picks);

@@ -1,4 +1,5 @@
 /* Operators on the diagonals and triangles of matrices. */
+#include "engine/stream.h"
 #include "engine/walk.h"
 #include "ops/shape/views.h"
 #include "plan/attributes.h"
@@ -88,33 +89,51 @@ static void start_rows(Walk *walk, Tensor tensor, int64_t row)
     walk_start(walk, &tensor, row);
 }
 
+static void zero_run(char *to, int64_t step, int64_t count, int size, bool streams)
+{
+    static const char zeros[1024];
+    if (step != size)
+        copy_run(to, step, zeros, 0, count, size);
+    else if (!streams)
+        memset(to, 0, (size_t)(count * size));
+    else
+        for (int64_t at = 0; at < count * size; at += sizeof zeros)
+            stream_bytes(to + at, zeros, (size_t)min_i64(sizeof zeros, count * size - at));
+}
+
 static void triangle_rows(const Job *job, int64_t begin, int64_t end)
 {
-    static const char zero[16];
     const Triangle *triangle = job->params;
     const Tensor *out = &job->operands[0];
     const Tensor *self = &job->operands[1];
     const int last = out->shape.rank - 1;
+    const int64_t height = out->shape.dims[last - 1];
     const int64_t width = out->shape.dims[last];
     const int size = dtype_size(out->dtype);
     const int64_t to_step = out->strides[last] * size;
     const int64_t from_step = self->strides[last] * size;
+    const bool streams = to_step == size && tensor_count(out) * size >= STREAMING_SIZE &&
+                         width * size >= SHORTEST_STREAM;
     Walk out_rows;
     Walk self_rows;
     start_rows(&out_rows, *out, begin);
     start_rows(&self_rows, *self, begin);
-    for (int64_t row = begin; row < end; row++) {
+    for (int64_t row = begin % height; begin < end; begin++, row = row + 1 < height ? row + 1 : 0) {
         char *to = walk_take(&out_rows, 1);
         const char *from = walk_take(&self_rows, 1);
-        const int64_t edge =
-            min_i64(max_i64(triangle->first_edge + row % out->shape.dims[last - 1], 0), width);
-        const int64_t first_kept = triangle->is_upper ? edge : 0;
-        const int64_t kept = triangle->is_upper ? width - edge : edge;
-        if (to != from)
-            copy_run(to + first_kept * to_step, to_step, from + first_kept * from_step, from_step,
-                     kept, size);
-        copy_run(to + (edge - first_kept) * to_step, to_step, zero, 0, width - kept, size);
+        const int64_t edge = min_i64(max_i64(triangle->first_edge + row, 0), width);
+        const int64_t first = triangle->is_upper ? edge : 0;
+        const int64_t kept = to == from ? 0 : triangle->is_upper ? width - edge : edge;
+        zero_run(to + (edge - first) * to_step, to_step, triangle->is_upper ? edge : width - edge,
+                 size, streams);
+        if (streams && from_step == size)
+            stream_bytes(to + first * size, from + first * size, (size_t)(kept * size));
+        else
+            copy_run(to + first * to_step, to_step, from + first * from_step, from_step, kept,
+                     size);
     }
+    if (streams)
+        stream_end();
 }
 
 static void keep_triangle(const Job *job)
@@ -130,6 +149,11 @@ aclnnStatus plan_triangle(Plan *plan, const TriangleArgs *args)
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
     const int64_t diagonal = min_i64(max_i64(args->diagonal, -MAX_ELEMENTS), MAX_ELEMENTS);
     const Triangle triangle = {args->upper, args->upper ? diagonal : diagonal + 1};
+    Tensor self = *args->self;
+    if (has_scattered_rows(&self)) {
+        TRY(plan_copy(plan, &self, args->out));
+        self = tensor_as_output(args->out);
+    }
     return plan_step(plan, &(StepSpec){keep_triangle, PARAMS(triangle), .is_safe_in_place = true,
-                                       USES(WRITES(args->out), READS(args->self))});
+                                       USES(WRITES(args->out), READS(&self))});
 }

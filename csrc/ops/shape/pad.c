@@ -1,7 +1,9 @@
 /* Padding with a constant or from the edges, and the gradients of the latter. */
+#include "engine/stream.h"
 #include "engine/walk.h"
 #include "ops/index/picks.h"
 #include "ops/shape/views.h"
+#include "plan/attributes.h"
 #include "plans/shape.h"
 
 ISA_DECLARE(MapKernel, add_kernel);
@@ -15,6 +17,7 @@ typedef struct {
     PadMode mode;
     int64_t before[MAX_RANK]; /* for every axis, and 0 where the padding crops */
     Shape padded;
+    Shape middle;
 } Padding;
 
 static inline int64_t source_of(int64_t position, int64_t extent, PadMode mode)
@@ -26,66 +29,112 @@ static inline int64_t source_of(int64_t position, int64_t extent, PadMode mode)
     return position < 0 ? -position * mode : extent - 1 - (position - extent + 1) * mode;
 }
 
-/* Pads the rows of one plane, which is the last two axes. */
-ALWAYS_INLINE void pad_rows(const Job *job, char *to, const char *from, int64_t first, int64_t end,
-                            int size)
+/* Some rows of one plane, which is the last two axes. Steps are in bytes. */
+typedef struct {
+    char *to;         /* the first of these rows */
+    const char *from; /* the plane */
+    int64_t to_row;
+    int64_t to_step;
+    int64_t from_row;
+    int64_t from_step;
+    int64_t first;
+    int64_t count;
+} PaddedRows;
+
+ALWAYS_INLINE void pad_sized_rows(const Padding *padding, PaddedRows rows, int size)
 {
-    const Tensor *out = &job->operands[OUT];
-    const Tensor *self = &job->operands[SELF];
-    const int last = out->shape.rank - 1;
-    const Padding *padding = job->params;
+    const int last = padding->padded.rank - 1;
     const PadMode mode = padding->mode;
     const int64_t top = padding->before[last - 1];
     const int64_t left = padding->before[last];
-    const int64_t height = self->shape.dims[last - 1];
-    const int64_t width = self->shape.dims[last];
-    const int64_t right = out->shape.dims[last] - width - left;
-    const int64_t to_row = out->strides[last - 1] * size;
-    const int64_t from_row = self->strides[last - 1] * size;
-    const int64_t to_step = out->strides[last] * size;
-    const int64_t from_step = self->strides[last] * size;
-    const int64_t edge_step = mode * from_step;
-    const int64_t left_edge = source_of(-1, width, mode) * from_step;
-    const int64_t right_edge = source_of(width, width, mode) * from_step;
+    const int64_t height = padding->middle.dims[last - 1];
+    const int64_t width = padding->middle.dims[last];
+    const int64_t right = padding->padded.dims[last] - width - left;
+    const int64_t edge_step = mode * rows.from_step;
+    const int64_t left_edge = source_of(-1, width, mode) * rows.from_step;
+    const int64_t right_edge = source_of(width, width, mode) * rows.from_step;
 
-    for (int64_t row = first; row < end; row++) {
-        char *middle = to + row * to_row + left * to_step;
-        const char *source = from + source_of(row - top, height, mode) * from_row;
+    for (int64_t row = 0; row < rows.count; row++) {
+        char *middle = rows.to + row * rows.to_row + left * rows.to_step;
+        const char *source =
+            rows.from + source_of(rows.first + row - top, height, mode) * rows.from_row;
         for (int64_t i = 0; i < left; i++)
-            memcpy(middle - (i + 1) * to_step, source + left_edge + i * edge_step, (size_t)size);
-        if (to_step == size && from_step == size)
+            memcpy(middle - (i + 1) * rows.to_step, source + left_edge + i * edge_step,
+                   (size_t)size);
+        if (middle != source && rows.to_step == size && rows.from_step == size)
             memcpy(middle, source, (size_t)(width * size));
-        else
-            copy_run(middle, to_step, source, from_step, width, size);
+        else if (middle != source)
+            copy_run(middle, rows.to_step, source, rows.from_step, width, size);
         for (int64_t i = 0; i < right; i++)
-            memcpy(middle + (width + i) * to_step, source + right_edge - i * edge_step,
+            memcpy(middle + (width + i) * rows.to_step, source + right_edge - i * edge_step,
                    (size_t)size);
     }
 }
 
+static void pad_rows(const Padding *padding, const PaddedRows *rows, int size)
+{
+    WITH_CONSTANT_SIZE(size, pad_sized_rows, padding, *rows);
+}
+
+/* Rows rarely end with a cache line, so they are put together before they are streamed. */
+static void stream_rows(const Padding *padding, const PaddedRows *rows, int size)
+{
+    Tile staged;
+    PaddedRows some = *rows;
+    some.to = staged.bytes;
+    for (int64_t done = 0; done < rows->count; done += some.count) {
+        some.first = rows->first + done;
+        some.count = min_i64(rows->count - done, (int64_t)sizeof staged / rows->to_row);
+        pad_rows(padding, &some, size);
+        stream_bytes(rows->to + done * rows->to_row, &staged, (size_t)(some.count * rows->to_row));
+    }
+}
+
+static Tensor middle_of(Tensor padded, const Padding *padding)
+{
+    for (int axis = 0; axis < padded.shape.rank; axis++) {
+        padded.data += padding->before[axis] * padded.strides[axis] * dtype_size(padded.dtype);
+        padded.shape.dims[axis] = padding->middle.dims[axis];
+    }
+    return padded;
+}
+
+/* Without a `self`, the output holds it already. */
 static void pad_range(const Job *job, int64_t begin, int64_t end)
 {
     const Padding *padding = job->params;
     const Tensor *out = &job->operands[OUT];
-    const Tensor *self = &job->operands[SELF];
+    const bool has_self = tensor_count(&job->operands[SELF]) > 0;
+    const Tensor self = has_self ? job->operands[SELF] : middle_of(*out, padding);
     const int size = dtype_size(out->dtype);
-    const int64_t rows = out->shape.dims[out->shape.rank - 2];
-    for (int64_t count = 0; begin < end; begin += count) {
-        char *to = out->data;
-        const char *from = self->data;
-        int64_t plane = begin / rows;
-        for (int axis = out->shape.rank - 3; axis >= 0; axis--) {
+    const int last = out->shape.rank - 1;
+    const int64_t height = out->shape.dims[last - 1];
+    PaddedRows rows = {.to_row = out->strides[last - 1] * size,
+                       .to_step = out->strides[last] * size,
+                       .from_row = self.strides[last - 1] * size,
+                       .from_step = self.strides[last] * size};
+    const bool streams = has_self && tensor_count(out) * size >= STREAMING_SIZE &&
+                         rows.to_step == size && rows.to_row == out->shape.dims[last] * size &&
+                         rows.to_row <= (int64_t)sizeof(Tile) &&
+                         height * rows.to_row >= SHORTEST_STREAM;
+    for (; begin < end; begin += rows.count) {
+        rows.first = begin % height;
+        rows.count = min_i64(height - rows.first, end - begin);
+        rows.to = out->data + rows.first * rows.to_row;
+        rows.from = self.data;
+        int64_t plane = begin / height;
+        for (int axis = last - 2; axis >= 0; axis--) {
             const int64_t position = plane % out->shape.dims[axis];
             plane /= out->shape.dims[axis];
-            to += position * out->strides[axis] * size;
-            from +=
-                source_of(position - padding->before[axis], self->shape.dims[axis], padding->mode) *
-                self->strides[axis] * size;
+            rows.to += position * out->strides[axis] * size;
+            rows.from +=
+                source_of(position - padding->before[axis], self.shape.dims[axis], padding->mode) *
+                self.strides[axis] * size;
         }
-        const int64_t first = begin % rows;
-        count = min_i64(rows - first, end - begin);
-        WITH_CONSTANT_SIZE(size, pad_rows, job, to, from, first, first + count);
+        (streams ? stream_rows : pad_rows)(padding, &rows, size);
     }
+    if (streams)
+        stream_end();
 }
 
 static void pad_edges(const Job *job)
@@ -114,6 +163,7 @@ static aclnnStatus crop_and_measure(Tensor *view, IntArray values, Padding *padd
             padding->before[axis] = value;
         padding->padded.dims[axis] += value;
     }
+    padding->middle = view->shape;
     return check_size("The result", &padding->padded);
 }
 
@@ -183,8 +233,15 @@ aclnnStatus plan_edge_pad(Plan *plan, const EdgePadArgs *args)
     Padding padding = {.mode = (PadMode)args->mode};
     TRY(check_edge_padding(&self, args->padding, args->axes, &padding));
     TRY(plan_output(plan, args->out, &padding.padded, self.dtype));
+    if (!has_scattered_rows(&self))
+        return plan_step(
+            plan, &(StepSpec){pad_edges, PARAMS(padding), USES(WRITES(args->out), READS(&self))});
+    Tensor middle = *args->out;
+    for (int axis = 0; axis < self.shape.rank; axis++)
+        tensor_slice(&middle, axis, padding.before[axis], self.shape.dims[axis], 1);
+    TRY(plan_copy(plan, &self, &middle));
     return plan_step(
-        plan, &(StepSpec){pad_edges, PARAMS(padding), USES(WRITES(args->out), READS(&self))});
+        plan, &(StepSpec){pad_edges, PARAMS(padding), USES(UPDATES(args->out), READS(NULL))});
 }
 
 /* A root of its own, for its quirk. */
