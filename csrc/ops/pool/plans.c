@@ -1,4 +1,4 @@
-#include "ops/pool/planes.h"
+#include "ops/pool/pooling.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
@@ -43,10 +43,7 @@ static aclnnStatus check_sliding(const Tensor *self, int64_t rank, WindowArrays 
 static aclnnStatus check_output_size(const Tensor *self, int64_t rank, IntArray size, Shape *shape)
 {
     *shape = self->shape;
-    if (size.length != rank)
-        return shim_fail(RULE_ARRAY_LENGTH,
-                         "outputSize has %" PRId64 " values, expected %" PRId64 ".", size.length,
-                         rank);
+    TRY(check_array_length("outputSize", size.length, rank, rank));
     TRY(check_int_array("outputSize", size, (int)rank, 0, shape->dims + shape->rank - rank));
     return check_size("The output", shape);
 }
@@ -80,7 +77,9 @@ static aclnnStatus check_gradient(Plan *plan, const Tensor *grad_output, const S
 static aclnnStatus check_average(const AvgPoolArgs *args, Pooling *pooling, Shape *shape)
 {
     const WindowArrays arrays = {args->kernelSize, args->strides, args->paddings, {&ONE, 1}};
-    *pooling = (Pooling){.counts_padding = args->countIncludePad, .divisor = args->divisorOverride};
+    *pooling = (Pooling){.rank = (int)args->rank,
+                         .counts_padding = args->countIncludePad,
+                         .divisor = args->divisorOverride};
     TRY(check_cube_math_type(args->cubeMathType, args->self, args->self));
     return check_sliding(args->self, args->rank, arrays, args->ceilMode, &pooling->window, shape);
 }
@@ -92,8 +91,7 @@ aclnnStatus plan_avg_pool(Plan *plan, const AvgPoolArgs *args)
     TRY(check_channels_first(args->self, args->rank == 2));
     TRY(check_average(args, &pooling, &shape));
     TRY(plan_output(plan, args->out, &shape, args->self->dtype));
-    pooling.kind = POOL_AVERAGE;
-    return plan_planes(plan, &pooling, (PoolOperands){.wide = args->self, .narrow = args->out});
+    return plan_window_means(plan, &pooling, args->self, args->out);
 }
 
 aclnnStatus plan_avg_pool_backward(Plan *plan, const AvgPoolBackwardArgs *args)
@@ -112,9 +110,7 @@ aclnnStatus plan_avg_pool_backward(Plan *plan, const AvgPoolBackwardArgs *args)
     Shape shape;
     TRY(check_average(&forward, &pooling, &shape));
     TRY(check_gradient(plan, args->gradOutput, &shape, args->self, args->gradInput));
-    pooling.kind = POOL_AVERAGE_BACKWARD;
-    return plan_planes(plan, &pooling,
-                       (PoolOperands){.wide = args->gradInput, .narrow = args->gradOutput});
+    return plan_window_means_backward(plan, &pooling, args->gradOutput, args->gradInput);
 }
 
 static aclnnStatus check_adaptive(Plan *plan, const AdaptiveAvgPoolArgs *args, Window *window)
@@ -128,37 +124,37 @@ static aclnnStatus check_adaptive(Plan *plan, const AdaptiveAvgPoolArgs *args, W
 
 aclnnStatus plan_adaptive_avg_pool(Plan *plan, const AdaptiveAvgPoolArgs *args)
 {
-    Pooling pooling = {.kind = POOL_AVERAGE, .is_adaptive = true};
+    Pooling pooling = {.rank = (int)args->rank, .is_adaptive = true};
     TRY(check_channels_first(args->self, args->rank == 2));
     TRY(check_adaptive(plan, args, &pooling.window));
-    return plan_planes(plan, &pooling, (PoolOperands){.wide = args->self, .narrow = args->out});
+    return plan_window_means(plan, &pooling, args->self, args->out);
 }
 
 aclnnStatus plan_adaptive_max_pool(Plan *plan, const AdaptiveMaxPoolArgs *args)
 {
     const AdaptiveAvgPoolArgs values = {args->self, args->outputSize, args->outputOut, args->rank};
-    Pooling pooling = {.kind = POOL_MAX, .is_adaptive = true};
+    Pooling pooling = {.rank = (int)args->rank, .is_adaptive = true};
     TRY(check_adaptive(plan, &values, &pooling.window));
     TRY(plan_index_output(plan, args->indicesOut, &args->outputOut->shape, &pooling.window,
                           ACL_INT64));
-    return plan_planes(plan, &pooling,
-                       (PoolOperands){args->self, args->outputOut, args->indicesOut, NULL});
+    return plan_window_maxima(plan, &pooling, args->self, args->outputOut, args->indicesOut);
 }
 
 /* The gradient of the output gives its extents. With indices, it is that of a maximum. */
 static aclnnStatus plan_adaptive_backward(Plan *plan, const AdaptiveAvgPoolBackwardArgs *args,
                                           const Tensor *indices)
 {
-    Pooling pooling = {.kind = indices ? POOL_MAX_BACKWARD : POOL_AVERAGE_BACKWARD,
-                       .is_adaptive = true};
+    Pooling pooling = {.rank = (int)args->rank, .is_adaptive = true};
     TRY(check_planes(args->self, args->rank, &pooling.window));
     TRY(check_rank(args->gradOutput, args->self->shape.rank, args->self->shape.rank));
     set_outputs(&pooling.window, &args->gradOutput->shape, args->rank);
     const Shape shape = shape_of_outputs(&pooling.window, args->self->shape, (int)args->rank);
     TRY(check_gradient(plan, args->gradOutput, &shape, args->self, args->out));
-    if (indices)
-        TRY(check_same_shape(indices, &shape));
-    return plan_planes(plan, &pooling, (PoolOperands){args->out, args->gradOutput, indices, NULL});
+    if (!indices)
+        return plan_window_means_backward(plan, &pooling, args->gradOutput, args->out);
+    TRY(check_same_shape(indices, &shape));
+    return plan_indexed_move(plan, INDEXED_ADD, &pooling.window, args->gradOutput, indices,
+                             args->out);
 }
 
 aclnnStatus plan_adaptive_avg_pool_backward(Plan *plan, const AdaptiveAvgPoolBackwardArgs *args)
@@ -184,7 +180,7 @@ static Shape mask_shape(const Window *window, Shape pooled)
 aclnnStatus plan_indexed_max_pool(Plan *plan, const IndexedMaxPoolArgs *args)
 {
     const WindowArrays arrays = {args->kernelSize, args->stride, args->padding, args->dilation};
-    Pooling pooling = {.kind = POOL_MAX};
+    Pooling pooling = {.rank = (int)args->rank};
     Shape shape;
     TRY(check_sliding(args->self, args->rank, arrays, args->ceilMode, &pooling.window, &shape));
     TRY(plan_output(plan, args->out, &shape, args->self->dtype));
@@ -195,23 +191,26 @@ aclnnStatus plan_indexed_max_pool(Plan *plan, const IndexedMaxPoolArgs *args)
     } else if (args->indices)
         TRY(plan_index_output(plan, args->indices, &shape, &pooling.window, ACL_INT32));
     const Tensor *indices = args->has_mask ? NULL : args->indices;
-    return plan_planes(plan, &pooling, (PoolOperands){args->self, args->out, indices, NULL});
+    return plan_window_maxima(plan, &pooling, args->self, args->out, indices);
 }
 
 aclnnStatus plan_indexed_max_pool_backward(Plan *plan, const IndexedMaxPoolBackwardArgs *args)
 {
     const WindowArrays arrays = {args->kernelSize, args->stride, args->padding, args->dilation};
-    Pooling pooling = {.kind = POOL_MAX_BACKWARD};
+    Pooling pooling = {.rank = (int)args->rank};
     Shape shape;
     TRY(check_sliding(args->self, args->rank, arrays, args->ceilMode, &pooling.window, &shape));
     TRY(check_gradient(plan, args->gradOutput, &shape, args->self, args->gradInput));
-    if (args->has_mask)
-        shape = mask_shape(&pooling.window, shape);
-    TRY(check_same_shape(args->indices, &shape));
-    return plan_planes(plan, &pooling,
-                       (PoolOperands){args->gradInput, args->gradOutput,
-                                      args->has_mask ? NULL : args->indices,
-                                      args->has_mask ? args->self : NULL});
+    const Shape given = args->has_mask ? mask_shape(&pooling.window, shape) : shape;
+    TRY(check_same_shape(args->indices, &given));
+    Tensor indices = *args->indices;
+    if (args->has_mask) {
+        const bool is_vast = WINDOW_PRODUCT(&pooling.window, input) > INT32_MAX;
+        TRY(plan_scratch(plan, &shape, is_vast ? ACL_INT64 : ACL_INT32, &indices));
+        TRY(plan_window_maxima(plan, &pooling, args->self, NULL, &indices));
+    }
+    return plan_indexed_move(plan, INDEXED_ADD, &pooling.window, args->gradOutput, &indices,
+                             args->gradInput);
 }
 
 aclnnStatus plan_max_pool(Plan *plan, const MaxPoolArgs *args)
@@ -250,24 +249,24 @@ static aclnnStatus check_unpooling(const MaxUnpoolArgs *args, Window *window, Sh
 
 aclnnStatus plan_max_unpool(Plan *plan, const MaxUnpoolArgs *args)
 {
-    Pooling pooling = {.kind = POOL_SCATTER};
+    Window window;
     Shape shape;
-    TRY(check_unpooling(args, &pooling.window, &shape));
+    TRY(check_unpooling(args, &window, &shape));
     TRY(plan_output(plan, args->outRef, &shape, args->self->dtype));
-    return plan_planes(plan, &pooling,
-                       (PoolOperands){args->outRef, args->self, args->indices, NULL});
+    return plan_indexed_move(plan, INDEXED_SCATTER, &window, args->self, args->indices,
+                             args->outRef);
 }
 
 aclnnStatus plan_max_unpool_backward(Plan *plan, const MaxUnpoolBackwardArgs *args)
 {
     const MaxUnpoolArgs forward = {args->self,    args->indices, args->outputSize, args->stride,
                                    args->padding, NULL,          args->rank};
-    Pooling pooling = {.kind = POOL_GATHER};
+    Window window;
     Shape shape;
-    TRY(check_unpooling(&forward, &pooling.window, &shape));
+    TRY(check_unpooling(&forward, &window, &shape));
     TRY(check_gradient(plan, args->gradOutput, &shape, args->self, args->out));
-    return plan_planes(plan, &pooling,
-                       (PoolOperands){args->gradOutput, args->out, args->indices, NULL});
+    return plan_indexed_move(plan, INDEXED_GATHER, &window, args->gradOutput, args->indices,
+                             args->out);
 }
 
 aclnnStatus plan_global_pool(Plan *plan, const GlobalPoolArgs *args)

@@ -38,7 +38,7 @@ int64_t resampling_taps(const Resampling *axis)
 
 static double triangle(double distance)
 {
-    return fmax(1 - fabs(distance), 0);
+    return fabs(distance) < 1 ? 1 - fabs(distance) : 0;
 }
 
 static double cubic(double distance, double a)
@@ -50,7 +50,7 @@ static double cubic(double distance, double a)
 }
 
 /* In float32, as in PyTorch: here a rounding picks another element. */
-static Span nearest_span(const Resampling *axis, int64_t index, double *weights)
+static int64_t nearest_input(const Resampling *axis, int64_t index)
 {
     const float step = (float)axis->step;
     int64_t source = index / 2;
@@ -58,82 +58,122 @@ static Span nearest_span(const Resampling *axis, int64_t index, double *weights)
         source = (int64_t)(float)(((double)index + 0.5) * step);
     else if (axis->output != 2 * axis->input)
         source = (int64_t)((float)index * step);
-    weights[0] = 1;
-    return (Span){.first = min_i64(source, axis->input - 1), .count = 1};
+    return min_i64(source, axis->input - 1);
 }
 
-/* A tap past an end falls on that end. */
-static Span interpolated_span(const Resampling *axis, int64_t index, double *weights)
+static double interpolated_position(const Resampling *axis, int64_t index)
 {
-    const int64_t last = axis->input - 1;
-    const int64_t radius = resampling_taps(axis) / 2;
     const double shift = axis->aligns_corners ? 0 : 0.5;
-    const double position = fmin(axis->step * ((double)index + shift) - shift, (double)axis->input);
-    const int64_t below = min_i64((int64_t)floor(position), last);
-    const int64_t first = max_i64(below - radius + 1, 0);
-    const int64_t count = min_i64(below + radius, last) - first + 1;
-    memset(weights, 0, (size_t)count * sizeof *weights);
-    for (int64_t tap = below - radius + 1; tap <= below + radius; tap++) {
-        const double distance = position - (double)tap;
-        weights[min_i64(max_i64(tap, 0), last) - first] +=
-            radius == 2 ? cubic(distance, CUBIC_PLAIN) : triangle(distance);
-    }
-    return (Span){.first = first, .count = count};
+    const double position = axis->step * ((double)index + shift) - shift;
+    return position < (double)axis->input ? position : (double)axis->input;
 }
 
-/* The filter widens with the step, and what is left of it at an end is scaled up to a sum of 1. */
-static Span antialiased_span(const Resampling *axis, int64_t index, double *weights)
+/* The taps of an interpolation, with those past the ends. A position is -0.5 at least. */
+static Range interpolated_taps(const Resampling *axis, double position)
 {
+    const int64_t radius = axis->filter == FILTER_CUBIC ? 2 : 1;
+    const int64_t below = position < 0 ? -1 : min_i64((int64_t)position, axis->input - 1);
+    return (Range){below - radius + 1, below + radius + 1};
+}
+
+static Range span_of(const Resampling *axis, int64_t index)
+{
+    if (axis->filter <= FILTER_NEAREST_EXACT) {
+        const int64_t nearest = nearest_input(axis, index);
+        return (Range){nearest, nearest + 1};
+    }
+    if (axis->filter <= FILTER_CUBIC) {
+        const Range taps = interpolated_taps(axis, interpolated_position(axis, index));
+        return (Range){max_i64(taps.begin, 0), min_i64(taps.end, axis->input)};
+    }
     const double centre = axis->step * ((double)index + 0.5);
     const double radius = antialiased_radius(axis);
     const int64_t first = (int64_t)fmin(fmax(centre - radius + 0.5, 0), (double)axis->input);
     const int64_t end = (int64_t)fmin(centre + radius + 0.5, (double)axis->input);
-    const int64_t count = min_i64(end - first, resampling_taps(axis));
+    return (Range){first, min_i64(end, first + resampling_taps(axis))};
+}
+
+/* Neither end of a span ever moves back. */
+Range inputs_used(const Resampling *axis, Range outputs)
+{
+    return (Range){span_of(axis, outputs.begin).begin, span_of(axis, outputs.end - 1).end};
+}
+
+/* How many spans end, or else begin, below a bound. */
+static int64_t spans_below(const Resampling *axis, int64_t bound, bool counts_ends)
+{
+    Range open = {0, axis->output};
+    while (open.begin < open.end) {
+        const int64_t middle = (open.begin + open.end) / 2;
+        const Range span = span_of(axis, middle);
+        const bool is_below = (counts_ends ? span.end : span.begin) < bound;
+        open = is_below ? (Range){middle + 1, open.end} : (Range){open.begin, middle};
+    }
+    return open.begin;
+}
+
+Range outputs_using(const Resampling *axis, Range inputs)
+{
+    return (Range){spans_below(axis, inputs.begin + 1, true), spans_below(axis, inputs.end, false)};
+}
+
+/* A tap past an end falls on that end. */
+static void weigh_interpolated(const Resampling *axis, int64_t index, Range span, double *weights)
+{
+    const double position = interpolated_position(axis, index);
+    const Range taps = interpolated_taps(axis, position);
+    double sum = 0;
+    for (int64_t tap = taps.begin; tap < taps.end; tap++) {
+        const double distance = position - (double)tap;
+        sum = tap > span.begin && tap < span.end ? 0 : sum;
+        sum += axis->filter == FILTER_CUBIC ? cubic(distance, CUBIC_PLAIN) : triangle(distance);
+        weights[min_i64(max_i64(tap, span.begin), span.end - 1) - span.begin] = sum;
+    }
+}
+
+/* The filter widens with the step, and what is left of it at an end is scaled up to a sum of 1. */
+static void weigh_antialiased(const Resampling *axis, int64_t index, Range span, double *weights)
+{
+    const double centre = axis->step * ((double)index + 0.5);
+    const int64_t count = span.end - span.begin;
     double total = 0;
     for (int64_t tap = 0; tap < count; tap++) {
-        const double distance = ((double)(first + tap) - centre + 0.5) / fmax(axis->step, 1);
+        const double distance = ((double)(span.begin + tap) - centre + 0.5) / fmax(axis->step, 1);
         weights[tap] = axis->filter == FILTER_CUBIC_ANTIALIASED ? cubic(distance, CUBIC_ANTIALIASED)
                                                                 : triangle(distance);
         total += weights[tap];
     }
     for (int64_t tap = 0; tap < count && total != 0; tap++)
         weights[tap] /= total;
-    return (Span){.first = first, .count = count};
 }
 
-void tabulate_taps(const Job *job)
+void tabulate_taps(const Resampling *axis, Taps taps)
 {
-    const Resampling *axis = job->params;
-    Span *spans = (Span *)job->operands[0].data;
-    double *weights = (double *)job->operands[1].data;
     int64_t used = 0;
     for (int64_t index = 0; index < axis->output; index++) {
-        spans[index] =
-            (axis->filter <= FILTER_NEAREST_EXACT ? nearest_span
-             : axis->filter <= FILTER_CUBIC       ? interpolated_span
-                                                  : antialiased_span)(axis, index, weights + used);
-        spans[index].weights_at = used;
-        used += spans[index].count;
+        const Range span = span_of(axis, index);
+        if (axis->filter <= FILTER_NEAREST_EXACT)
+            taps.weights[used] = 1;
+        else if (axis->filter <= FILTER_CUBIC)
+            weigh_interpolated(axis, index, span, taps.weights + used);
+        else
+            weigh_antialiased(axis, index, span, taps.weights + used);
+        taps.spans[index] = (Span){span.begin, span.end - span.begin, used};
+        used += span.end - span.begin;
     }
 }
 
-/* Neither end of a span ever moves back, so the outputs that use an input are a range too. */
-void transpose_taps(const Job *job)
+void transpose_taps(const Resampling *axis, Taps rows, Taps columns)
 {
-    const Resampling *axis = job->params;
-    const Span *rows = (const Span *)job->operands[0].data;
-    const double *row_weights = (const double *)job->operands[1].data;
-    Span *columns = (Span *)job->operands[2].data;
-    double *weights = (double *)job->operands[3].data;
-    int64_t first = 0;
+    const Span *first = rows.spans;
+    const Span *end = rows.spans + axis->output;
     int64_t used = 0;
     for (int64_t index = 0; index < axis->input; index++) {
-        while (first < axis->output && rows[first].first + rows[first].count <= index)
+        while (first < end && first->first + first->count <= index)
             first++;
-        columns[index] = (Span){.first = first, .weights_at = used};
-        for (const Span *row = rows + first; row < rows + axis->output && row->first <= index;
-             row++)
-            weights[used++] = row_weights[row->weights_at + index - row->first];
-        columns[index].count = used - columns[index].weights_at;
+        const int64_t weights_at = used;
+        for (const Span *row = first; row < end && row->first <= index; row++)
+            columns.weights[used++] = rows.weights[row->weights_at + index - row->first];
+        columns.spans[index] = (Span){first - rows.spans, used - weights_at, weights_at};
     }
 }

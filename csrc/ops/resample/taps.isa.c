@@ -1,96 +1,106 @@
-/* Applies the matrix of one axis. Sums are in float64, since a span may be of any length. */
+/* Applies the matrix of one axis. */
 #include "ops/resample/taps.h"
 
-#include "engine/isa.h"
+#include "engine/wide_sums.h"
+#include "plan/bands.h"
 
-enum { STRIP = 256 };
+/* A span, with its source. */
+typedef struct {
+    const char *from;
+    const double *weights;
+    int64_t taps;
+    int64_t length; /* of each tap's run */
+    int64_t pitch;
+} Mix;
 
-ALWAYS_INLINE double load(const char *data, int64_t index, size_t size)
+ALWAYS_INLINE void mix_vectors(void *to, Mix mix, int64_t at, int vectors, aclDataType dtype)
 {
-    return size == sizeof(float) ? ((const float *)data)[index] : ((const double *)data)[index];
+    Wides sums[4] = {{0}};
+    for (int64_t tap = 0; tap < mix.taps; tap++)
+        for (int64_t i = 0; i < vectors; i++)
+            sums[i] +=
+                mix.weights[tap] * wides_at(mix.from, tap * mix.pitch + at + i * WIDE_WIDTH, dtype);
+    for (int64_t i = 0; i < vectors; i++)
+        set_wides(to, at + i * WIDE_WIDTH, sums[i], dtype);
 }
 
-ALWAYS_INLINE void store(char *data, int64_t index, double value, size_t size)
+/* Sums are in float64, since a span may be of any length. */
+ALWAYS_INLINE void mix_runs(void *to, Mix mix, aclDataType dtype)
 {
-    if (size == sizeof(float))
-        ((float *)data)[index] = (float)value;
-    else
-        ((double *)data)[index] = value;
-}
-
-ALWAYS_INLINE void mix_elements(char *restrict to, const char *from, const Span *spans,
-                                int64_t count, const double *weights, size_t size)
-{
-    for (int64_t i = 0; i < count; i++) {
-        const Span span = spans[i];
-        double sum = span.count ? weights[span.weights_at] * load(from, span.first, size) : 0;
-        for (int64_t tap = 1; tap < span.count; tap++)
-            sum += weights[span.weights_at + tap] * load(from, span.first + tap, size);
-        store(to, i, sum, size);
-    }
-}
-
-ALWAYS_INLINE void mix_rows(char *restrict to, const char *from, int64_t taps, int64_t length,
-                            const double *weights, size_t size)
-{
-    if (taps == 1 && weights[0] == 1) {
-        memcpy(to, from, (size_t)length * size);
-        return;
-    }
-    if (taps == 2) {
-        for (int64_t i = 0; i < length; i++)
-            store(to, i,
-                  weights[0] * load(from, i, size) + weights[1] * load(from, length + i, size),
-                  size);
-        return;
-    }
-    for (int64_t at = 0; at < length; at += STRIP) {
-        const int64_t count = min_i64(length - at, STRIP);
-        double sums[STRIP];
-        memset(sums, 0, (size_t)count * sizeof *sums);
-        for (int64_t tap = 0; tap < taps; tap++)
-            for (int64_t i = 0; i < count; i++)
-                sums[i] += weights[tap] * load(from, tap * length + at + i, size);
-        for (int64_t i = 0; i < count; i++)
-            store(to, at + i, sums[i], size);
-    }
-}
-
-/* The range counts the result's rows of `inner` elements. */
-ALWAYS_INLINE void apply_taps(const Job *job, int64_t begin, int64_t end, size_t size)
-{
-    const Tensor *source = &job->operands[0];
-    const Span *spans = (const Span *)job->operands[1].data;
-    const double *weights = (const double *)job->operands[2].data;
-    const Tensor *result = &job->operands[3];
-    const int64_t extent = result->shape.dims[1];
-    const int64_t inner = result->shape.dims[2];
-    const int64_t row_bytes = inner * (int64_t)size;
-    while (begin < end) {
-        const int64_t first = begin % extent;
-        const int64_t count = min_i64(extent - first, end - begin);
-        const char *from = source->data + begin / extent * source->shape.dims[1] * row_bytes;
-        char *to = result->data + begin * row_bytes;
-        if (inner == 1)
-            mix_elements(to, from, spans + first, count, weights, size);
+    const int64_t four = 4 * (int64_t)WIDE_WIDTH;
+    int64_t at = 0;
+    for (; at + four <= mix.length; at += four)
+        mix_vectors(to, mix, at, 4, dtype);
+    for (; at + WIDE_WIDTH <= mix.length; at += WIDE_WIDTH)
+        mix_vectors(to, mix, at, 1, dtype);
+    for (; at < mix.length; at++) {
+        double sum = 0;
+        for (int64_t tap = 0, i = at; tap < mix.taps; tap++, i += mix.pitch)
+            sum += mix.weights[tap] * (dtype == ACL_FLOAT ? ((const float *)mix.from)[i]
+                                                          : ((const double *)mix.from)[i]);
+        if (dtype == ACL_FLOAT)
+            ((float *)to)[at] = (float)sum;
         else
-            for (const Span *span = spans + first; span < spans + first + count; span++) {
-                mix_rows(to, from + span->first * row_bytes, span->count, inner,
-                         weights + span->weights_at, size);
-                to += row_bytes;
-            }
-        begin += count;
+            ((double *)to)[at] = sum;
     }
 }
 
-static void apply_in_float(const Job *job, int64_t begin, int64_t end)
+ALWAYS_INLINE void mix_pair(float *to, Mix mix)
 {
-    apply_taps(job, begin, end, sizeof(float));
+    const float *a = (const float *)mix.from;
+    const float *b = a + mix.pitch;
+    const float of_a = (float)mix.weights[0];
+    const float of_b = (float)mix.weights[1];
+    int64_t at = 0;
+#pragma GCC unroll 2
+    for (; at + WIDTH <= mix.length; at += WIDTH)
+        *(Floats *)(to + at) = of_a * *(const Floats *)(a + at) + of_b * *(const Floats *)(b + at);
+    for (int i = 0; i < WIDTH - 1 && at < mix.length; i++, at++)
+        to[at] = of_a * a[at] + of_b * b[at];
 }
 
-static void apply_in_double(const Job *job, int64_t begin, int64_t end)
+/* Most runs are too short for a call of memcpy. */
+ALWAYS_INLINE void copy_bytes(char *to, const char *from, int64_t count)
 {
-    apply_taps(job, begin, end, sizeof(double));
+    int64_t at = 0;
+    for (; at + (int64_t)sizeof(Floats) <= count; at += sizeof(Floats))
+        *(Floats *)(to + at) = *(const Floats *)(from + at);
+    for (int i = 0; i < WIDTH - 1 && at < count; i++, at += 4)
+        memcpy(to + at, from + at, 4);
 }
 
-const TapLoops ISA_SYMBOL(tap_loops) = {apply_in_float, apply_in_double};
+ALWAYS_INLINE void apply_to_runs(Pass pass, char *to, const char *from, int64_t length,
+                                 aclDataType dtype, bool has_pairs)
+{
+    const int64_t size = dtype == ACL_FLOAT ? 4 : 8;
+    const int64_t run = length * size;
+    for (int64_t outer = 0; outer < pass.outer; outer++, from += pass.inputs * pass.pitch * size)
+        for (int64_t i = 0; i < pass.outputs; i++, to += run) {
+            const Span span = pass.taps.spans[i];
+            const Mix mix = {from + (span.first - pass.first) * pass.pitch * size,
+                             pass.taps.weights + span.weights_at, span.count, length, pass.pitch};
+            if (mix.taps == 1 && (has_pairs || mix.weights[0] == 1))
+                copy_bytes(to, mix.from, run);
+            else if (has_pairs)
+                mix_pair((float *)to, mix);
+            else
+                mix_runs(to, mix, dtype);
+        }
+}
+
+#define PASS_LOOP(name, dtype, has_pairs)                                                          \
+    static void name(const Pass *pass, char *to, const char *from)                                 \
+    {                                                                                              \
+        if (pass->inner == 1)                                                                      \
+            apply_to_runs(*pass, to, from, 1, dtype, has_pairs);                                   \
+        else if (pass->inner == MAX_LANES)                                                         \
+            apply_to_runs(*pass, to, from, MAX_LANES, dtype, has_pairs);                           \
+        else                                                                                       \
+            apply_to_runs(*pass, to, from, pass->inner, dtype, has_pairs);                         \
+    }
+
+PASS_LOOP(of_pairs, ACL_FLOAT, true)
+PASS_LOOP(of_floats, ACL_FLOAT, false)
+PASS_LOOP(of_doubles, ACL_DOUBLE, false)
+
+const PassLoops ISA_SYMBOL(pass_loops) = {of_pairs, of_floats, of_doubles};
