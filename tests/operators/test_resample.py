@@ -5,7 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from aclnn_py import _tensor, ops
+import aclnn_py as acl
+from aclnn_py import ffi, lib, ops
 
 
 def random(*shape, seed=0):
@@ -55,13 +56,47 @@ def test_nearest_picks_the_elements_that_pytorch_does():
                 assert_close(op(x, [1, size]), F.interpolate(x, (1, size), mode=mode))
 
 
-def test_a_tensor_tagged_nhwc_has_its_channels_last(monkeypatch):
-    monkeypatch.setitem(_tensor._FORMAT_OF_RANK, 4, 1)  # ACL_FORMAT_NHWC
+def with_channels_last(name, source, sizes, shape):
+    """Only the C API can give a tensor that tag."""
+    held = [acl.tensor(source.numpy()), acl.empty(shape)]
+    given, out = (
+        lib.aclCreateTensor(
+            each.shape,
+            4,
+            lib.ACL_FLOAT,
+            ffi.NULL,
+            0,
+            lib.ACL_FORMAT_NHWC,
+            each.shape,
+            4,
+            ffi.cast("void *", each.address),
+        )
+        for each in held
+    )
+    arrays = [lib.aclCreateIntArray(each, len(each)) for each in sizes]
+    scales = [0, 0] if name.endswith("Backward") else []
+    size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
+    acl.check(getattr(lib, f"{name}GetWorkspaceSize")(given, *arrays, *scales, out, size, executor))
+    with acl.empty(size[0], np.uint8) as workspace:
+        acl.check(
+            getattr(lib, name)(
+                ffi.cast("void *", workspace.address), size[0], executor[0], ffi.NULL
+            )
+        )
+        acl.synchronize()
+    for each in arrays:
+        lib.aclDestroyIntArray(each)
+    for each in (given, out):
+        lib.aclDestroyTensor(each)
+    return held[1]
+
+
+def test_a_tensor_tagged_nhwc_has_its_channels_last():
     x = random(2, 3, 4, 5).float()
-    up = ops.upsample_nearest2d(x, [6, 8])
-    expected = x.repeat_interleave(2, 1).repeat_interleave(2, 2)
-    assert_close(up, expected)
-    assert_close(ops.upsample_nearest2d_backward(expected, [6, 8], [2, 5, 3, 4]), 4 * x)
+    up = x.repeat_interleave(2, 1).repeat_interleave(2, 2)
+    name = "aclnnUpsampleNearest2d"
+    assert_close(with_channels_last(name, x, [[6, 8]], up.shape), up)
+    assert_close(with_channels_last(f"{name}Backward", up, [[6, 8], [2, 5, 3, 4]], x.shape), 4 * x)
 
 
 def test_the_gradient_of_one_element_is_a_wide_sum():

@@ -41,7 +41,7 @@ ALWAYS_INLINE const char *tap_at(const Sweep *sweep, int64_t at)
 #define STORE_FLOATS(data, index, values, dtype) (*(Floats *)((float *)(data) + (index)) = (values))
 
 MEAN(short_mean, Floats, float, floats_at, multiply_add, STORE_FLOATS)
-MEAN(wide_mean, Wides, double, wides_at, wides_multiply_add, set_wides)
+MEAN(wide_mean, Doubles, double, load_doubles, doubles_multiply_add, store_doubles)
 
 #define SELECT(mask, chosen, otherwise) (((mask) & (chosen)) | (~(mask) & (otherwise)))
 
@@ -76,7 +76,7 @@ MEAN(wide_mean, Wides, double, wides_at, wides_multiply_add, set_wides)
 
 MAXIMUM(maximum, Floats, float, Ints, int32_t, floats_at, false)
 MAXIMUM(indexed_maximum, Floats, float, Ints, int32_t, floats_at, true)
-MAXIMUM(wide_maximum, Wides, double, Longs, int64_t, wides_at, true)
+MAXIMUM(wide_maximum, Doubles, double, Longs, int64_t, load_doubles, true)
 
 /* An idle lane writes into the next position, so the last lanes go first. */
 #define SWEEP(name, window, dtype, width, together)                                                \
@@ -104,13 +104,13 @@ enum { HALVES_TOGETHER = TOGETHER };
 
 SWEEP(means_f16, short_mean, ACL_FLOAT16, WIDTH, HALVES_TOGETHER)
 SWEEP(means_bf16, short_mean, ACL_BF16, WIDTH, HALVES_TOGETHER)
-SWEEP(means_f32, wide_mean, ACL_FLOAT, WIDE_WIDTH, 2 * TOGETHER)
-SWEEP(means_f64, wide_mean, ACL_DOUBLE, WIDE_WIDTH, 2 * TOGETHER)
+SWEEP(means_f32, wide_mean, ACL_FLOAT, LANES, 2 * TOGETHER)
+SWEEP(means_f64, wide_mean, ACL_DOUBLE, LANES, 2 * TOGETHER)
 SWEEP(maxima_f16, maximum, ACL_FLOAT16, WIDTH, HALVES_TOGETHER)
 SWEEP(maxima_bf16, maximum, ACL_BF16, WIDTH, HALVES_TOGETHER)
 SWEEP(maxima_f32, maximum, ACL_FLOAT, WIDTH, TOGETHER)
 SWEEP(indexed_maxima_f32, indexed_maximum, ACL_FLOAT, WIDTH, TOGETHER)
-SWEEP(indexed_maxima_f64, wide_maximum, ACL_DOUBLE, WIDE_WIDTH, TOGETHER)
+SWEEP(indexed_maxima_f64, wide_maximum, ACL_DOUBLE, LANES, TOGETHER)
 
 const SweepLoops ISA_SYMBOL(sweep_loops) = {
     .means = {[ACL_FLOAT16] = means_f16,

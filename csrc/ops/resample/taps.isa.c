@@ -15,23 +15,23 @@ typedef struct {
 
 ALWAYS_INLINE void mix_vectors(void *to, Mix mix, int64_t at, int vectors, aclDataType dtype)
 {
-    Wides sums[4] = {{0}};
+    Doubles sums[4] = {{0}};
     for (int64_t tap = 0; tap < mix.taps; tap++)
         for (int64_t i = 0; i < vectors; i++)
             sums[i] +=
-                mix.weights[tap] * wides_at(mix.from, tap * mix.pitch + at + i * WIDE_WIDTH, dtype);
+                mix.weights[tap] * load_doubles(mix.from, tap * mix.pitch + at + i * LANES, dtype);
     for (int64_t i = 0; i < vectors; i++)
-        set_wides(to, at + i * WIDE_WIDTH, sums[i], dtype);
+        store_doubles(to, at + i * LANES, sums[i], dtype);
 }
 
 /* Sums are in float64, since a span may be of any length. */
 ALWAYS_INLINE void mix_runs(void *to, Mix mix, aclDataType dtype)
 {
-    const int64_t four = 4 * (int64_t)WIDE_WIDTH;
+    const int64_t four = 4 * (int64_t)LANES;
     int64_t at = 0;
     for (; at + four <= mix.length; at += four)
         mix_vectors(to, mix, at, 4, dtype);
-    for (; at + WIDE_WIDTH <= mix.length; at += WIDE_WIDTH)
+    for (; at + LANES <= mix.length; at += LANES)
         mix_vectors(to, mix, at, 1, dtype);
     for (; at < mix.length; at++) {
         double sum = 0;
