@@ -8,6 +8,7 @@ enum {
     BAND_ELEMENTS = 1 << 13, /* a band this large stays near the core */
     MAX_BANDS = 256,         /* in a plane, since phase 1 looks at each */
     MAX_BAND_SLOTS = 16,
+    FAR_BYTES = 1 << 21, /* a tensor this large is not in the core's own cache */
 };
 
 static Shape planes_shape(const Shape *shape, int rank)
@@ -135,7 +136,8 @@ Patch band_patch(const Tensor *view, const Band *band, Range rows, int64_t row_l
                    (rows.end - rows.begin) * row_length,
                    band->lanes,
                    strides[2] * size,
-                   strides[1] * size};
+                   strides[1] * size,
+                   tensor_count(view) * size >= FAR_BYTES};
 }
 
 static void convert_all(const Conversion *conversion, char *to, int to_size, const char *from,
@@ -155,6 +157,17 @@ static Patch dense_patch(const Patch *like, const void *data)
     return patch;
 }
 
+/* The processor cannot follow so many planes by itself. A prefetch may pass the operand's end. */
+static void fetch_planes(const Patch *planar, int64_t lane, int64_t lanes, int64_t at,
+                         int64_t positions)
+{
+    for (int64_t i = lane; i < lane + lanes; i++) {
+        const char *run = planar->data + i * planar->lane_step + at * planar->size;
+        for (int64_t done = 0; done < positions * planar->size; done += 64)
+            __builtin_prefetch(run + done, 0, 2);
+    }
+}
+
 /* Planes often lie a power of two apart, and then share one set of the cache. So a few are finished
  * at a time, over as many positions as keep the other side in the cache. */
 static void turn_patch(const Patch *planar, const Patch *packed, bool packs)
@@ -168,6 +181,10 @@ static void turn_patch(const Patch *planar, const Patch *packed, bool packs)
             const int64_t lanes = min_i64(together, planar->lanes - lane);
             char *apart = planar->data + lane * planar->lane_step + at * size;
             char *beside = packed->data + at * packed->position_step + lane * size;
+            if (planar->is_large && lane + together < planar->lanes)
+                fetch_planes(planar, lane + together, together, at, positions);
+            else if (planar->is_large)
+                fetch_planes(planar, 0, together, at + positions, positions);
             if (packs)
                 transpose_block(beside, packed->position_step, apart, planar->lane_step, lanes,
                                 positions, size);

@@ -72,6 +72,7 @@ typedef struct {
     int64_t lanes;
     int64_t position_step; /* in bytes */
     int64_t lane_step;
+    bool is_large; /* its tensor */
 } Patch;
 
 Patch band_patch(const Tensor *view, const Band *band, Range rows, int64_t row_length);

@@ -83,6 +83,11 @@ typedef struct {
     int64_t first_edge; /* the column in the first row where zeros and kept elements meet */
 } Triangle;
 
+static int64_t edge_at(const Triangle *triangle, int64_t row, int64_t width)
+{
+    return min_i64(max_i64(triangle->first_edge + row, 0), width);
+}
+
 static void start_rows(Walk *walk, Tensor tensor, int64_t row)
 {
     tensor.shape.rank--;
@@ -121,7 +126,7 @@ static void triangle_rows(const Job *job, int64_t begin, int64_t end)
     for (int64_t row = begin % height; begin < end; begin++, row = row + 1 < height ? row + 1 : 0) {
         char *to = walk_take(&out_rows, 1);
         const char *from = walk_take(&self_rows, 1);
-        const int64_t edge = min_i64(max_i64(triangle->first_edge + row, 0), width);
+        const int64_t edge = edge_at(triangle, row, width);
         const int64_t first = triangle->is_upper ? edge : 0;
         const int64_t kept = to == from ? 0 : triangle->is_upper ? width - edge : edge;
         zero_run(to + (edge - first) * to_step, to_step, triangle->is_upper ? edge : width - edge,
@@ -143,6 +148,29 @@ static void keep_triangle(const Job *job)
     parallel_for(job, tensor_count(out) / width, rows_per_piece(width), triangle_rows);
 }
 
+/* Copies bands of rows, each no wider than what it keeps. */
+static aclnnStatus plan_staircase(Plan *plan, const Triangle *triangle, const Tensor *self,
+                                  const Tensor *out)
+{
+    enum { MOST_STAIRS = 8, LOWEST_STAIR = 64 };
+    const int last = self->shape.rank - 1;
+    const int64_t height = self->shape.dims[last - 1];
+    const int64_t width = self->shape.dims[last];
+    const int64_t stair = ceil_div(ceil_div(height, MOST_STAIRS), LOWEST_STAIR) * LOWEST_STAIR;
+    for (int64_t row = 0; row < height; row += stair) {
+        const int64_t rows = min_i64(stair, height - row);
+        const int64_t edge = edge_at(triangle, triangle->is_upper ? row : row + rows, width);
+        Tensor parts[] = {*self, *out};
+        for (Tensor *part = parts; part < parts + 2; part++) {
+            tensor_slice(part, last - 1, row, rows, 1);
+            tensor_slice(part, last, triangle->is_upper ? edge : 0,
+                         triangle->is_upper ? width - edge : edge, 1);
+        }
+        TRY(plan_copy(plan, &parts[0], &parts[1]));
+    }
+    return ACLNN_SUCCESS;
+}
+
 aclnnStatus plan_triangle(Plan *plan, const TriangleArgs *args)
 {
     TRY(check_rank(args->self, 2, MAX_RANK));
@@ -151,7 +179,7 @@ aclnnStatus plan_triangle(Plan *plan, const TriangleArgs *args)
     const Triangle triangle = {args->upper, args->upper ? diagonal : diagonal + 1};
     Tensor self = *args->self;
     if (has_scattered_rows(&self)) {
-        TRY(plan_copy(plan, &self, args->out));
+        TRY(plan_staircase(plan, &triangle, &self, args->out));
         self = tensor_as_output(args->out);
     }
     return plan_step(plan, &(StepSpec){keep_triangle, PARAMS(triangle), .is_safe_in_place = true,
