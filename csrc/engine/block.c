@@ -22,10 +22,15 @@ typedef struct {
 static void transpose(const Walk *walk, const Block *block, char *view, char *dense, int64_t pitch,
                       int64_t length)
 {
-    if (block->writes)
-        transpose_block(view, walk->steps[0], dense, pitch, block->rows, length, walk->size);
-    else
+    if (!block->writes) {
         transpose_block(dense, pitch, view, walk->steps[0], length, block->rows, walk->size);
+        return;
+    }
+    /* A few of the view's lines at a time, as they may all share one set of the cache. */
+    const int64_t strip = max_i64(16 / walk->size, 4);
+    for (int64_t at = 0; at < length; at += strip)
+        transpose_block(view + at * walk->steps[0], walk->steps[0], dense + at * walk->size, pitch,
+                        block->rows, min_i64(strip, length - at), walk->size);
 }
 
 static void convert(const Conversion *conversion, char *to, const char *from, int64_t count,
@@ -46,6 +51,15 @@ static void move_block(const Cursor *cursor, const Block *block)
         return;
     }
     _Alignas(64) char stage[STAGE_BYTES + STAGE_ROWS * PADDING];
+    const int64_t count = block->rows * walk->dims[0];
+    if (cursor->conversion->count == 1 && count * walk->size <= STAGE_BYTES) {
+        if (block->writes)
+            conversion_apply(cursor->conversion, stage, block->dense, count);
+        transpose(walk, block, block->view, stage, walk->dims[0] * walk->size, walk->dims[0]);
+        if (!block->writes)
+            conversion_apply(cursor->conversion, block->dense, stage, count);
+        return;
+    }
     const int64_t width = min_i64(STAGE_BYTES / (block->rows * walk->size) & -16, TILE);
     const int64_t stage_pitch = width * walk->size + PADDING;
     for (int64_t at = 0; at < walk->dims[0]; at += width) {

@@ -5,6 +5,9 @@
 
 enum { LANES = WIDTH / 2 };
 
+/* For a few registers that are worked on side by side. */
+#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
+
 typedef double Doubles __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef int64_t DoubleMask __attribute__((vector_size(8 * LANES))); /* what a comparison gives */
 typedef float Narrow __attribute__((vector_size(4 * LANES), aligned(4)));
@@ -59,6 +62,31 @@ ALWAYS_INLINE Doubles doubles_add(Doubles sum, int sign, Doubles term)
     return doubles_multiply_add(term, doubles_of(sign), sum);
 #else
     return sign > 0 ? sum + term : sum - term;
+#endif
+}
+
+/* Lane i changes places with lane i ^ flipped_bits, which should be a constant. */
+ALWAYS_INLINE Doubles swap_lanes(Doubles doubles, int64_t flipped_bits)
+{
+    Doubles swapped = {0};
+    UNROLLED(lane, LANES) swapped[lane] = doubles[lane ^ flipped_bits];
+    return swapped;
+}
+
+/* The later one of each such pair. */
+ALWAYS_INLINE DoubleMask upper_lanes(int64_t flipped_bits)
+{
+    DoubleMask is_upper = {0};
+    UNROLLED(lane, LANES) is_upper[lane] = (lane ^ flipped_bits) < lane ? -1 : 0;
+    return is_upper;
+}
+
+ALWAYS_INLINE Doubles doubles_where(DoubleMask mask, Doubles chosen, Doubles other)
+{
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return _mm256_blendv_pd(other, chosen, (__m256d)mask);
+#else
+    return (Doubles)((mask & (DoubleMask)chosen) | (~mask & (DoubleMask)other));
 #endif
 }
 

@@ -73,6 +73,8 @@ typedef enum {
     LANE_FLOAT,
     LANE_DOUBLE,
     LANE_COMPLEX,
+    LANE_FLOAT16, /* these two may stand in for FLOAT, with the same states */
+    LANE_BF16,
     LANE_COUNT,
 } ReduceLane;
 

@@ -149,6 +149,8 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
 typedef Leader leaders_State;
 
 TUNED(sum_float, wide_sum, ACL_DOUBLE)
+TUNED(sum_f16, wide_sum, ACL_DOUBLE)
+TUNED(sum_bf16, wide_sum, ACL_DOUBLE)
 TUNED(sum_double, compensated, ACL_DOUBLE)
 FLOAT_EXTREME(max_float, highest_float)
 FLOAT_EXTREME(min_float, lowest_float)
@@ -184,7 +186,11 @@ PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 #define REAL_LANES(name) [LANE_FLOAT] = &name##_float, [LANE_DOUBLE] = &name##_double
 
 const ReducerTable ISA_SYMBOL(reducers) = {{
-    [REDUCE_SUM] = {[LANE_INT64] = &sum_int64, REAL_LANES(sum), [LANE_COMPLEX] = &sum_complex},
+    [REDUCE_SUM] = {[LANE_INT64] = &sum_int64,
+                    REAL_LANES(sum),
+                    [LANE_COMPLEX] = &sum_complex,
+                    [LANE_FLOAT16] = &sum_f16,
+                    [LANE_BF16] = &sum_bf16},
     [REDUCE_PRODUCT] = {[LANE_INT64] = &product_int64,
                         [LANE_DOUBLE] = &product_double,
                         [LANE_COMPLEX] = &product_complex},

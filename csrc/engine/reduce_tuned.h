@@ -2,8 +2,7 @@
 #pragma once
 
 #include "engine/compensated.h"
-#include "engine/reduce.h"
-#include "engine/runs.h"
+#include "engine/half_sums.h"
 
 enum { DEPTH = 8 }; /* rows that `across` takes between loading a state and storing it */
 
@@ -183,46 +182,60 @@ static void leaders_along(Leader *leaders, const Fold *given, float sign)
     }
 }
 
-static void leaders_across(Leader *leaders, const Fold *given, float sign)
+/* `count` columns from `at` on, and the rows from `first` on. */
+ALWAYS_INLINE void lead_columns(Floats *bests, Mask *rows, const Fold *fold, int64_t first,
+                                int64_t at, int64_t count, float sign)
 {
-    enum { FUSED = 4 };
-    const Fold fold = *given;
-    float bests[MAX_GROUPS];
-    int32_t rows[MAX_GROUPS];
-    for (int64_t i = 0; i < fold.count; i++) {
-        bests[i] = leaders[i].best;
-        rows[i] = -1;
+    Floats best = *bests;
+    Mask leader = *rows;
+    UNROLLED(i, DEPTH)
+    {
+        const int64_t row =
+            min_i64(first + i, fold->depth - 1); /* coming again, it beats nothing */
+        const float *x = (const float *)fold_row(fold, row) + at;
+        const Floats value = sign * load_some(x, count);
+        const Mask stays = (value <= best) | (best != best);
+        best = floats_where(stays, best, value);
+        leader = (Mask)floats_where(stays, (Floats)leader, (Floats)((Mask){0} + (int32_t)row));
     }
-    for (int32_t first = 0; first < fold.depth; first += FUSED) {
-        const float *x[FUSED]; /* a row that comes again beats nothing */
-        UNROLLED(j, FUSED) x[j] = fold_row(&fold, min_i64(first + j, fold.depth - 1));
-        EACH(i, fold.count)
-        {
-            float best = bests[i];
-            int32_t row = rows[i];
-            UNROLLED(j, FUSED)
-            {
-                const float value = sign * x[j][i];
-                row = beats(value, best) ? first + (int32_t)j : row;
-                best = beats(value, best) ? value : best;
-            }
-            bests[i] = best;
-            rows[i] = row;
-        }
-    }
-    for (int64_t i = 0; i < fold.count; i++)
-        leaders[i] =
-            (Leader){rows[i] < 0 ? leaders[i].position : fold.position + rows[i], bests[i]};
+    *bests = best;
+    *rows = leader;
 }
 
-#define SIGNED(name, loop, sign)                                                                   \
+static void leaders_across(Leader *leaders, const Fold *given, float sign)
+{
+    const Fold fold = *given;
+    const int64_t whole = fold.count / WIDTH;
+    Floats bests[MAX_GROUPS / WIDTH];
+    Mask rows[MAX_GROUPS / WIDTH];
+    for (int64_t i = 0; i < ceil_div(fold.count, WIDTH); i++) {
+        bests[i] = floats_of(-INFINITY);
+        rows[i] = (Mask){0};
+    }
+    for (int64_t first = 0; first < fold.depth; first += DEPTH) {
+        for (int64_t i = 0; i < whole; i++)
+            lead_columns(&bests[i], &rows[i], &fold, first, i * WIDTH, WIDTH, sign);
+        if (fold.count % WIDTH != 0)
+            lead_columns(&bests[whole], &rows[whole], &fold, first, whole * WIDTH,
+                         fold.count % WIDTH, sign);
+    }
+    for (int64_t i = 0; i < fold.count; i++)
+        if (beats(((float *)bests)[i], leaders[i].best))
+            leaders[i] = (Leader){fold.position + ((int32_t *)rows)[i], ((float *)bests)[i]};
+}
+
+#define WITH_ARGUMENT(name, loop, argument)                                                        \
     static void name(void *states, const Fold *fold)                                               \
     {                                                                                              \
-        loop(states, fold, sign);                                                                  \
+        loop(states, fold, argument);                                                              \
     }
-SIGNED(max_float_along, extreme_along, 1)
-SIGNED(min_float_along, extreme_along, -1)
-SIGNED(argmax_along, leaders_along, 1)
-SIGNED(argmin_along, leaders_along, -1)
-SIGNED(argmax_across, leaders_across, 1)
-SIGNED(argmin_across, leaders_across, -1)
+WITH_ARGUMENT(sum_f16_along, sum_halves_along, ACL_FLOAT16)
+WITH_ARGUMENT(sum_f16_across, sum_halves_across, ACL_FLOAT16)
+WITH_ARGUMENT(sum_bf16_along, sum_halves_along, ACL_BF16)
+WITH_ARGUMENT(sum_bf16_across, sum_halves_across, ACL_BF16)
+WITH_ARGUMENT(max_float_along, extreme_along, 1)
+WITH_ARGUMENT(min_float_along, extreme_along, -1)
+WITH_ARGUMENT(argmax_along, leaders_along, 1)
+WITH_ARGUMENT(argmin_along, leaders_along, -1)
+WITH_ARGUMENT(argmax_across, leaders_across, 1)
+WITH_ARGUMENT(argmin_across, leaders_across, -1)

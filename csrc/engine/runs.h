@@ -6,15 +6,17 @@
 
 /* For a pass whose output is one of its inputs exactly, or apart from all. */
 #define EACH(i, count) INDEPENDENT for (int64_t i = 0; (i) < (count); (i)++)
-/* For a few registers that are worked on side by side. */
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
 
 /* What a comparison of Floats gives, and their bits. */
 typedef int32_t Mask __attribute__((vector_size(4 * WIDTH), aligned(4)));
 
 ALWAYS_INLINE Floats floats_where(Mask mask, Floats chosen, Floats other)
 {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    return _mm256_blendv_ps(other, chosen, (__m256)mask);
+#else
     return (Floats)((mask & (Mask)chosen) | (~mask & (Mask)other));
+#endif
 }
 
 ALWAYS_INLINE Mask first_lanes(int64_t count)
@@ -66,7 +68,21 @@ ALWAYS_INLINE void store_first(float *at, int64_t count, Floats floats)
 #endif
 }
 
-/* Where one is NaN, it may give either. */
+/* The same, where the count is often a whole register. */
+ALWAYS_INLINE Floats load_some(const float *at, int64_t count)
+{
+    return count == WIDTH ? *(const Floats *)at : load_first(at, count, 0);
+}
+
+ALWAYS_INLINE void store_some(float *at, int64_t count, Floats floats)
+{
+    if (count == WIDTH)
+        *(Floats *)at = floats;
+    else
+        store_first(at, count, floats);
+}
+
+/* It is NaN if b is, and either of them if only a is. */
 ALWAYS_INLINE Floats floats_max(Floats a, Floats b)
 {
 #ifdef INTRINSIC
@@ -139,4 +155,12 @@ ALWAYS_INLINE double sum_of(const float *x, int64_t count)
     if (at < count)
         sum += doubles_folded(load_first(x + at, count - at, 0));
     return doubles_total(sum);
+}
+
+/* Asks for a few floats, which need not exist. A pass that is busy computing does so for the memory
+ * of the next one. */
+ALWAYS_INLINE void fetch_ahead(const float *x, int64_t count)
+{
+    for (int64_t at = 0; at < count; at += 64 / (int64_t)sizeof *x)
+        __builtin_prefetch(x + at);
 }

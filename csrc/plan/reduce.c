@@ -131,6 +131,22 @@ static void choose_order(const Tensor *in, const Tensor *out, ReduceProgram *pro
         min_i64(MAX_SPLITS / ceil_div(groups, width), width * length / PARALLEL_GRAIN / 2), 1);
 }
 
+/* Long runs of 16-bit floats are best widened in the loop itself, if there is one for them. */
+static void skip_widening(ReduceKind kind, const Tensor *in, const Tensor *out,
+                          ReduceProgram *program)
+{
+    const ReduceLane lane = in->dtype == ACL_BF16 ? LANE_BF16 : LANE_FLOAT16;
+    const Reducer *reducer = ISA_PICK(reducers)->reducers[kind][lane];
+    const int64_t run =
+        program->is_across ? tensor_count(out) : tensor_count(in) / tensor_count(out);
+    if (reducer && dtype_is_half(in->dtype) && program->lane_size == sizeof(float) &&
+        program->load.count == 1 && run >= 4 * BLOCK) {
+        program->reducer = reducer;
+        program->lane_size = dtype_size(in->dtype);
+        program->load.count = 0;
+    }
+}
+
 aclnnStatus plan_reduction(Plan *plan, const Reduction *reduction, const Tensor *in,
                            const Tensor *out)
 {
@@ -145,6 +161,7 @@ aclnnStatus plan_reduction(Plan *plan, const Reduction *reduction, const Tensor 
     Tensor operands[] = {*out, *in, reduction->references ? *reduction->references : *out};
     arrange_axes(reduction, operands);
     choose_order(&operands[REDUCE_IN], &operands[REDUCE_OUT], &program);
+    skip_widening(reduction->kind, in, out, &program);
     const uint64_t scratch_end = plan->scratch_end;
     const int64_t parts = program.splits > 1 ? program.splits * tensor_count(out) : 0;
     Tensor partials;

@@ -216,3 +216,19 @@ def test_rows_have_the_same_bytes_on_any_number_of_threads(layout):
             each += (*ops.batch_norm_stats(x, 0.25), ops.topk(x, 5, 1, True, True)[1])
         results.append([result.tobytes() for result in each])
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize("share", [0.0005, 0.5])
+@pytest.mark.parametrize("length", [128, 301, 2056, 8200])
+def test_16_bit_sums_keep_what_float32_would_lose(dtype, share, length, isa):
+    """The large terms cancel. In bfloat16, some of them overflow a float32 first."""
+    large, small = (2.0**15, 2.0**-20) if dtype == np.float16 else (2.0**127, 2.0**90)
+    random = np.random.default_rng(0)
+    x = np.full((131, length), small)
+    pairs = int(np.ceil(length * share / 2))
+    x[:, : 2 * pairs] = [large, -large] * pairs
+    x = random.permuted(x, axis=1).astype(dtype)
+    expected = rounded(np.full(131, (length - 2 * pairs) * small), dtype)
+    assert_same(ops.reduce_sum(x, [1], False, dtype), expected)
+    assert_same(ops.reduce_sum(x.T.copy(), [0], False, dtype), expected)

@@ -6,7 +6,7 @@
 
 enum { WAYS = 4 };
 
-/* The powers are this much too large, which keeps every one of them a normal float. */
+/* The powers are this much too large, which keeps those that matter normal floats. */
 #define POWER_SCALE 0x1p64
 
 /* Turns each x of several registers, up to 44, into POWER_SCALE * e^x, as exp_scaled would. The
@@ -19,6 +19,7 @@ ALWAYS_INLINE void exponentiate(Floats *x, int ways)
     Floats shifted[WAYS];
     Floats r[WAYS];
     Floats sum[WAYS];
+    UNROLLED(i, ways) x[i] = floats_max(floats_of(-132.4F), x[i]); /* where the power is 0 */
     UNROLLED(i, ways) shifted[i] = multiply_add(x[i], floats_of(0x1.715476p0F), floats_of(rounder));
     UNROLLED(i, ways) r[i] = multiply_add(shifted[i] - rounder, floats_of(-LN2_HIGH), x[i]);
     UNROLLED(i, ways) r[i] = multiply_add(shifted[i] - rounder, floats_of(-LN2_LOW), r[i]);
@@ -29,31 +30,35 @@ ALWAYS_INLINE void exponentiate(Floats *x, int ways)
     {
         typedef uint32_t Bits __attribute__((vector_size(sizeof(Floats))));
         const Floats power = (Floats)((Bits)shifted[i] << 23);
-        const Floats result = multiply_add(sum[i], r[i], floats_of(1)) * power;
-        x[i] = (Floats)((Mask)result & ~(x[i] < -104.0F));
+        x[i] = multiply_add(sum[i], r[i], floats_of(1)) * power;
     }
 }
 
-/* The sum of POWER_SCALE * e^(x - peak). It stores them too, unless `powers` is null. */
-ALWAYS_INLINE double sum_powers(float *powers, const float *x, int64_t count, float peak)
+/* The sum of POWER_SCALE * e^(x - peak) over a row. They may also go to its target. */
+ALWAYS_INLINE double sum_powers(const Batch *batch, int64_t row, float peak, bool stores)
 {
+    const int64_t count = batch->length;
+    const float *x = batch->sources[0][row];
+    const float *upcoming = (const float *)batch->upcoming + row * count;
+    float *powers = batch->targets[row];
     Doubles total = {0};
     Floats next[WAYS];
     int64_t at = 0;
     for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH) {
+        fetch_ahead(upcoming + at, WAYS * WIDTH);
+        if (!stores)
+            fetch_ahead(powers + at, WAYS * WIDTH);
         UNROLLED(i, WAYS) next[i] = ((const Floats *)(x + at))[i] - peak;
         exponentiate(next, WAYS);
-        UNROLLED(i, WAYS) if (powers)((Floats *)(powers + at))[i] = next[i];
+        UNROLLED(i, WAYS) if (stores)((Floats *)(powers + at))[i] = next[i];
         total += doubles_folded((next[0] + next[1]) + (next[2] + next[3]));
     }
     for (; at < count; at += WIDTH) {
         const int64_t left = min_i64(count - at, WIDTH);
         next[0] = load_first(x + at, left, -INFINITY) - peak;
         exponentiate(next, 1);
-        if (powers && left == WIDTH)
-            *(Floats *)(powers + at) = next[0];
-        else if (powers)
-            store_first(powers + at, left, next[0]);
+        if (stores)
+            store_some(powers + at, left, next[0]);
         total += doubles_folded(next[0]);
     }
     return doubles_total(total);
@@ -73,8 +78,7 @@ static void softmax_float(Batch *batch)
     float scales[MAX_BATCH];
     find_peaks(batch, peaks);
     for (int64_t row = 0; row < batch->count; row++)
-        scales[row] = (float)(1 / sum_powers(batch->targets[row], batch->sources[0][row], length,
-                                             peaks[row]));
+        scales[row] = (float)(1 / sum_powers(batch, row, peaks[row], true));
     for (int64_t row = 0; row < batch->count; row++) {
         float *y = batch->targets[row];
         EACH(i, length) y[i] *= scales[row];
@@ -88,7 +92,7 @@ static void log_softmax_float(Batch *batch)
     double totals[MAX_BATCH];
     find_peaks(batch, peaks);
     for (int64_t row = 0; row < batch->count; row++)
-        totals[row] = sum_powers(NULL, batch->sources[0][row], length, peaks[row]);
+        totals[row] = sum_powers(batch, row, peaks[row], false);
     for (int64_t row = 0; row < batch->count; row++)
         totals[row] = log(totals[row] / POWER_SCALE);
     for (int64_t row = 0; row < batch->count; row++) {
@@ -128,48 +132,55 @@ static void softmax_backward_float(Batch *batch)
     }
 }
 
-/* dx = dy - e^y * total, for a y that `exponentiate` takes. */
-ALWAYS_INLINE void subtract_shares(float *dx, const float *dy, const float *y, int64_t count,
-                                   float total)
+__attribute__((noinline, cold)) static Floats exp_of_any(Floats x)
 {
-    const float unscale = (float)(1 / POWER_SCALE);
-    Floats next[WAYS];
-    int64_t at = 0;
-    for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH) {
-        UNROLLED(i, WAYS) next[i] = ((const Floats *)(y + at))[i];
-        exponentiate(next, WAYS);
-        UNROLLED(i, WAYS)
-        ((Floats *)(dx + at))[i] =
-            multiply_add(next[i] * unscale, floats_of(-total), ((const Floats *)(dy + at))[i]);
+    for (int i = 0; i < WIDTH; i++)
+        x[i] = expf(x[i]);
+    return x;
+}
+
+/* dy - e^y * total. `exponentiate` takes any y that the forward pass gives. */
+ALWAYS_INLINE void subtract_shares(Floats *dy, Floats *y, int ways, float total)
+{
+    Mask is_large = {0};
+    UNROLLED(i, ways) is_large |= y[i] > 1;
+    if (__builtin_expect(mask_bits(is_large) != 0, false)) {
+        UNROLLED(i, ways) dy[i] -= exp_of_any(y[i]) * total;
+        return;
     }
-    for (; at < count; at += WIDTH) {
-        const int64_t left = min_i64(count - at, WIDTH);
-        next[0] = load_first(y + at, left, 0);
-        exponentiate(next, 1);
-        store_first(
-            dx + at, left,
-            multiply_add(next[0] * unscale, floats_of(-total), load_first(dy + at, left, 0)));
-    }
+    exponentiate(y, ways);
+    UNROLLED(i, ways)
+    dy[i] = multiply_add(y[i] * (float)(1 / POWER_SCALE), floats_of(-total), dy[i]);
 }
 
 static void log_softmax_backward_float(Batch *batch)
 {
     const int64_t length = batch->length;
     float totals[MAX_BATCH];
-    float peaks[MAX_BATCH];
-    for (int64_t row = 0; row < batch->count; row++) {
+    for (int64_t row = 0; row < batch->count; row++)
         totals[row] = (float)sum_of(batch->sources[0][row], length);
-        peaks[row] = peak_of(batch->sources[1][row], length, 1, true);
-    }
     for (int64_t row = 0; row < batch->count; row++) {
         const float *dy = batch->sources[0][row];
         const float *y = batch->sources[1][row];
+        const float *upcoming = (const float *)batch->upcoming + row * length;
         float *dx = batch->targets[row];
-        if (peaks[row] <= 1) /* as any true result of the forward pass is */
-            subtract_shares(dx, dy, y, length, totals[row]);
-        else
-            for (int64_t i = 0; i < length; i++)
-                dx[i] = dy[i] - expf(y[i]) * totals[row];
+        Floats gradients[WAYS];
+        Floats logarithms[WAYS];
+        int64_t at = 0;
+        for (; at + WAYS * WIDTH <= length; at += WAYS * WIDTH) {
+            fetch_ahead(upcoming + at, WAYS * WIDTH);
+            UNROLLED(i, WAYS) gradients[i] = ((const Floats *)(dy + at))[i];
+            UNROLLED(i, WAYS) logarithms[i] = ((const Floats *)(y + at))[i];
+            subtract_shares(gradients, logarithms, WAYS, totals[row]);
+            UNROLLED(i, WAYS)((Floats *)(dx + at))[i] = gradients[i];
+        }
+        for (; at < length; at += WIDTH) {
+            const int64_t left = min_i64(length - at, WIDTH);
+            gradients[0] = load_first(dy + at, left, 0);
+            logarithms[0] = load_first(y + at, left, 0);
+            subtract_shares(gradients, logarithms, 1, totals[row]);
+            store_some(dx + at, left, gradients[0]);
+        }
     }
 }
 

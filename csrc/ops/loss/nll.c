@@ -31,7 +31,7 @@ static int64_t class_step(const Tensor *scores)
 static double weight_of(const Job *job, int64_t class)
 {
     const Tensor *weights = &job->operands[WEIGHTS];
-    return tensor_count(weights) > 0 ? ((const double *)weights->data)[class] : 1;
+    return weights->shape.dims[0] > 0 ? ((const double *)weights->data)[class] : 1;
 }
 
 /* The totals are the reduced loss and the sum of the weights. */
@@ -60,6 +60,16 @@ static void nll_forward(const Job *job)
     totals[1] = nll->reduction == REDUCTION_NONE && scores->shape.rank > 1 ? 0 : weight;
 }
 
+ALWAYS_INLINE void scatter(Walk *samples, int64_t step, const int64_t *classes, const char *scores,
+                           int64_t count, int size)
+{
+    for (int64_t i = 0; i < count; i++) {
+        char *sample = walk_take(samples, 1);
+        if (classes[i] >= 0)
+            memcpy(sample + classes[i] * step, scores + i * size, (size_t)size);
+    }
+}
+
 /* The scores are the gradient, zeroed; the terms are theirs; the total is that of the weights. */
 static void nll_backward(const Job *job)
 {
@@ -71,13 +81,18 @@ static void nll_backward(const Job *job)
     const double divisor =
         nll->reduction == REDUCTION_MEAN ? *(const double *)job->operands[TOTALS].data : 1;
     Walk samples = walk_samples(scores);
-    for (int64_t i = 0; i < count; i++) {
-        char *sample = walk_take(&samples, 1);
-        if (classes[i] < 0)
-            continue;
-        const double gradient = -weight_of(job, classes[i]) *
-                                (terms[nll->reduction == REDUCTION_NONE ? i : 0] / divisor);
-        conversion_apply(&nll->conversion, sample + classes[i] * class_step(scores), &gradient, 1);
+    for (int64_t first = 0; first < count; first += TILE) {
+        const int64_t end = min_i64(first + TILE, count);
+        double gradients[TILE];
+        Tile converted;
+        for (int64_t i = first; i < end; i++)
+            gradients[i - first] =
+                classes[i] < 0 ? 0
+                               : -weight_of(job, classes[i]) *
+                                     (terms[nll->reduction == REDUCTION_NONE ? i : 0] / divisor);
+        conversion_apply(&nll->conversion, &converted, gradients, end - first);
+        WITH_CONSTANT_SIZE(samples.size, scatter, &samples, class_step(scores), classes + first,
+                           converted.bytes, end - first);
     }
 }
 

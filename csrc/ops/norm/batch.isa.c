@@ -63,10 +63,11 @@ static void channels(Batch *batch)
         Sums total = {0};
         for (int64_t piece = 0; passes->sums != SUMS_NOTHING && piece < pieces; piece++) {
             const float *first = source(batch, 0, row, piece);
-            const Sums sums =
-                passes->sums == SUMS_MOMENTS
-                    ? sums_of(first, origin, first, origin, batch->piece)
-                    : sums_of(first, 0, source(batch, 1, row, piece), VALUE(MEAN), batch->piece);
+            const float *next = pieces == 1 ? batch->targets[row] : NULL;
+            const Sums sums = passes->sums == SUMS_MOMENTS
+                                  ? sums_of(first, origin, first, origin, batch->piece, next)
+                                  : sums_of(first, 0, source(batch, 1, row, piece), VALUE(MEAN),
+                                            batch->piece, next);
             total = (Sums){total.plain + sums.plain, total.product + sums.product};
         }
         coefficients[row] = settle_channel(batch, row, total, origin);
@@ -158,26 +159,38 @@ static void settle(Batch *batch)
     }
 }
 
+/* Maps `count` channels from `at` on, up to a register of them, as on_line and on_slope do. */
+ALWAYS_INLINE void map_channels(const Batch *batch, int64_t at, int64_t count, bool is_slope)
+{
+    const int64_t rows = batch->count;
+    Floats c[COEFFICIENT_COUNT];
+    UNROLLED(i, COEFFICIENT_COUNT)
+    c[i] = load_some((const float *)batch->weights[0] + i * batch->length + at, count);
+#pragma GCC unroll 2
+    for (int64_t row = 0; row < rows; row++) {
+        const Floats x = load_some((const float *)batch->sources[is_slope][row] + at, count);
+        const Floats dy = load_some((const float *)batch->sources[0][row] + at, count);
+        store_some((float *)batch->targets[row] + at, count,
+                   is_slope ? c[1] * multiply_add(x - c[0], c[4], dy * c[2] - c[3])
+                            : multiply_add(x - c[0], c[1], c[2]));
+    }
+}
+
+ALWAYS_INLINE void map_pixels(const Batch *batch, bool is_slope)
+{
+    int64_t at = 0;
+    for (; at + WIDTH <= batch->length; at += WIDTH)
+        map_channels(batch, at, WIDTH, is_slope);
+    if (at < batch->length)
+        map_channels(batch, at, batch->length - at, is_slope);
+}
+
 static void pixel_map(Batch *batch)
 {
-    const int64_t length = batch->length;
-    const float *c[COEFFICIENT_COUNT];
-    for (int i = 0; i < COEFFICIENT_COUNT; i++)
-        c[i] = (const float *)batch->weights[0] + i * length;
-    for (int64_t row = 0; row < batch->count; row++) {
-        const float *first = batch->sources[0][row];
-        const float *x = batch->sources[1][row];
-        float *to = batch->targets[row];
-        if (((const Passes *)batch->context)->maps == MAPS_SLOPE) {
-            EACH(i, length)
-            {
-                const Slope slope = {c[0][i], c[1][i], c[2][i], c[3][i], c[4][i]};
-                to[i] = on_slope(slope, first[i] * slope.weight, x[i]);
-            }
-        } else {
-            EACH(i, length) to[i] = on_line((Line){c[0][i], c[1][i], c[2][i]}, first[i]);
-        }
-    }
+    if (((const Passes *)batch->context)->maps == MAPS_SLOPE)
+        map_pixels(batch, true);
+    else
+        map_pixels(batch, false);
 }
 
 /* The rows are each device's mean, rstd and count for one channel. */

@@ -25,7 +25,9 @@ static void normalise(Batch *batch, int64_t row)
     const float *x = batch->sources[0][row];
     float *y = batch->targets[row];
     const Group group = group_of(batch, row);
-    const Moments moments = moments_of(x, batch->length);
+    const double origin = origin_of(x);
+    const Moments moments =
+        moments_from(sums_of(x, origin, x, origin, batch->length, NULL), origin, batch->length);
     const double rstd = rstd_of(moments.variance, batch->constants[EPSILON]);
     batch->values[MEAN][row] = moments.mean;
     batch->values[RSTD][row] = rstd;
@@ -48,7 +50,8 @@ static void differentiate(Batch *batch, int64_t row)
     const double rstd = batch->values[RSTD][row];
     Sums weighted = {0};
     for (int64_t c = 0; c < group.channels; c++) {
-        const Sums sums = sums_of(dy + c * group.area, 0, x + c * group.area, mean, group.area);
+        const Sums sums =
+            sums_of(dy + c * group.area, 0, x + c * group.area, mean, group.area, NULL);
         if (batch->totals[GAMMA])
             batch->totals[GAMMA][group.first + c] += sums.product * rstd;
         if (batch->totals[BETA])

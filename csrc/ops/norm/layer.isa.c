@@ -39,11 +39,12 @@ static void layer_norm(Batch *batch)
     Sums sums[MAX_BATCH];
     Line lines[MAX_BATCH];
     for (int64_t row = 0; row < batch->count; row++) {
+        const float *y = batch->targets[row];
         float *room = batch->rooms[1][row];
         const float *x = added(room, batch->sources[0][row], alpha, batch->sources[1][row], length);
         summed[row] = x = added(room, x, 1, batch->sources[2][row], length);
-        sums[row] = is_centred ? sums_of(x, origin_of(x), x, origin_of(x), length)
-                               : (Sums){0, sums_of(x, 0, x, 0, length).product};
+        sums[row] = is_centred ? sums_of(x, origin_of(x), x, origin_of(x), length, y)
+                               : (Sums){0, sums_of(x, 0, x, 0, length, y).product};
     }
     for (int64_t row = 0; row < batch->count; row++) {
         const Moments moments =
@@ -57,17 +58,19 @@ static void layer_norm(Batch *batch)
 }
 
 /* Adds the row to the gradients of the weights, and returns the sums that slope_of takes. */
-static Sums gradient_sums(const Batch *batch, const float *dy, const float *x, double mean,
-                          double rstd)
+ALWAYS_INLINE Sums gradient_sums(const Batch *batch, int64_t row, const float *x,
+                                 const float *gamma, double *gamma_total, double *beta_total)
 {
-    const float *gamma = batch->weights[GAMMA];
-    double *gamma_total = batch->totals[GAMMA];
-    double *beta_total = batch->totals[BETA];
+    const float *dy = batch->sources[0][row];
+    const float *next = batch->targets[row] ? batch->targets[row] : dy;
+    const double mean = batch->values[MEAN][row];
+    const double rstd = batch->values[RSTD][row];
     const int64_t length = batch->length;
     Doubles plain[2] = {0};
     Doubles product[2] = {0};
     int64_t at = 0;
-    while (at + WIDTH <= length)
+    while (at + WIDTH <= length) {
+        fetch_ahead(next + at, WIDTH);
         UNROLLED(half, 2)
         {
             const Doubles gradient = doubles_at(dy + at);
@@ -82,6 +85,7 @@ static Sums gradient_sums(const Batch *batch, const float *dy, const float *x, d
                 *(Doubles *)(beta_total + at) += gradient;
             at += LANES;
         }
+    }
     Sums sums = {doubles_total(plain[0] + plain[1]), doubles_total(product[0] + product[1])};
     for (; at < length; at++) {
         const double term = dy[at] * (x[at] - mean);
@@ -95,6 +99,13 @@ static Sums gradient_sums(const Batch *batch, const float *dy, const float *x, d
     return sums;
 }
 
+__attribute__((noinline)) static Sums any_gradient_sums(const Batch *batch, int64_t row,
+                                                        const float *x)
+{
+    return gradient_sums(batch, row, x, batch->weights[GAMMA], batch->totals[GAMMA],
+                         batch->totals[BETA]);
+}
+
 /* Rows in: dy, x, a residual, the gradient of their sum. Rows out: the gradients of the residual
  * and of x. */
 static void layer_norm_backward(Batch *batch)
@@ -103,13 +114,17 @@ static void layer_norm_backward(Batch *batch)
     const int64_t length = batch->length;
     const float alpha = (float)batch->constants[LAYER_ALPHA];
     const float *summed[MAX_BATCH];
+    double *const totals[] = {batch->totals[GAMMA], batch->totals[BETA]};
     Slope slopes[MAX_BATCH];
     for (int64_t row = 0; row < batch->count; row++) {
         const double mean = batch->values[MEAN][row];
         const double rstd = batch->values[RSTD][row];
         summed[row] = added(batch->rooms[1][row], batch->sources[1][row], alpha,
                             batch->sources[2][row], length);
-        Sums sums = gradient_sums(batch, batch->sources[0][row], summed[row], mean, rstd);
+        /* The usual case gets a loop of its own, without tests. */
+        Sums sums = gamma && totals[GAMMA] && totals[BETA]
+                        ? gradient_sums(batch, row, summed[row], gamma, totals[GAMMA], totals[BETA])
+                        : any_gradient_sums(batch, row, summed[row]);
         if (batch->constants[LAYER_IS_CENTRED] == 0)
             sums.plain = 0;
         slopes[row] = slope_of(sums, (double)length, mean, rstd, 1);

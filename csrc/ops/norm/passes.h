@@ -9,15 +9,18 @@ typedef struct {
     double product; /* of that times b - b_origin */
 } Sums;
 
-/* In doubles, where no square of a float overflows, and long sums lose nothing that shows. */
+/* In doubles, where no square of a float overflows, and long sums lose nothing that shows. `next`
+ * is the run that will be written, or null. */
 ALWAYS_INLINE Sums sums_of(const float *a, double a_origin, const float *b, double b_origin,
-                           int64_t count)
+                           int64_t count, const float *next)
 {
     enum { WAYS = 4 };
     Doubles plain[WAYS] = {0};
     Doubles product[WAYS] = {0};
     int64_t at = 0;
-    for (; at + WAYS * LANES <= count; at += WAYS * LANES)
+    for (; at + WAYS * LANES <= count; at += WAYS * LANES) {
+        if (next)
+            fetch_ahead(next + at, WAYS * LANES);
         UNROLLED(i, WAYS)
         {
             const Doubles term = doubles_at(a + at + i * LANES) - a_origin;
@@ -25,6 +28,7 @@ ALWAYS_INLINE Sums sums_of(const float *a, double a_origin, const float *b, doub
             product[i] =
                 doubles_multiply_add(term, doubles_at(b + at + i * LANES) - b_origin, product[i]);
         }
+    }
     for (; at + LANES <= count; at += LANES) {
         const Doubles term = doubles_at(a + at) - a_origin;
         plain[0] += term;
@@ -56,12 +60,6 @@ static inline Moments moments_from(Sums sums, double origin, int64_t count)
     const double shift = sums.plain / (double)count;
     const double variance = sums.product / (double)count - shift * shift;
     return (Moments){origin + shift, variance < 0 ? 0 : variance};
-}
-
-static inline Moments moments_of(const float *x, int64_t count)
-{
-    const double origin = origin_of(x);
-    return moments_from(sums_of(x, origin, x, origin, count), origin, count);
 }
 
 static inline double rstd_of(double variance, double epsilon)

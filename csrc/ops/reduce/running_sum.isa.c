@@ -2,23 +2,19 @@
 #include "engine/runs.h"
 #include "plan/rows.h"
 
-/* Each lane gets the sum of those up to it. The halves of each block are summed apart, so that
- * terms of one sign give sums that never turn back. */
-ALWAYS_INLINE Doubles prefix_sums(Doubles terms)
+/* Gives each lane the sum of those up to it, and returns that of all in every lane. The halves of
+ * each block are summed apart, so that terms of one sign give sums that never turn back. */
+ALWAYS_INLINE Doubles take_prefixes(Doubles *terms)
 {
+    Doubles totals = *terms;
     UNROLLED(level, __builtin_ctz(LANES))
     {
-        const int64_t half = 1 << level;
-        Doubles before = {0};
-        DoubleMask is_upper = {0};
-        UNROLLED(lane, LANES)
-        {
-            before[lane] = terms[(lane & -2 * half) + half - 1];
-            is_upper[lane] = lane & half ? -1 : 0;
-        }
-        terms += (Doubles)((DoubleMask)before & is_upper);
+        const Doubles others = swap_lanes(totals, 1 << level);
+        totals = doubles_add(totals, 1, others);
+        *terms = level == 0 ? doubles_where(upper_lanes(1), totals, *terms)
+                            : *terms + (Doubles)((DoubleMask)others & upper_lanes(1 << level));
     }
-    return terms;
+    return totals;
 }
 
 /* As float_to_odd. A sum of 16-bit floats that is a subnormal float is one exactly. */
@@ -39,11 +35,12 @@ ALWAYS_INLINE void sum_rows(const Batch *batch, bool is_half)
         int64_t at = 0;
 #pragma GCC unroll 2
         for (; at + LANES <= length; at += LANES) {
-            const Doubles prefix = prefix_sums(doubles_at(x + at));
+            Doubles prefix = doubles_at(x + at);
+            const Doubles total = take_prefixes(&prefix);
             const Doubles sums = doubles_add(carried, 1, prefix);
             *(Narrow *)(y + at) =
                 __builtin_convertvector(is_half ? rounded_to_odd(sums) : sums, Narrow);
-            carried += doubles_of(prefix[LANES - 1]);
+            carried += total;
         }
         for (double sum = carried[0]; at < length; at++) {
             sum += x[at];

@@ -14,11 +14,6 @@ enum {
     POSITION_BITS = 29,
 };
 
-ALWAYS_INLINE Doubles where(DoubleMask mask, Doubles chosen, Doubles other)
-{
-    return (Doubles)((mask & (DoubleMask)chosen) | (~mask & (DoubleMask)other));
-}
-
 ALWAYS_INLINE void order(Doubles *low, Doubles *high)
 {
     const Doubles a = *low;
@@ -30,8 +25,8 @@ ALWAYS_INLINE void order(Doubles *low, Doubles *high)
     *low = _mm_min_pd(a, b);
     *high = _mm_max_pd(a, b);
 #else
-    *low = where(a < b, a, b);
-    *high = where(a < b, b, a);
+    *low = doubles_where(a < b, a, b);
+    *high = doubles_where(a < b, b, a);
 #endif
 }
 
@@ -83,24 +78,15 @@ ALWAYS_INLINE void sort_held(Doubles *first)
     UNROLLED(i, HELD) first[i] = held[i];
 }
 
-ALWAYS_INLINE Doubles swap_lanes(Doubles entries, int64_t flipped_bits)
-{
-    Doubles swapped = {0};
-    UNROLLED(lane, LANES) swapped[lane] = entries[lane ^ flipped_bits];
-    return swapped;
-}
-
-/* Orders each lane of `a` with another of `b`. Lanes of `a` that have the top one of the flipped
- * bits get the larger entry. */
+/* Orders each lane of `a` with another of `b`. The upper lanes of `a` get the larger entry. */
 ALWAYS_INLINE void order_lanes(Doubles *a, Doubles *b, int64_t flipped_bits)
 {
     Doubles low = *a;
     Doubles high = swap_lanes(*b, flipped_bits);
-    DoubleMask is_upper = {0};
-    UNROLLED(lane, LANES) is_upper[lane] = (lane ^ flipped_bits) < lane ? -1 : 0;
+    const DoubleMask is_upper = upper_lanes(flipped_bits);
     order(&low, &high);
-    *b = swap_lanes(where(is_upper, low, high), flipped_bits);
-    *a = where(is_upper, high, low);
+    *b = swap_lanes(doubles_where(is_upper, low, high), flipped_bits);
+    *a = doubles_where(is_upper, high, low);
 }
 
 /* A bitonic sort whose order runs down one lane of all registers and then down the next, so that
