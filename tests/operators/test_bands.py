@@ -87,6 +87,25 @@ def test_adaptive_averages(shape, size):
     )
 
 
+def test_a_lone_row_is_cut_into_bands():
+    shape, window, size = (1, 9, 1, 5000), ([1, 5], [1, 3], [0, 2]), [1, 7000]
+    x = draw(shape, np.float32)
+    assert_linear(
+        lambda x: functional.avg_pool2d(x, *window),
+        lambda x, out: ops.avg_pool2d(x, *window, out=out),
+        lambda grad, out: ops.avg_pool2d_backward(grad, x, *window, grad_input=out),
+        x,
+        1e-6,
+    )
+    assert_linear(
+        lambda x: functional.interpolate(x, size, mode="bilinear"),
+        lambda x, out: ops.upsample_bilinear2d(x, size, out=out),
+        lambda grad, out: ops.upsample_bilinear2d_backward(grad, size, list(shape), out=out),
+        x,
+        3,
+    )
+
+
 def test_averages_of_volumes():
     x, window = draw(VOLUME, np.float32), ([3], [2], [1])
     assert_linear(
