@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import aclnn_py as acl
 from aclnn_py import ops
@@ -40,6 +41,23 @@ def test_lstm_and_its_gradients_are_pytorchs(layers, bias, both, batch_first):
     *of_inputs, of_params = ops.lstm_backward(x, hx, params, *grads, *results[3:], *options)
     expected = torch.autograd.grad((output, *finals), [*leaves, *model.parameters()], grads)
     assert_near([*of_inputs, *of_params], expected, 2e-6)
+
+
+def test_a_packed_batch_is_pytorchs_whatever_its_padding_holds():
+    model, lengths = torch.nn.LSTM(3, 5, 2, bidirectional=True), torch.tensor([6, 4, 4, 1])
+    x, hx, grad = torch.randn(6, 4, 3), list(torch.randn(2, 4, 4, 5)), torch.randn(6, 4, 10)
+    params = [each.detach().clone() for each in model.parameters()]
+    leaves = [each.double().requires_grad_() for each in (x, *hx)]
+    packed, finals = model.double()(pack_padded_sequence(leaves[0], lengths), tuple(leaves[1:]))
+    outputs, grads = (pad_packed_sequence(packed)[0], *finals), (grad, *torch.randn(2, 4, 4, 5))
+    expected = torch.autograd.grad(outputs, [*leaves, *model.parameters()], grads)
+
+    x[torch.arange(6)[:, None] >= lengths] = torch.nan
+    rows, options = x.flatten(0, 1), (packed.batch_sizes, True, 2, 0.0, True, True, False)
+    results = ops.lstm(rows, params, hx, *options)
+    assert_near(results[:3], outputs, 1e-6)
+    *of_inputs, of_params = ops.lstm_backward(rows, hx, params, *grads, *results[3:], *options)
+    assert_near([*of_inputs, *of_params], [expected[0].flatten(0, 1), *expected[1:]], 2e-6)
 
 
 def test_an_lstm_cell_and_its_gradients_are_pytorchs():

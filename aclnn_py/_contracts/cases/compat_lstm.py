@@ -100,8 +100,14 @@ def lstm_cases(g: Gen) -> Samples:
         yield g.call(**small, outputMask=[True] * 4).refused("option-unsupported").shim_only()
     else:
         yield g.call(**small | {"train": False, "dropout": 0.5})
-    for change in ({"dropout": 0.5}, {"batchSizes": np.array([2, 2])}):
-        yield g.call(**small | change).refused("option-unsupported").shim_only()
+    for layers, is_bidirectional in itertools.product((1, 2), (False, True)):
+        packed = _arguments(g, layers, 4, 3, True, is_bidirectional, False)
+        rows = g.tensor((12, packed["input"].shape[2]), -1, 1)
+        packed |= {"input": rows, "batchSizes": np.array([3, 3, 2, 1])}
+        yield g.call(**packed)
+    yield g.call(**packed | {"batchSizes": np.ones(5, int)}).refused("shape-mismatch")
+    for unsupported in (small | {"dropout": 0.5}, packed | {"batchFirst": True}):
+        yield g.call(**unsupported).refused("option-unsupported").shim_only()
     yield g.call(**small | {"hasBiases": False}).refused("list-length")
     yield g.call(**small | {"hx": small["hx"][:1]}).refused("list-length")
     yield g.call(**small | {"numLayers": 0}).refused("attribute-range")
@@ -114,30 +120,42 @@ def _swapped_if(is_wanted: bool, x: Array) -> Array:
     return x.swapaxes(0, 1) if is_wanted else x
 
 
+def _time_first(x: Array, batch_sizes: Array | None, is_batch_first: bool) -> tuple[Array, Array]:
+    """The sequence, and which of its rows are no padding."""
+    if batch_sizes is None:
+        x = _swapped_if(is_batch_first, x)
+        return x, np.ones((*x.shape[:2], 1), bool)
+    x = x.reshape(len(batch_sizes), -1, x.shape[-1])
+    return x, (np.arange(x.shape[1]) < batch_sizes[:, None])[..., None]
+
+
 @reference
 def lstm(x: Array, params: list[Array], hx: list[Array], *options: Any) -> tuple[Any, ...]:
-    _, has_biases, _, _, is_training, is_bidirectional, is_batch_first = options
-    count, x = 4 if has_biases else 2, _swapped_if(is_batch_first, x)
+    batch_sizes, has_biases, _, _, is_training, is_bidirectional, is_batch_first = options
+    count = 4 if has_biases else 2
+    x, active = _time_first(x, batch_sizes, is_batch_first)
     passes: list[list[Array]] = []
     finals = []
     for at, (hidden, cell) in enumerate(zip(*hx, strict=True)):
         of_input, of_hidden, *biases = params[at * count : (at + 1) * count]
         order, steps = -1 if is_bidirectional and at % 2 else 1, []
-        for row in x[::order]:
-            hidden, cell, gates = _cell(row @ of_input.T + hidden @ of_hidden.T + sum(biases), cell)
-            i, f, j, o = np.split(gates, 4, -1)
+        for row, moves in zip(x[::order], active[::order], strict=True):
+            *states, gates = _cell(row @ of_input.T + hidden @ of_hidden.T + sum(biases), cell)
+            hidden, cell = np.where(moves, states, [hidden, cell])
+            i, f, j, o = np.split(gates * moves, 4, -1)
             steps.append([i, j, f, o, hidden, cell, np.tanh(cell)])
         passes.append(list(np.array(steps[::order]).swapaxes(0, 1)))
         finals.append([hidden, cell])
         if not is_bidirectional or at % 2:
             x = np.concatenate([kept[4] for kept in passes[-1 - is_bidirectional :]], -1)
     lists = [list(kind) if is_training else None for kind in zip(*passes, strict=True)]
-    return _swapped_if(is_batch_first, x), *np.array(finals).swapaxes(0, 1), *lists
+    return _swapped_if(is_batch_first, x * active), *np.array(finals).swapaxes(0, 1), *lists
 
 
 @reference
 def lstm_backward(x: Array, hx: list[Array], params: list[Array], *rest: Any) -> tuple[Any, ...]:
-    grad, of_hy, of_cy, i, j, f, o, h, c, _, _, has_biases, layers, *_, is_batch_first, _ = rest
+    grad, of_hy, of_cy, i, j, f, o, h, c, _, sizes, has_biases, layers, *_, is_batch_first, _ = rest
+    sequence, active = _time_first(x, sizes, is_batch_first)
     count, directions = 4 if has_biases else 2, len(h) // layers
     of_hx, of_cx = (np.zeros_like(hx[0]) if each is None else each for each in (of_hy, of_cy))
     top = np.concatenate(h[-directions:], -1)
@@ -145,7 +163,7 @@ def lstm_backward(x: Array, hx: list[Array], params: list[Array], *rest: Any) ->
     of_params = [np.zeros_like(each) for each in params]
     for first in reversed(range(0, len(h), directions)):
         below = h[first - directions : first]
-        source = np.concatenate(below, -1) if first else _swapped_if(is_batch_first, x)
+        source = np.concatenate(below, -1) if first else sequence
         shares, grad = np.split(grad, directions, -1), np.zeros_like(source)
         for at, share in enumerate(shares, first):
             times = list(range(len(source)))[:: 1 if at > first else -1]
@@ -154,12 +172,14 @@ def lstm_backward(x: Array, hx: list[Array], params: list[Array], *rest: Any) ->
                     (hx[0][at], hx[1][at]) if before is None else (h[at][before], c[at][before])
                 )
                 gates = np.concatenate([kind[at][time] for kind in (i, f, j, o)], -1)
-                of_gates, of_cx[at] = _cell_gradients(
+                of_gates, of_cell = _cell_gradients(
                     of_hx[at] + share[time], of_cx[at], states[1], c[at][time], gates
                 )
+                of_gates *= active[time]
                 grad[time] += of_gates @ params[at * count]
-                of_hx[at] = of_gates @ params[at * count + 1]
+                moved = [of_gates @ params[at * count + 1], of_cell]
+                of_hx[at], of_cx[at] = np.where(active[time], moved, [of_hx[at], of_cx[at]])
                 terms = [of_gates.T @ source[time], of_gates.T @ states[0], *[of_gates.sum(0)] * 2]
                 for kind in range(count):
                     of_params[at * count + kind] += terms[kind]
-    return _swapped_if(is_batch_first, grad), of_hx, of_cx, of_params
+    return _swapped_if(is_batch_first, grad).reshape(x.shape), of_hx, of_cx, of_params

@@ -24,6 +24,8 @@ typedef struct {
     int64_t steps;
     int64_t batch;
     int64_t size;
+    bool is_packed;
+    Tensor batch_sizes; /* dense */
 } Network;
 
 typedef struct {
@@ -72,12 +74,19 @@ static Tensor end_state(const Pass *pass, const Tensor *states, bool is_last)
     return matrix_of(states, is_last != pass->is_reversed ? states->shape.dims[0] - 1 : 0);
 }
 
-static CellStep step_at(const Pass *pass, const Tensor *hiddens, int64_t time)
+static CellStep step_at(const Network *net, const Pass *pass, const Tensor *hiddens, int64_t time)
 {
+    const int64_t before = time + pass->is_reversed;
     const int64_t after = time + !pass->is_reversed;
-    return (CellStep){matrix_of(&pass->gates, time),
-                      matrix_of(&pass->cells, time + pass->is_reversed),
-                      matrix_of(&pass->cells, after), matrix_of(hiddens, after)};
+    CellStep step = {matrix_of(&pass->gates, time),
+                     matrix_of(&pass->cells, before),
+                     matrix_of(&pass->cells, after),
+                     matrix_of(hiddens, after),
+                     net->is_packed,
+                     .old_hidden = matrix_of(hiddens, before)};
+    if (net->is_packed)
+        step.active = sliced(net->batch_sizes, 0, time, 1);
+    return step;
 }
 
 static Shape sequence_shape(const Network *net, int64_t width)
@@ -110,22 +119,54 @@ static Tensor kept_view(const Network *net, const Pass *pass, int kind)
     return states_of(pass, kind == KEPT_HIDDEN ? &pass->hiddens : &pass->cells, true);
 }
 
-static aclnnStatus check_network(const LstmArgs *args, Network *net)
+/* torch_npu keeps the padding in a packed input, which is [T B, N]. */
+static aclnnStatus plan_unpacking(Plan *plan, const LstmArgs *args, Network *net)
 {
-    if (args->batchSizes && tensor_count(args->batchSizes) > 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "Packed sequences are not implemented.");
+    if (args->batchFirst)
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "batchFirst is not implemented with batchSizes.");
+    TRY(check_rank(args->batchSizes, 1, 1));
+    TRY(check_rank(args->input, 2, 2));
+    const int64_t steps = tensor_count(args->batchSizes);
+    const int64_t *dims = args->input->shape.dims;
+    TRY(check_same_shape(args->input, &(Shape){2, {dims[0] / steps * steps, dims[1]}}));
+    (void)tensor_reshape(&net->input, &(Shape){3, {steps, dims[0] / steps, dims[1]}});
+    return plan_dense(plan, args->batchSizes, ACL_INT64, &net->batch_sizes);
+}
+
+static void clear_padding(const Job *job)
+{
+    const int64_t *dims = job->operands[0].shape.dims;
+    const int64_t *batch_sizes = (const int64_t *)job->operands[1].data;
+    const int64_t row_bytes = dims[2] * (int64_t)sizeof(float);
+    for (int64_t row = 0; row < dims[0] * dims[1]; row++)
+        if (row % dims[1] >= batch_sizes[row / dims[1]])
+            memset(job->operands[0].data + row * row_bytes, 0, (size_t)row_bytes);
+}
+
+static aclnnStatus plan_clear_padding(Plan *plan, const Network *net, const Tensor *sequence)
+{
+    if (!net->is_packed || tensor_count(sequence) == 0)
+        return ACLNN_SUCCESS;
+    return plan_step(plan,
+                     &(StepSpec){clear_padding, USES(UPDATES(sequence), READS(&net->batch_sizes))});
+}
+
+static aclnnStatus plan_network(Plan *plan, const LstmArgs *args, Network *net)
+{
     if (args->train && args->numLayers > 1 && args->dropout != 0)
         return shim_fail(RULE_OPTION_UNSUPPORTED, "Dropout between layers is not implemented.");
-    TRY(check_rank(args->input, 3, 3));
     TRY(check_range("numLayers", args->numLayers, 1, MAX_CELL_STEPS));
     TRY(check_list_length("hx", args->hx.length, 2));
     TRY(check_rank(args->hx.members, 3, 3));
-    *net = (Network){swapped_if(args->batchFirst, *args->input),
+    *net = (Network){*args->input,
                      args->hx.members,
                      args->params.members,
                      .per_pass = args->hasBiases ? 4 : 2,
                      .directions = 1 + args->bidirectional,
                      .size = args->hx.members->shape.dims[2]};
+    net->is_packed = args->batchSizes && tensor_count(args->batchSizes) > 0;
+    TRY(net->is_packed ? plan_unpacking(plan, args, net) : check_rank(args->input, 3, 3));
+    net->input = swapped_if(args->batchFirst, net->input);
     net->passes = args->numLayers * net->directions;
     net->steps = net->input.shape.dims[0];
     net->batch = net->input.shape.dims[1];
@@ -188,9 +229,9 @@ static aclnnStatus plan_recurrence(Plan *plan, const Network *net, int64_t index
                    all_rows(pass->gates)));
     for (int64_t i = 0; i < net->steps; i++) {
         const int64_t time = pass->is_reversed ? net->steps - 1 - i : i;
-        const CellStep step = step_at(pass, &pass->hiddens, time);
-        TRY(plan_times(plan, matrix_of(&pass->hiddens, time + pass->is_reversed),
-                       swapped_if(true, pass->weights[HIDDEN_WEIGHT]), &step.gates, step.gates));
+        const CellStep step = step_at(net, pass, &pass->hiddens, time);
+        TRY(plan_times(plan, step.old_hidden, swapped_if(true, pass->weights[HIDDEN_WEIGHT]),
+                       &step.gates, step.gates));
         TRY(plan_cell_step(plan, &step));
     }
     return ACLNN_SUCCESS;
@@ -224,7 +265,7 @@ static aclnnStatus plan_pass_results(Plan *plan, const LstmArgs *args, const Net
 aclnnStatus plan_lstm(Plan *plan, const LstmArgs *args)
 {
     Network net;
-    TRY(check_network(args, &net));
+    TRY(plan_network(plan, args, &net));
     const Shape shape = output_shape(&net, args->batchFirst);
     const Shape time_first = output_shape(&net, false);
     TRY(plan_output(plan, args->output, &shape, net.input.dtype));
@@ -248,6 +289,7 @@ aclnnStatus plan_lstm(Plan *plan, const LstmArgs *args)
         if ((index + 1) % net.directions == 0)
             input = *output;
     }
+    TRY(plan_clear_padding(plan, &net, &input));
     const Tensor result = swapped_if(args->batchFirst, input);
     return plan_copy(plan, &result, args->output);
 }
@@ -279,10 +321,10 @@ static aclnnStatus plan_recurrence_backward(Plan *plan, const LstmBackwardArgs *
     TRY(plan_sum_of(plan, (const Tensor *[]){args->gradCy ? &of_cy : NULL}, 1, &of_cell));
     for (int64_t i = 0; i < net->steps; i++) {
         const int64_t time = pass->is_reversed ? i : net->steps - 1 - i;
-        const CellStep step = step_at(pass, &of_hiddens, time);
-        const Tensor before = matrix_of(&of_hiddens, time + pass->is_reversed);
+        const CellStep step = step_at(net, pass, &of_hiddens, time);
         TRY(plan_cell_step_backward(plan, &step, &of_cell));
-        TRY(plan_times(plan, step.gates, pass->weights[HIDDEN_WEIGHT], &before, before));
+        TRY(plan_times(plan, step.gates, pass->weights[HIDDEN_WEIGHT], &step.old_hidden,
+                       step.old_hidden));
     }
     const Tensor outs[] = {matrix_of(args->gradHx, index), matrix_of(args->gradCx, index)};
     TRY(plan_copy(plan, &first, &outs[0]));
@@ -359,12 +401,13 @@ aclnnStatus plan_lstm_backward(Plan *plan, const LstmBackwardArgs *args)
                               .batchFirst = args->batchFirst};
     Network net;
     Layer layer;
-    TRY(check_network(&forward, &net));
+    TRY(plan_network(plan, &forward, &net));
     TRY(plan_gradient_outputs(plan, args, &net));
     const Shape output = output_shape(&net, false);
     TRY(plan_scratch(plan, &output, ACL_FLOAT, &layer.of_output));
     const Tensor as_given = swapped_if(args->batchFirst, layer.of_output);
     TRY(plan_sum_of(plan, &args->gradOutput, 1, &as_given));
+    TRY(plan_clear_padding(plan, &net, &layer.of_output));
     for (int64_t first = net.passes - net.directions; first >= 0; first -= net.directions) {
         const Shape shape = sequence_shape(&net, input_width(&net, first));
         TRY(plan_scratch(plan, &shape, ACL_FLOAT, &layer.input));
@@ -376,10 +419,12 @@ aclnnStatus plan_lstm_backward(Plan *plan, const LstmBackwardArgs *args)
             const Tensor share = share_of(&net, &layer.input, below);
             TRY(plan_copy(plan, &args->h.members[below], &share));
         }
+        TRY(plan_clear_padding(plan, &net, &layer.input));
         for (int64_t index = first; index < first + net.directions; index++)
             TRY(plan_pass_backward(plan, args, &net, index, &layer));
         layer.of_output = layer.of_input;
     }
-    const Tensor result = swapped_if(args->batchFirst, layer.of_output);
+    const Tensor result =
+        net.is_packed ? all_rows(layer.of_output) : swapped_if(args->batchFirst, layer.of_output);
     return plan_copy(plan, &result, args->gradInput);
 }

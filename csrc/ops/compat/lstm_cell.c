@@ -7,7 +7,7 @@
 #include "plan/reduce.h"
 #include "plans/compat.h"
 
-enum { GATES, OLD_CELL, CELL, HIDDEN, CELL_GRADIENT };
+enum { GATES, OLD_CELL, CELL, HIDDEN, ACTIVE, OLD_HIDDEN, CELL_GRADIENT };
 enum { CELL_COST = 32 }; /* in cheap elements */
 
 static double logistic(double x)
@@ -20,11 +20,27 @@ static float *floats_of(const Job *job, int operand)
     return (float *)job->operands[operand].data;
 }
 
+/* Clears the gates of an element whose sequence has ended. */
+static bool rests(const Job *job, int64_t row, float *gates)
+{
+    const Tensor *active = &job->operands[ACTIVE];
+    if (tensor_count(active) == 0 || row < *(const int64_t *)active->data)
+        return false;
+    for (int i = 0; i < GATE_COUNT; i++)
+        gates[i * job->operands[CELL].shape.dims[1]] = 0;
+    return true;
+}
+
 static void advance(const Job *job, int64_t begin, int64_t end)
 {
     const int64_t size = job->operands[CELL].shape.dims[1];
     for (int64_t at = begin; at < end; at++) {
         float *gates = floats_of(job, GATES) + at / size * GATE_COUNT * size + at % size;
+        if (rests(job, at / size, gates)) {
+            floats_of(job, CELL)[at] = floats_of(job, OLD_CELL)[at];
+            floats_of(job, HIDDEN)[at] = floats_of(job, OLD_HIDDEN)[at];
+            continue;
+        }
         double open[GATE_COUNT];
         for (int i = 0; i < GATE_COUNT; i++) {
             const double sum = gates[i * size];
@@ -43,6 +59,10 @@ static void retreat(const Job *job, int64_t begin, int64_t end)
     const int64_t size = job->operands[CELL].shape.dims[1];
     for (int64_t at = begin; at < end; at++) {
         float *gates = floats_of(job, GATES) + at / size * GATE_COUNT * size + at % size;
+        if (rests(job, at / size, gates)) {
+            floats_of(job, OLD_HIDDEN)[at] += floats_of(job, HIDDEN)[at];
+            continue;
+        }
         const double input = gates[INPUT_GATE * size];
         const double forget = gates[FORGET_GATE * size];
         const double candidate = gates[CANDIDATE * size];
@@ -72,17 +92,21 @@ static void run_retreat(const Job *job)
 
 aclnnStatus plan_cell_step(Plan *plan, const CellStep *step)
 {
-    return plan_step(plan,
-                     &(StepSpec){run_advance, USES(UPDATES(&step->gates), READS(&step->old_cell),
-                                                   WRITES(&step->cell), WRITES(&step->hidden))});
+    return plan_step(
+        plan, &(StepSpec){run_advance,
+                          USES(UPDATES(&step->gates), READS(&step->old_cell), WRITES(&step->cell),
+                               WRITES(&step->hidden), READS(step->is_packed ? &step->active : NULL),
+                               READS(step->is_packed ? &step->old_hidden : NULL))});
 }
 
 aclnnStatus plan_cell_step_backward(Plan *plan, const CellStep *step, const Tensor *cell_gradient)
 {
-    return plan_step(plan,
-                     &(StepSpec){run_retreat, USES(UPDATES(&step->gates), READS(&step->old_cell),
-                                                   READS(&step->cell), READS(&step->hidden),
-                                                   UPDATES(cell_gradient))});
+    return plan_step(
+        plan, &(StepSpec){run_retreat,
+                          USES(UPDATES(&step->gates), READS(&step->old_cell), READS(&step->cell),
+                               READS(&step->hidden), READS(step->is_packed ? &step->active : NULL),
+                               UPDATES(step->is_packed ? &step->old_hidden : NULL),
+                               UPDATES(cell_gradient))});
 }
 
 MAP_LOOP(add_four, 4, VECTOR, double, double, a + b + c + d)
@@ -107,6 +131,7 @@ aclnnStatus check_like(const Tensor *tensor, const Shape *shape, const Tensor *m
 /* Leaves `cell` and `hidden` as fresh scratch. */
 static aclnnStatus plan_lone_step(Plan *plan, const Tensor *gates, const Tensor *cx, CellStep *step)
 {
+    step->is_packed = false;
     TRY(check_rank(cx, 2, 2));
     TRY(check_like(gates, &(Shape){2, {cx->shape.dims[0], GATE_COUNT * cx->shape.dims[1]}}, cx));
     TRY(plan_dense(plan, cx, ACL_FLOAT, &step->old_cell));

@@ -12,11 +12,15 @@ typedef struct {
     Tensor old_cell;
     Tensor cell;
     Tensor hidden;
+    /* Only in a packed batch: the rows past this INT64 count pass their states on unchanged. */
+    bool is_packed;
+    Tensor active;
+    Tensor old_hidden;
 } CellStep;
 
 /* Activates the gates where they lie, and writes `cell` and `hidden`. */
 aclnnStatus plan_cell_step(Plan *plan, const CellStep *step);
-/* Here `hidden` is a gradient. The activated gates become the gradient of their inputs, and
+/* Here both hiddens are gradients. The activated gates become the gradient of their inputs, and
  * `cell_gradient` becomes that of the old cell. */
 aclnnStatus plan_cell_step_backward(Plan *plan, const CellStep *step, const Tensor *cell_gradient);
 
