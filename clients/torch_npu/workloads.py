@@ -162,13 +162,15 @@ def layers(device: str) -> Results:
     x = samples(4, 6, 8)[0].to(device)
     sequence, _ = model(x)
     pooled = nn.functional.adaptive_max_pool2d(sequence, (3, 5))
-    torch.autograd.backward(pooled.square().sum())
+    divergence = nn.functional.kl_div(x[:, :3, :5], pooled, reduction="sum", log_target=True)
+    torch.autograd.backward(divergence)
     u, sigma, vh = torch.linalg.svd(x, full_matrices=False)
     return {
         "sequence": sequence,
         "distances": torch.cdist(x[0], x[1:]),
         "singular values": sigma,
         "rebuilt": u * sigma[:, None] @ vh,
+        "angles": x.angle(),
         "powers": torch.logspace(0, 2, 5, device=device),
         **_gradients(model),
     }

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Refused, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    family,
+    reference,
+)
 
 
 @family(lead="currentScale")
@@ -81,3 +90,38 @@ def log_space(start: Any, end: Any, steps: int, base: float) -> Array:
     if np.iscomplexobj(start) or np.iscomplexobj(end):
         raise Refused("dtype-unsupported")
     return np.logspace(float(start), float(end), steps, base=base)
+
+
+@family
+def angle_cases(g: Gen) -> Samples:
+    for shape in g.shapes():
+        yield g.call(g.tensor(shape))
+    yield g.call(g.specials()).always()
+
+
+@reference
+def angle(x: Array, *, call: CallFacts) -> Result:
+    angles = np.angle(x if np.iscomplexobj(x) else x + 0.0)  # a real -0 counts as 0
+    return Result(angles, dtype=call.dtype if x.dtype.kind == "f" else "f32")
+
+
+@family(lead="target")
+def kl_div_target_backward_cases(g: Gen) -> Samples:
+    for shape, reduction in itertools.product(g.shapes(), range(3)):
+        grad, target = g.tensor(() if reduction else shape), g.random.choice((shape, shape[1:]))
+        yield g.call(grad, g.tensor(shape), g.tensor(target, 0.01, 1), reduction, False)
+        yield g.call(grad, g.tensor(shape), g.tensor(target), reduction, True)
+    pair, three = g.tensor((2,)), g.tensor((3,))
+    yield g.call(pair, pair, g.values([0.0, 0.5], g.dtype), 0, False).always()
+    yield g.call(pair, pair, pair, 3, True).refused("attribute-range")
+    yield g.call(pair, three, pair, 0, True).refused("broadcast")
+    yield g.call(three, pair, pair, 0, True).refused("broadcast")
+
+
+@reference(torch=True)
+def kl_div_target_backward(grad: Any, x: Any, target: Any, reduction: int, has_logs: bool) -> Any:
+    import torch
+
+    loss = torch.kl_div(x, target.requires_grad_(), reduction, log_target=has_logs)
+    slopes = torch.autograd.grad(loss, target, grad)[0]
+    return slopes if has_logs else slopes.masked_fill(target == 0, 0)

@@ -3,6 +3,7 @@ from harness import counterpart
 
 from aclnn_py import ops
 
+counterpart("angle", lambda x: ops.angle_v2(x))
 counterpart("cdist", lambda x1, x2, p, _mode: ops.cdist(x1, x2, p))
 counterpart("linalg.svdvals", lambda x: ops.svd(x, False, False)[0])
 
