@@ -115,7 +115,7 @@ def kl_div_target_backward_cases(g: Gen) -> Samples:
     yield g.call(pair, pair, g.values([0.0, 0.5], g.dtype), 0, False).always()
     yield g.call(pair, pair, pair, 3, True).refused("attribute-range")
     yield g.call(pair, three, pair, 0, True).refused("broadcast")
-    yield g.call(three, pair, pair, 0, True).refused("broadcast")
+    yield g.call(three, pair, pair, 0, True, gradTarget=(2,)).refused("broadcast")
 
 
 @reference(torch=True)
