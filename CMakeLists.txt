@@ -62,6 +62,11 @@ endfunction()
 add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks compat)
 add_shim_library(nnopbase ${generated}/private/api_base.c base)
 add_shim_library(opapi "${planners}" engine plan ops)
+# A small call is mostly tiny functions of the runtime. Clang would need a linker of its own.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT ACLNN_SANITIZE)
+  set_property(TARGET ascendcl PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  target_compile_options(ascendcl PRIVATE -fno-semantic-interposition)
+endif()
 target_link_libraries(nnopbase PUBLIC ascendcl)
 target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
 # Where engine/blas.c finds OpenBLAS if both packages are in one site directory.

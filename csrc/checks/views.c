@@ -55,6 +55,17 @@ static bool clashes(Interval *span, void *context)
     return shim_footprints_overlap(&written, &used) == OVERLAP_YES;
 }
 
+static const Binding *find_clash(Interval *outputs, Binding *binding)
+{
+    const Interval *used = &binding->span;
+    const bool is_single = outputs && !outputs->child[0] && !outputs->child[1]; /* as most are */
+    if (is_single &&
+        (outputs == used || used->end <= outputs->begin || outputs->end <= used->begin))
+        return NULL;
+    Interval *span = shim_interval_find(outputs, used->begin, used->end, clashes, binding);
+    return span ? CONTAINER_OF(span, Binding, span) : NULL;
+}
+
 static void judge_workspace(const Task *task, const Binding *binding)
 {
     const Access *workspace = task->workspace;
@@ -82,9 +93,7 @@ void views_judge(const Task *task)
         judge_alone(task, binding);
         if (task->workspace)
             judge_workspace(task, binding);
-        Interval *span =
-            shim_interval_find(outputs, binding->span.begin, binding->span.end, clashes, binding);
-        const Binding *output = span ? CONTAINER_OF(span, Binding, span) : NULL;
+        const Binding *output = find_clash(outputs, binding);
         if (output)
             report(RULE_OUTPUT_OVERLAP, task, output,
                    "%s is written and shares memory with %s, %s.", output->view.name,

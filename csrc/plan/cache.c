@@ -9,6 +9,7 @@ typedef struct {
     KeptPlan kept;
     const uint64_t *words; /* in the plan's memory */
     int length;
+    uint64_t candidate; /* the hash of the latest call that found no plan here */
 } Slot;
 
 static Slot slots[1 << SLOT_BITS];
@@ -174,13 +175,18 @@ aclnnStatus plan_cache_keep(const PlanKey *key, KeptPlan kept)
 {
     if (key->length == 0 || plan_size(kept.plan) > LARGEST_KEPT_PLAN)
         return ACLNN_SUCCESS;
+    /* Keeping a plan costs about as much as making it, so a call must come twice first. */
+    Slot *slot = slot_of(key);
+    if (slot->candidate != key->hash) {
+        slot->candidate = key->hash;
+        return ACLNN_SUCCESS;
+    }
     const size_t size = (size_t)key->length * sizeof(uint64_t);
     uint64_t *words = plan_alloc(kept.plan, size);
     if (!words)
         return OUT_OF_MEMORY;
-    Slot *slot = slot_of(key);
     empty_slot(slot);
-    *slot = (Slot){kept, memcpy(words, key->words, size), key->length};
+    *slot = (Slot){kept, memcpy(words, key->words, size), key->length, key->hash};
     kept.plan->executor.references++;
     if (kept_count++ == 0)
         shim_cache_register(empty_cache);

@@ -29,7 +29,7 @@ typedef struct {
 void plan_key_read(PlanKey *key, const OperatorSpec *spec, const Argument *given);
 /* A plan that nothing else is using, or null. It is good until the next plan is kept. */
 const KeptPlan *plan_cache_find(const PlanKey *key);
-/* The cache takes a reference of its own. Fails only for want of memory. */
+/* If the plan is worth keeping, the cache takes a reference. Fails only for want of memory. */
 aclnnStatus plan_cache_keep(const PlanKey *key, KeptPlan kept);
 
 /* The bytes that a plan holds. */

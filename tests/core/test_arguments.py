@@ -7,6 +7,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -55,8 +56,8 @@ def test_one_call_agrees_with_two_phases(op):
 
     with acl.configure(checks="off"):
         expected = outcome_of(lambda: wrapper.plan(*given(acl.tensor)).run())
-        assert outcome_of(lambda: wrapper(*given(np.asarray))) == expected
-        assert outcome_of(lambda: wrapper(*given(acl.tensor))) == expected
+        for convert in (acl.tensor, np.asarray, acl.tensor):  # the later ones find a kept plan
+            assert outcome_of(partial(wrapper, *given(convert))) == expected
 
 
 @pytest.fixture(params=["one call", "two phases"])

@@ -1,4 +1,4 @@
-"""Phase 1 keeps recent plans. No call may show any trace of an earlier one."""
+"""Phase 1 keeps the plan of a call that comes twice. No call may show any trace of an earlier one."""
 
 import json
 
@@ -15,7 +15,7 @@ def test_calls_that_differ_in_one_detail_get_their_own_results():
     square = memory[:16].reshape(4, 4)
     views = [square, square.T, square[::-1], square[:, :2]]
     views += [memory[16:].reshape(4, 4), memory.reshape(4, 8)[:, ::2], square.view(np.float32)]
-    for _ in range(2):
+    for _ in range(3):
         for x in views:
             for dim in (0, 1):
                 assert np.array_equal(ops.flip(x, [dim]), np.flip(x, dim))
@@ -38,7 +38,8 @@ def test_two_executors_of_one_call_keep_their_own_addresses(schedule):
 
 def test_being_repeatable_is_not_inherited():
     x = acl.tensor(np.float32([1]))
-    ops.inplace_adds.plan(x, 1).make_repeatable().close()
+    for _ in range(3):
+        ops.inplace_adds.plan(x, 1).make_repeatable().close()
     plan = ops.inplace_adds.plan(x, 1)
     plan.run()
     with acl.configure(checks="off"), refused("executor-stale", phase=2):
@@ -47,22 +48,22 @@ def test_being_repeatable_is_not_inherited():
 
 def test_a_change_of_settings_applies_to_a_call_made_before():
     x = np.ones(2, bfloat16)
-    ops.abs(x)
+    ops.abs(x), ops.abs(x)
     with acl.configure(soc="310P"), refused("dtype-unsupported"):
         ops.abs(x)
-    assert ops.abs.plan(x).workspace_size == 0
+    assert [ops.abs.plan(x).workspace_size for _ in range(2)] == [0, 0]
     with acl.configure(checks="strict"):
         assert ops.abs.plan(x).workspace_size > 0
 
 
 def test_a_quirk_and_an_instruction_set_apply_to_a_call_made_before():
     x = np.float16([np.inf])
-    for _ in range(2):
+    for _ in range(3):
         assert ops.log_add_exp(x, x) == np.inf
         with acl.configure(quirks="logaddexp-same-sign-inf"):
             assert np.isnan(ops.log_add_exp(x, x))
     values = np.linspace(-9, 9, 1001, dtype=np.float32)  # last bits differ without FMA
-    ops.cosh(values)
+    ops.cosh(values), ops.cosh(values)
     with acl.configure(isa="baseline"):
         assert ops.cosh(values).tobytes() == ops.cosh(values[None]).tobytes()
 
@@ -93,7 +94,7 @@ def test_each_repeat_is_traced_checked_and_counted_for_faults(tmp_path):
 
 def test_more_calls_than_are_kept_and_calls_too_large_to_keep():
     values = np.arange(1200, dtype=np.float32)
-    for count in [*range(1200), *range(1200)]:
+    for count in [*np.repeat(range(1200), 2), *range(1200)]:
         assert np.array_equal(ops.neg(values[:count]), -values[:count])
-    for count in [*range(36, 48), *range(36, 48), 300]:
+    for count in np.repeat([*range(12, 48), 300], 3):
         assert np.array_equal(ops.cat(list(values[:count, None]), 0), values[:count])
