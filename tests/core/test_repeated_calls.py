@@ -1,4 +1,4 @@
-"""Phase 1 keeps the plan of a call that comes twice. No call may show any trace of an earlier one."""
+"""Phase 1 keeps the plan of a call that comes twice. No call may show a trace of another."""
 
 import json
 
