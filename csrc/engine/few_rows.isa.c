@@ -50,9 +50,10 @@ ALWAYS_INLINE void add_dot_terms(Floats (*sums)[STREAMS], const char *const *x,
     }
 }
 
-/* `rows` by `columns` dot products, over the whole vectors of b's dense columns. */
+/* `rows` by `columns` dot products, over the whole vectors of b's dense columns, `gap` apart. */
 ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_t row,
-                            int64_t column, int rows, int columns, aclDataType dtype)
+                            int64_t column, int64_t gap, int64_t lead, int rows, int columns,
+                            aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const Matrix lines = matrix_transposed(p->b);
@@ -60,7 +61,7 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
     const char *w[STREAMS];
     Floats sums[GROUP][STREAMS];
     for (int j = 0; j < columns; j++)
-        w[j] = row_or_last(&lines, column + j, size);
+        w[j] = row_or_last(&lines, column + j * gap, size);
     for (int i = 0; i < rows; i++) {
         x[i] = row_or_last(&p->a, row + i, sizeof(float));
         for (int j = 0; j < columns; j++)
@@ -69,7 +70,7 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
     const int turn = rows == 1 || WIDTH > 4 ? LINE / size : WIDTH;
     int64_t k = 0;
     for (; k + turn <= lines.columns; k += turn) {
-        fetch_ahead(w, columns, (k + columns * lines.row_step) * size);
+        fetch_ahead(w, columns, k * size + lead);
         for (int at = 0; at < turn; at += WIDTH)
             add_dot_terms(sums, x, w, k + at, rows, columns, dtype);
     }
@@ -78,26 +79,27 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
         add_dot_terms(sums, x, w, k, rows, columns, dtype);
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < columns; j++)
-            totals[i][column + j] = floats_total(sums[i][j]);
+            totals[i][column + j * gap] = floats_total(sums[i][j]);
 }
 
-/* Adds `streams` dense rows of b from `k` on, weighted by a, to the whole vectors of the sums. */
+/* Adds `streams` dense rows of b from `k` on, `gap` apart and weighted by a, to the whole vectors
+ * of the sums. */
 ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int64_t k,
-                            int rows, int streams, aclDataType dtype)
+                            int64_t gap, int64_t lead, int rows, int streams, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const int64_t step = p->b.row_step;
     const int64_t length = p->b.columns;
     const char *w[STREAMS];
     for (int s = 0; s < streams; s++)
-        w[s] = p->b.data + (k + s) * step * size;
+        w[s] = p->b.data + (k + s * gap) * step * size;
     float x[GROUP][STREAMS];
     for (int i = 0; i < rows; i++)
         for (int s = 0; s < streams; s++)
-            x[i][s] = float_at(row_or_last(&p->a, row + i, sizeof(float)), k + s, ACL_FLOAT);
+            x[i][s] = float_at(row_or_last(&p->a, row + i, sizeof(float)), k + s * gap, ACL_FLOAT);
     for (int64_t j = 0; j + WIDTH <= length; j += WIDTH) {
         if (j * size % LINE == 0)
-            fetch_ahead(w, streams, (j + step * 2 * streams) * size);
+            fetch_ahead(w, streams, j * size + lead);
         Floats partial[GROUP] = {0};
         for (int s = 0; s < streams; s++) {
             const Floats weights = floats_at(w[s], j, dtype);
@@ -112,20 +114,24 @@ ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t 
 ALWAYS_INLINE void sum_vectors(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int rows,
                                aclDataType dtype)
 {
+    const int size = dtype == ACL_FLOAT ? 4 : 2;
     if (is_read_by_columns(p->b)) {
         const int columns = rows == 1 ? STREAMS : 2;
-        for (int64_t column = 0; column < p->b.columns; column += columns)
-            dot_tile(p, sums, row, column, rows, columns, dtype);
+        const int64_t gap = ceil_div(p->b.columns, columns);
+        const int64_t lead = stream_lead(p->b.rows * size, p->b.column_step * size);
+        for (int64_t column = 0; column < gap; column++)
+            dot_tile(p, sums, row, column, gap, lead, rows, columns, dtype);
         return;
     }
     for (int i = 0; i < rows; i++)
         memset(sums[i], 0, (size_t)p->b.columns * sizeof(float));
-    int64_t k = 0;
-    for (; k + STREAMS <= p->b.rows; k += STREAMS)
-        add_rows(p, sums, row, k, rows, STREAMS, dtype);
+    const int64_t gap = p->b.rows / STREAMS;
+    const int64_t lead = stream_lead(p->b.columns * size, p->b.row_step * size);
+    for (int64_t k = 0; k < gap; k++)
+        add_rows(p, sums, row, k, gap, lead, rows, STREAMS, dtype);
 #pragma GCC unroll 1
-    for (; k < p->b.rows; k++)
-        add_rows(p, sums, row, k, rows, 1, dtype);
+    for (int64_t k = gap * STREAMS; k < p->b.rows; k++)
+        add_rows(p, sums, row, k, 0, lead, rows, 1, dtype);
 }
 
 typedef void Summer(const FloatProduct *p, float (*sums)[SPAN], int64_t row);

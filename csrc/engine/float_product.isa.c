@@ -55,7 +55,7 @@ typedef struct {
     int64_t addend_step;
     float alpha;
     float beta;
-    Lookahead next_strip;
+    Lookahead next_rows;
     Lookahead next_block;
 } Part;
 
@@ -88,7 +88,7 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
     int64_t k = 0;
     for (; k + TURN <= depth; k += TURN) {
         fetch_line(&part->next_block);
-        fetch_line(&part->next_strip);
+        fetch_line(&part->next_rows);
 #pragma GCC unroll 8
         for (int64_t step = 0; step < TURN; step++)
             add_terms(sums, a, gathers ? depth_at[k + step] : k + step,
@@ -197,7 +197,7 @@ static void find_strip(Part *part, const FloatProduct *block, int64_t row, int64
 }
 
 /* b is one block, and `next` is the one after it. */
-static void multiply_block(const FloatProduct *block, Matrix next)
+static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wanted)
 {
     _Alignas(LINE) float copy[(WIDTH > (int)STRIP ? WIDTH : STRIP) * PACKED_DEPTH];
     const Matrix c = block->c;
@@ -205,6 +205,7 @@ static void multiply_block(const FloatProduct *block, Matrix next)
                  .depth = block->b.rows,
                  .alpha = block->alpha,
                  .beta = block->beta,
+                 .next_rows = *wanted,
                  .next_block = look_ahead(next)};
     pack(block->room, block->b);
     for (int64_t row = 0, rows = 0; row < c.rows; row += rows) {
@@ -212,7 +213,7 @@ static void multiply_block(const FloatProduct *block, Matrix next)
         rows = left > STRIP && left <= 2 * SHORT_STRIP ? SHORT_STRIP : min_i64(left, STRIP);
         find_strip(&part, block, row, rows, copy);
         if (!block->row_at && left > rows && block->a.column_step == 1)
-            part.next_strip = look_ahead(matrix_rows(block->a, row + rows, STRIP));
+            part.next_rows = look_ahead(matrix_rows(block->a, row + rows, STRIP));
         for (int64_t column = 0; column < c.columns; column += PANEL) {
             const int64_t columns = min_i64(c.columns - column, PANEL);
             part.panel = block->room + column * part.depth;
@@ -226,6 +227,7 @@ static void multiply_block(const FloatProduct *block, Matrix next)
                 run_partial(&part, rows, columns);
         }
     }
+    *wanted = part.next_rows;
 }
 
 /* Blocks follow each other as b lies, so that the next one is on pages that were just used. */
@@ -256,12 +258,13 @@ static void multiply_packed(const FloatProduct *product)
 {
     const int64_t downs = ceil_div(product->b.rows, PACKED_DEPTH);
     const int64_t acrosses = ceil_div(product->b.columns, PACKED_COLUMNS);
+    Lookahead wanted = look_ahead(product->wanted);
     FloatProduct next = block_at(product, 0, downs, acrosses);
     for (int64_t index = 1; index <= downs * acrosses; index++) {
         const FloatProduct block = next;
         next = index < downs * acrosses ? block_at(product, index, downs, acrosses)
                                         : (FloatProduct){0};
-        multiply_block(&block, next.b);
+        multiply_block(&block, next.b, &wanted);
     }
 }
 

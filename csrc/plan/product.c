@@ -148,7 +148,7 @@ static void choose_blocks(Program *program, const Tensor *operands)
         program->rows = out.rows;
         program->depth = part_size(b.rows, is_by_columns ? 4096 : 512);
         program->columns =
-            part_size(out.columns, is_by_columns ? max_i64(64, PARALLEL_GRAIN / b.rows)
+            part_size(out.columns, is_by_columns ? streamed_lines(out.columns, b.rows)
                                                  : min_i64(max_i64(512, out.columns / 2), 2048));
         return;
     }

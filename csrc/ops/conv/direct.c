@@ -3,6 +3,7 @@
  * So the images may have any layout. */
 #include "engine/cursor.h"
 #include "engine/float_product.h"
+#include "engine/stream.h"
 #include "ops/conv/cut.h"
 #include "ops/conv/depthwise.h"
 #include "ops/conv/tiles.h"
@@ -25,6 +26,8 @@ typedef struct {
     int64_t groups; /* 1 if depthwise */
     Cut channels[2];
     bool is_depthwise;
+    bool is_planar; /* the wide side has its channels apart */
+    bool streams;
     int64_t room_at[ROOM_COUNT]; /* in floats */
     Conversion round;
     const FloatKernels *floats;
@@ -77,21 +80,30 @@ static void find_taps(const Unit *unit)
     fill_grid(room(unit, DEPTH_AT), counts, steps, AXES);
 }
 
+/* Neighbours read neighbouring memory. */
 static void move_to(Unit *unit, int64_t index)
+{
+    const Program *program = unit->program;
+    const Cut narrow = program->channels[NARROW];
+    const int64_t per_image = program->box_count / program->boxes[0].count;
+    const int64_t inner = program->is_depthwise && program->is_planar ? per_image : 1;
+    unit->narrow = block_of(narrow, index / inner % narrow.count);
+    index = index / inner / narrow.count * inner + index % inner;
+    for (int axis = LAST; axis >= 0; index /= program->boxes[axis--].count)
+        unit->box[axis] = block_of(program->boxes[axis], index % program->boxes[axis].count);
+    unit->group = index;
+}
+
+static void find_positions(Unit *unit)
 {
     const Program *program = unit->program;
     int64_t counts[AXES];
     int64_t steps[AXES];
-    const Cut narrow = program->channels[NARROW];
-    unit->narrow = block_of(narrow, index % narrow.count);
-    index /= narrow.count;
-    for (int axis = LAST; axis >= 0; index /= program->boxes[axis--].count) {
-        unit->box[axis] = block_of(program->boxes[axis], index % program->boxes[axis].count);
+    for (int axis = 0; axis < AXES; axis++) {
         counts[axis] = length_of(unit->box[axis]);
         steps[axis] =
             program->axes[axis].stride * program->patch_steps[axis] * program->channels[WIDE].size;
     }
-    unit->group = index;
     unit->positions = fill_grid(room(unit, ROW_AT), counts, steps, AXES);
 }
 
@@ -128,6 +140,34 @@ static void read_patch(const Unit *unit, Range channels)
                length_of(channels));
 }
 
+/* The first rows that a unit reads for a block of channels, as runs of memory: for fetching only.
+ */
+static Matrix rows_read(const Unit *unit, Range channels)
+{
+    const Program *program = unit->program;
+    Tensor part = unit->operands[WIDE];
+    for (int axis = 0; axis < AXES; axis++) {
+        const WindowAxis *own = &program->axes[axis];
+        const int64_t start = unit->box[axis].begin * own->stride - own->padding;
+        const int64_t end = min_i64(start + covered(own, length_of(unit->box[axis])), own->input);
+        if (end <= max_i64(start, 0))
+            return (Matrix){0};
+        tensor_slice(&part, axis, max_i64(start, 0), end - max_i64(start, 0), 1);
+    }
+    tensor_slice(&part, AXES, unit->group * program->channels[WIDE].extent + channels.begin,
+                 length_of(channels), 1);
+    if (program->is_planar)
+        tensor_move_axis(&part, AXES, 0);
+    Walk walk;
+    walk_start(&walk, &part, 0);
+    return (Matrix){walk.at,
+                    part.dtype,
+                    walk.rank > 1 ? walk.dims[1] : 1,
+                    walk_dense_run(&walk),
+                    walk.rank > 1 ? walk.steps[1] / walk.size : 0,
+                    1};
+}
+
 static int64_t first_narrow(const Unit *unit)
 {
     return unit->group * unit->program->channels[NARROW].extent + unit->narrow.begin;
@@ -149,19 +189,21 @@ static const float *bias_of(const Unit *unit)
     return tensor_count(bias) > 0 ? (const float *)bias->data + first_narrow(unit) : NULL;
 }
 
-static void sum_products(const Unit *unit, Matrix sums)
+static void sum_products(const Unit *unit, const Unit *next, Matrix sums)
 {
     const Program *program = unit->program;
     const float *bias = bias_of(unit);
     for (int64_t block = 0; block < program->channels[WIDE].count; block++) {
         const Range wide = block_of(program->channels[WIDE], block);
         const int64_t depth = length_of(wide) * program->taps;
+        const int64_t later = (block + 1) % program->channels[WIDE].count;
         read_patch(unit, wide);
         program->floats->multiply(&(FloatProduct){
             sums, matrix_dense(room(unit, PATCH), ACL_FLOAT, sums.rows, depth),
             matrix_rows(filters_of(unit), wide.begin * program->taps, depth), 1, bias || block > 0,
             room(unit, PACKED), .addend = block == 0 ? bias : NULL, .addend_step = 0,
-            .row_at = room(unit, ROW_AT), .depth_at = room(unit, DEPTH_AT)});
+            .row_at = room(unit, ROW_AT), .depth_at = room(unit, DEPTH_AT),
+            .wanted = rows_read(later ? unit : next, block_of(program->channels[WIDE], later))});
     }
 }
 
@@ -181,6 +223,24 @@ static void sum_depthwise(const Unit *unit, Matrix sums)
                                              program->taps, sums.columns});
 }
 
+static void write_run(const Program *program, Cursor *cursor, const float *sums, int64_t count)
+{
+    for (int64_t run = 0; count > 0; sums += run, count -= run) {
+        run = min_i64(min_i64(walk_dense_run(&cursor->walk), count), TILE);
+        if (!program->streams || run < BLOCK) {
+            run = program->streams ? min_i64(count, TILE) : count;
+            cursor_write(cursor, sums, sizeof(float), run);
+            continue;
+        }
+        Tile rounded;
+        if (program->round.count > 0)
+            conversion_apply(&program->round, &rounded, sums, run);
+        stream_bytes(walk_take(&cursor->walk, run),
+                     program->round.count > 0 ? (const void *)&rounded : sums,
+                     (size_t)(run * cursor->walk.size));
+    }
+}
+
 static void write_sums(const Unit *unit, Matrix sums)
 {
     const Program *program = unit->program;
@@ -188,16 +248,21 @@ static void write_sums(const Unit *unit, Matrix sums)
     for (int axis = 0; axis < AXES; axis++)
         tensor_slice(&out, axis, unit->box[axis].begin, length_of(unit->box[axis]), 1);
     tensor_slice(&out, AXES, first_narrow(unit), sums.columns, 1);
-    const void *dense = sums.data;
-    if (out.strides[AXES] != 1) {
-        const Matrix turned = matrix_transposed(sums);
-        program->floats->widen(room(unit, TURNED), sums.rows, &turned);
-        dense = room(unit, TURNED);
+    const bool turns = out.strides[AXES] != 1;
+    if (turns)
         tensor_move_axis(&out, AXES, 0);
-    }
     Cursor cursor;
     cursor_start(&cursor, &out, &program->round, 0);
-    cursor_write(&cursor, dense, sizeof(float), sums.rows * sums.columns);
+    if (!turns)
+        write_run(program, &cursor, (const float *)sums.data, sums.rows * sums.columns);
+    float *turned = room(unit, TURNED);
+    const int64_t step = sums.rows + (sums.rows % 128 == 0 ? CHANNEL_SLACK : 0); /* cache sets */
+    for (int64_t channel = 0; turns && channel < sums.columns; channel += CHANNEL_SLACK) {
+        const Matrix planes = matrix_rows(matrix_transposed(sums), channel, CHANNEL_SLACK);
+        program->floats->widen(turned, step, &planes);
+        for (int64_t i = 0; i < planes.rows; i++)
+            write_run(program, &cursor, turned + i * step, sums.rows);
+    }
 }
 
 static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end)
@@ -209,12 +274,20 @@ static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end
     if (program->is_depthwise && program->channels[WIDE].extent % CHANNEL_SLACK != 0)
         memset(room(&unit, PATCH), 0, (size_t)program->room_at[PATCH + 1] * sizeof(float));
     for (int64_t index = begin; index < end; index++) {
+        Unit next = unit;
+        move_to(&next, min_i64(index + 1, end - 1));
         move_to(&unit, index);
+        find_positions(&unit);
         const Matrix sums =
             matrix_dense(room(&unit, SUMS), ACL_FLOAT, unit.positions, length_of(unit.narrow));
-        (program->is_depthwise ? sum_depthwise : sum_products)(&unit, sums);
+        if (program->is_depthwise)
+            sum_depthwise(&unit, sums);
+        else
+            sum_products(&unit, &next, sums);
         write_sums(&unit, sums);
     }
+    if (program->streams)
+        stream_end();
 }
 
 static int64_t unit_count(const Program *program)
@@ -259,7 +332,7 @@ static Cut cut_channels(int64_t extent, int64_t limit)
 /* A large box outweighs its pass over the weights. */
 static bool choose_blocks(Program *program, const Convolution *convolution)
 {
-    enum { MOST_POSITIONS = 512, FEWEST_POSITIONS = 128, WANTED_UNITS = 2, DEPTHWISE_BLOCK = 32 };
+    enum { MOST_POSITIONS = 512, FEWEST_POSITIONS = 128, WANTED_UNITS = 2 };
     const int64_t narrow = convolution->narrow->shape.dims[1] / program->groups;
     const int64_t wide = convolution->wide->shape.dims[1] / program->groups;
     program->channels[NARROW] = cut_channels(narrow, 2 * PACKED_COLUMNS);
@@ -271,8 +344,9 @@ static bool choose_blocks(Program *program, const Convolution *convolution)
             return false;
     }
     const int64_t most = min_i64(MAX_PATCH / program->pixels, 256);
-    program->channels[WIDE] =
-        cut_channels(wide, program->is_depthwise ? min_i64(most, DEPTHWISE_BLOCK) : most);
+    program->channels[WIDE] = cut_channels(
+        wide,
+        program->is_depthwise ? min_i64(most, program->is_planar ? CHANNEL_SLACK : 64) : most);
     if (program->is_depthwise)
         program->channels[NARROW] = program->channels[WIDE];
     return true;
@@ -286,6 +360,7 @@ static bool choose_program(Program *program, const Convolution *convolution)
     const int64_t filters = weight->shape.dims[0] / convolution->groups;
     *program = (Program){.axes = {{images, images, 1, 1, 1, 0}},
                          .taps = WINDOW_PRODUCT(&convolution->window, size),
+                         .is_planar = convolution->wide->strides[1] != 1,
                          .is_depthwise = filters == 1 && weight->shape.dims[1] == 1};
     memcpy(program->axes + 1, convolution->window.axes, sizeof convolution->window.axes);
     program->groups = program->is_depthwise ? 1 : convolution->groups;
@@ -324,7 +399,7 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, Tensor *slots)
     const int64_t depth = program->taps * (program->is_depthwise ? 1 : wide);
     const int64_t counts[] = {[PATCH] = program->pixels * wide,
                               [SUMS] = program->positions * narrow,
-                              [TURNED] = program->positions * narrow,
+                              [TURNED] = (program->positions + CHANNEL_SLACK) * CHANNEL_SLACK,
                               [PACKED] = program->is_depthwise ? (depth + 1) * narrow
                                                                : float_product_room(depth, narrow),
                               [ROW_AT] = program->positions,
@@ -349,6 +424,7 @@ aclnnStatus plan_direct(Plan *plan, const Convolution *convolution)
     Tensor slots;
     choose_program(&program, convolution);
     program.round = conversion_between(ACL_FLOAT, narrow.dtype);
+    program.streams = tensor_count(&narrow) * dtype_size(narrow.dtype) >= STREAMING_SIZE;
     program.floats = ISA_PICK(float_kernels);
     program.depthwise = ISA_PICK(depthwise_kernel);
     TRY(plan_dense(plan, convolution->weight, convolution->weight->dtype, &weight));

@@ -185,19 +185,20 @@ static void multiply(const Job *job)
 /* With few rows the time is that of reading the weights, so a panel is long and fits a cache. */
 static void choose_blocks(Blocking *blocking, const Tensor *bytes, const Shape *y, int64_t depth)
 {
-    enum { CACHED = 1 << 14 }; /* weights of a panel */
+    enum { CACHED = 1 << 14 }; /* restored weights of a panel */
     const int64_t rows = y->dims[0];
     const bool streams = rows <= FEW_ROWS && blocking->lines_are_columns;
     blocking->is_fused =
         streams && rows <= MAX_FUSED_ROWS && bytes->strides[0] == 1 && depth % CODE_RUN == 0;
     blocking->block_rows = min_i64(rows, MAX_ROWS);
-    blocking->block_columns = min_i64(y->dims[1], streams ? 128 : 256);
+    blocking->block_columns =
+        min_i64(streams ? streamed_lines(y->dims[1], depth) : y->dims[1], streams ? 2048 : 256);
     blocking->panel_depth = min_i64(depth, streams            ? MAX_DEPTH
                                            : rows <= FEW_ROWS ? CODE_RUN
                                                               : PACKED_DEPTH);
     const int64_t lines = CACHED / max_i64(blocking->panel_depth, 1);
     blocking->panel_columns = blocking->block_columns;
-    if (streams)
+    if (streams && !blocking->is_fused)
         blocking->panel_columns =
             min_i64((int64_t)round_up((size_t)lines, 4), blocking->block_columns);
 }

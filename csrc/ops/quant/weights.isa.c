@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "engine/float_product.h"
 #include "engine/floats.h"
-#include "engine/isa.h"
 
 enum { AHEAD = 4096 }; /* bytes; the hardware's own prefetching stops at each page */
 enum { STREAMS = 4 };
@@ -13,15 +13,17 @@ typedef uint32_t Words __attribute__((vector_size(sizeof(Floats))));
 
 ALWAYS_INLINE Integers int4_codes(const int8_t *bytes)
 {
-    uint32_t words[2] = {0};
-    memcpy(words, bytes, WIDTH / 2);
-    Words spread;
+    static const uint32_t to_top[] = {28, 24, 20, 16, 12, 8, 4, 0, 28, 24, 20, 16, 12, 8, 4, 0};
     Words shifts;
-    for (int i = 0; i < WIDTH; i++) {
-        spread[i] = words[i / 8];
-        shifts[i] = 28U - 4U * ((unsigned)i % 8);
-    }
-    return (Integers)(spread << shifts) >> 28; /* to the top, and down with the sign */
+    memcpy(&shifts, to_top, sizeof shifts);
+    uint32_t word = 0;
+    memcpy(&word, bytes, WIDTH == 4 ? 2 : sizeof word);
+    Words words = word + (Words){0};
+#ifdef __AVX512F__
+    memcpy(&word, bytes + sizeof word, sizeof word);
+    words = (Words)_mm512_mask_set1_epi32((__m512i)words, 0xff00, (int)word);
+#endif
+    return (Integers)(words << shifts) >> 28; /* it comes down with its sign */
 }
 
 /* Compilers widen bytes in several steps, through memory. */
@@ -103,17 +105,17 @@ static void restore(float *to, const CodeLines *lines)
     }
 }
 
-/* STREAMS lines at once, which share the loads of x. A run is summed first, and then scaled. */
+/* STREAMS lines at once, `gap` apart, which share the loads of x. A run is summed first, and then
+ * scaled. */
 ALWAYS_INLINE void dot_lines(float *totals, const float *x, const CodeLines *lines, int64_t first,
-                             bool is_int4, bool has_offsets)
+                             int64_t gap, bool is_int4, bool has_offsets)
 {
-    const int64_t tile_size = STREAMS * max_i64(lines->line_step, 1);
-    const int64_t ahead = tile_size < AHEAD / 4 ? AHEAD : tile_size * (tile_size < AHEAD ? 2 : 1);
+    const int64_t ahead = stream_lead(lines->length >> is_int4, lines->line_step);
     const int8_t *bytes[STREAMS];
     int64_t own[STREAMS];
     Floats sums[STREAMS];
     for (int s = 0; s < STREAMS; s++) {
-        const int64_t line = min_i64(first + s, lines->count - 1);
+        const int64_t line = min_i64(first + s * gap, lines->count - 1);
         bytes[s] = lines->bytes + line * lines->line_step;
         own[s] = line * lines->factor_step;
         sums[s] = floats_of(0);
@@ -151,18 +153,17 @@ static float dot_by_weights(const float *x, const CodeLines *lines, int64_t line
 
 static void add_dots(float *sums, const float *x, const CodeLines *lines)
 {
-    for (int64_t first = 0; first < lines->count; first += STREAMS) {
+    const int64_t gap = ceil_div(lines->count, STREAMS);
+    for (int64_t first = 0; first < gap; first++) {
         float totals[STREAMS];
         if (lines->offsets)
-            lines->is_int4 ? dot_lines(totals, x, lines, first, true, true)
-                           : dot_lines(totals, x, lines, first, false, true);
+            lines->is_int4 ? dot_lines(totals, x, lines, first, gap, true, true)
+                           : dot_lines(totals, x, lines, first, gap, false, true);
         else
-            lines->is_int4 ? dot_lines(totals, x, lines, first, true, false)
-                           : dot_lines(totals, x, lines, first, false, false);
-        for (int64_t line = first; line < min_i64(first + STREAMS, lines->count); line++) {
-            const float total = totals[line - first];
-            sums[line] += isfinite(total) ? total : dot_by_weights(x, lines, line);
-        }
+            lines->is_int4 ? dot_lines(totals, x, lines, first, gap, true, false)
+                           : dot_lines(totals, x, lines, first, gap, false, false);
+        for (int64_t s = 0, line = first; line < lines->count; s++, line += gap)
+            sums[line] += isfinite(totals[s]) ? totals[s] : dot_by_weights(x, lines, line);
     }
 }
 
