@@ -1,21 +1,14 @@
 /* Products of a few rows with a large matrix, whose time is that of reading the matrix once. */
 #include "engine/float_product.h"
 #include "engine/floats.h"
+#include "engine/lookahead.h"
 
-enum { STREAMS = 4, GROUP = 4, SPAN = 2048, LINE = 64 };
+enum { STREAMS = 4, GROUP = 4, SPAN = 2048 };
 
 /* A group that reaches past the last row repeats it, and its sums are dropped. */
 ALWAYS_INLINE const char *row_or_last(const Matrix *m, int64_t row, int size)
 {
     return m->data + min_i64(row, m->rows - 1) * m->row_step * size;
-}
-
-/* Asks for what a later tile will read. The address may lie past the matrix. */
-ALWAYS_INLINE void fetch_ahead(const char *const *streams, int count, int64_t ahead)
-{
-    for (int s = 0; s < count; s++)
-        __builtin_prefetch(
-            (const void *)((intptr_t)streams[s] + ahead)); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* The terms of one sum from `first` on, which fill no vector. */
@@ -52,30 +45,24 @@ ALWAYS_INLINE void add_dot_terms(Floats (*sums)[STREAMS], const char *const *x,
 
 /* `rows` by `columns` dot products, over the whole vectors of b's dense columns, `gap` apart. */
 ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_t row,
-                            int64_t column, int64_t gap, int64_t lead, int rows, int columns,
-                            aclDataType dtype)
+                            int64_t column, int64_t gap, int rows, int columns, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const Matrix lines = matrix_transposed(p->b);
     const char *x[GROUP];
     const char *w[STREAMS];
     Floats sums[GROUP][STREAMS];
-    for (int j = 0; j < columns; j++)
+    for (int j = 0; j < columns; j++) {
         w[j] = row_or_last(&lines, column + j * gap, size);
+        fetch_later_run(w[j], lines.columns * size, lines.row_step * size);
+    }
     for (int i = 0; i < rows; i++) {
         x[i] = row_or_last(&p->a, row + i, sizeof(float));
         for (int j = 0; j < columns; j++)
             sums[i][j] = floats_of(0);
     }
-    const int turn = rows == 1 || WIDTH > 4 ? LINE / size : WIDTH;
-    int64_t k = 0;
-    for (; k + turn <= lines.columns; k += turn) {
-        fetch_ahead(w, columns, k * size + lead);
-        for (int at = 0; at < turn; at += WIDTH)
-            add_dot_terms(sums, x, w, k + at, rows, columns, dtype);
-    }
-#pragma GCC unroll 1
-    for (; k + WIDTH <= lines.columns; k += WIDTH)
+#pragma GCC unroll 2
+    for (int64_t k = 0; k + WIDTH <= lines.columns; k += WIDTH)
         add_dot_terms(sums, x, w, k, rows, columns, dtype);
     for (int i = 0; i < rows; i++)
         for (int j = 0; j < columns; j++)
@@ -85,21 +72,21 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
 /* Adds `streams` dense rows of b from `k` on, `gap` apart and weighted by a, to the whole vectors
  * of the sums. */
 ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int64_t k,
-                            int64_t gap, int64_t lead, int rows, int streams, aclDataType dtype)
+                            int64_t gap, int rows, int streams, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const int64_t step = p->b.row_step;
     const int64_t length = p->b.columns;
     const char *w[STREAMS];
-    for (int s = 0; s < streams; s++)
+    for (int s = 0; s < streams; s++) {
         w[s] = p->b.data + (k + s * gap) * step * size;
+        fetch_later_run(w[s], length * size, step * size);
+    }
     float x[GROUP][STREAMS];
     for (int i = 0; i < rows; i++)
         for (int s = 0; s < streams; s++)
             x[i][s] = float_at(row_or_last(&p->a, row + i, sizeof(float)), k + s * gap, ACL_FLOAT);
     for (int64_t j = 0; j + WIDTH <= length; j += WIDTH) {
-        if (j * size % LINE == 0)
-            fetch_ahead(w, streams, j * size + lead);
         Floats partial[GROUP] = {0};
         for (int s = 0; s < streams; s++) {
             const Floats weights = floats_at(w[s], j, dtype);
@@ -114,24 +101,21 @@ ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t 
 ALWAYS_INLINE void sum_vectors(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int rows,
                                aclDataType dtype)
 {
-    const int size = dtype == ACL_FLOAT ? 4 : 2;
     if (is_read_by_columns(p->b)) {
         const int columns = rows == 1 ? STREAMS : 2;
         const int64_t gap = ceil_div(p->b.columns, columns);
-        const int64_t lead = stream_lead(p->b.rows * size, p->b.column_step * size);
         for (int64_t column = 0; column < gap; column++)
-            dot_tile(p, sums, row, column, gap, lead, rows, columns, dtype);
+            dot_tile(p, sums, row, column, gap, rows, columns, dtype);
         return;
     }
     for (int i = 0; i < rows; i++)
         memset(sums[i], 0, (size_t)p->b.columns * sizeof(float));
     const int64_t gap = p->b.rows / STREAMS;
-    const int64_t lead = stream_lead(p->b.columns * size, p->b.row_step * size);
     for (int64_t k = 0; k < gap; k++)
-        add_rows(p, sums, row, k, gap, lead, rows, STREAMS, dtype);
+        add_rows(p, sums, row, k, gap, rows, STREAMS, dtype);
 #pragma GCC unroll 1
     for (int64_t k = gap * STREAMS; k < p->b.rows; k++)
-        add_rows(p, sums, row, k, 0, lead, rows, 1, dtype);
+        add_rows(p, sums, row, k, 0, rows, 1, dtype);
 }
 
 typedef void Summer(const FloatProduct *p, float (*sums)[SPAN], int64_t row);
@@ -153,7 +137,7 @@ static void multiply_group(const FloatProduct *p, int64_t row)
 {
     static Summer *const summers[][2] = {
         {one_float, group_float}, {one_f16, group_f16}, {one_bf16, group_bf16}};
-    _Alignas(LINE) float sums[GROUP][SPAN];
+    _Alignas(CACHE_LINE) float sums[GROUP][SPAN];
     const int64_t rows = min_i64(GROUP, p->c.rows - row);
     const Matrix b = p->b;
     summers[(b.dtype != ACL_FLOAT) + (b.dtype == ACL_BF16)][rows > 1](p, sums, row);

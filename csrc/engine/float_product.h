@@ -34,7 +34,7 @@ ISA_DECLARE(FloatKernels, float_kernels);
 enum {
     FEW_ROWS = 8, /* up to here, packing b costs more than it saves */
     /* The block of b that is packed at a time stays in the second cache. */
-    PACKED_DEPTH = 256,
+    PACKED_DEPTH = 320,
     PACKED_COLUMNS = 128,
 };
 
@@ -53,28 +53,6 @@ static inline bool is_few_rows(Matrix a, Matrix b)
 {
     return a.rows <= FEW_ROWS && a.dtype == ACL_FLOAT && a.column_step == 1 &&
            (b.row_step == 1 || b.column_step == 1);
-}
-
-/* Memory is read fastest as a few long streams, each asked for a little ahead: several times faster
- * than as neighbouring lines in step. This is how far ahead, for lines that lie `step` bytes apart.
- */
-static inline int64_t stream_lead(int64_t line_size, int64_t step)
-{
-    enum { LEAD = 768 };
-    return line_size == step || line_size > 2 * LEAD ? LEAD : ceil_div(LEAD, line_size) * step;
-}
-
-/* How many of `count` lines make a piece of work: enough for long streams, in a number of pieces
- * that threads can share evenly. */
-static inline int64_t streamed_lines(int64_t count, int64_t length)
-{
-    enum { SHORTEST = 1 << 16, LONGEST = 1 << 18, FEWEST_LINES = 32 };
-    int64_t lines = count;
-    for (int halvings = 0; lines >= 2 * FEWEST_LINES &&
-                           lines > (halvings < 2 ? SHORTEST : LONGEST) / max_i64(length, 1);
-         halvings++)
-        lines = ceil_div(lines, 2);
-    return lines;
 }
 
 /* For a factor b of up to these extents. It is a whole number of cache lines. */

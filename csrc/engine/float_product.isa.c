@@ -3,45 +3,15 @@
 #include "engine/float_product.h"
 
 #include "engine/floats.h"
+#include "engine/lookahead.h"
 
 #if defined(__AVX512F__) || defined(__aarch64__) /* they have 32 registers */
 #define VECTORS 4
 #else
 #define VECTORS 2
 #endif
-enum { STRIP = 6, SHORT_STRIP = 4, PANEL = VECTORS * WIDTH, LINE = 64 };
+enum { STRIP = 6, SHORT_STRIP = 4, PANEL = VECTORS * WIDTH };
 enum { TURN = 8 }; /* terms from one request for memory to the next */
-
-/* Asks for a matrix that is needed next, a cache line at a time. The hardware would not, since the
- * runs are short; and asking for many lines at once stalls the sums. */
-typedef struct {
-    const char *run;
-    int64_t runs;
-    int64_t run_size; /* these three are in bytes */
-    int64_t step;
-    int64_t at;
-} Lookahead;
-
-static Lookahead look_ahead(Matrix m)
-{
-    if (m.column_step != 1)
-        m = matrix_transposed(m);
-    const int64_t size = dtype_size(m.dtype);
-    return (Lookahead){m.data, m.column_step == 1 ? m.rows : 0, m.columns * size, m.row_step * size,
-                       0};
-}
-
-ALWAYS_INLINE void fetch_line(Lookahead *ahead)
-{
-    if (ahead->runs == 0)
-        return;
-    __builtin_prefetch(ahead->run + ahead->at, 0, 2);
-    ahead->at += LINE;
-    if (ahead->at >= ahead->run_size && --ahead->runs > 0) {
-        ahead->at = 0;
-        ahead->run += ahead->step;
-    }
-}
 
 /* One strip by one panel. */
 typedef struct {
@@ -76,7 +46,7 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
     for (int i = 0; i < rows; i++) {
         for (int j = 0; j < vectors; j++)
             sums[i][j] = floats_of(0);
-        for (int j = 0; j < vectors * WIDTH; j += LINE / sizeof(float))
+        for (int j = 0; j < vectors * WIDTH; j += CACHE_LINE / sizeof(float))
             __builtin_prefetch(part->c + i * part->c_step + j);
     }
     const float *a[STRIP];
@@ -199,7 +169,7 @@ static void find_strip(Part *part, const FloatProduct *block, int64_t row, int64
 /* b is one block, and `next` is the one after it. */
 static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wanted)
 {
-    _Alignas(LINE) float copy[(WIDTH > (int)STRIP ? WIDTH : STRIP) * PACKED_DEPTH];
+    _Alignas(CACHE_LINE) float copy[(WIDTH > (int)STRIP ? WIDTH : STRIP) * PACKED_DEPTH];
     const Matrix c = block->c;
     Part part = {.depth_at = block->depth_at,
                  .depth = block->b.rows,

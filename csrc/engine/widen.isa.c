@@ -61,6 +61,8 @@ ALWAYS_INLINE void turn(float *to, int64_t step, Matrix from, aclDataType dtype)
 
 ALWAYS_INLINE void copy_rows(float *to, int64_t step, Matrix from, aclDataType dtype)
 {
+    if (from.row_step == from.columns && step == from.columns)
+        from = matrix_dense(from.data, dtype, 1, from.rows * from.columns);
     const int64_t last = from.columns - WIDTH;
     for (int64_t i = 0; i < from.rows; i++, to += step) {
         const int64_t first = i * from.row_step;

@@ -2,6 +2,7 @@
 #include "plan/product.h"
 
 #include "engine/float_product.h"
+#include "engine/lookahead.h"
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/slots.h"

@@ -1,8 +1,8 @@
 /* The sums of a convolution in which each channel has its own window of weights. */
 #pragma once
 
-#include "common/support.h"
 #include "engine/isa.h"
+#include "engine/matrix.h"
 
 enum { CHANNEL_SLACK = 16 }; /* floats past the end of each array that may be read or written */
 
@@ -17,6 +17,7 @@ typedef struct {
     int64_t positions;
     int64_t taps;
     int64_t channels;
+    Matrix wanted; /* it is fetched into the cache meanwhile */
 } DepthwiseSums;
 
 typedef struct {

@@ -207,7 +207,7 @@ static void sum_products(const Unit *unit, const Unit *next, Matrix sums)
     }
 }
 
-static void sum_depthwise(const Unit *unit, Matrix sums)
+static void sum_depthwise(const Unit *unit, const Unit *next, Matrix sums)
 {
     const Program *program = unit->program;
     const Matrix filters = filters_of(unit);
@@ -220,7 +220,8 @@ static void sum_depthwise(const Unit *unit, Matrix sums)
     read_patch(unit, unit->narrow);
     program->depthwise->run(&(DepthwiseSums){(float *)sums.data, room(unit, PATCH), weights, bias,
                                              room(unit, ROW_AT), room(unit, DEPTH_AT), sums.rows,
-                                             program->taps, sums.columns});
+                                             program->taps, sums.columns,
+                                             rows_read(next, next->narrow)});
 }
 
 static void write_run(const Program *program, Cursor *cursor, const float *sums, int64_t count)
@@ -281,7 +282,7 @@ static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end
         const Matrix sums =
             matrix_dense(room(&unit, SUMS), ACL_FLOAT, unit.positions, length_of(unit.narrow));
         if (program->is_depthwise)
-            sum_depthwise(&unit, sums);
+            sum_depthwise(&unit, &next, sums);
         else
             sum_products(&unit, &next, sums);
         write_sums(&unit, sums);

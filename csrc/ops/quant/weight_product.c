@@ -1,5 +1,6 @@
 /* Products with quantised weights, which are restored one panel at a time. */
 #include "engine/float_product.h"
+#include "engine/lookahead.h"
 #include "ops/quant/weights.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -9,7 +10,7 @@
 ISA_DECLARE(WeightKernel, weight_kernel);
 
 enum { Y, X, WEIGHT, SCALE, OFFSET, BIAS, SLOTS };
-enum { MAX_DEPTH = 4096, MAX_ROWS = 512, MAX_FUSED_ROWS = 3 };
+enum { MAX_DEPTH = 4096, MAX_ROWS = 512, MAX_FUSED_ROWS = 16 };
 
 /* A unit of work is a block of y. A line of weights is as they lie: a column, or else a row. */
 typedef struct {
@@ -20,7 +21,6 @@ typedef struct {
     int64_t block_rows;
     int64_t block_columns;
     int64_t panel_depth;
-    int64_t panel_columns;
     const WeightKernel *weights;
     const FloatKernels *floats;
     Conversion from_bias;
@@ -47,7 +47,7 @@ static float *take(Rooms *rooms, float *slot, int64_t count)
 static Rooms rooms_in(float *slot, const Blocking *blocking)
 {
     const int64_t depth = blocking->panel_depth;
-    const int64_t columns = blocking->panel_columns;
+    const int64_t columns = blocking->block_columns;
     Rooms rooms = {0};
     rooms.sums = take(&rooms, slot, blocking->block_rows * blocking->block_columns);
     rooms.scales = take(&rooms, slot, ceil_div(depth, CODE_RUN) * columns);
@@ -122,9 +122,7 @@ static void add_panel(const Blocking *blocking, Matrix sums, Matrix x, const Cod
                       const Rooms *rooms)
 {
     if (blocking->is_fused) {
-        for (int64_t row = 0; row < x.rows; row++)
-            blocking->weights->add_dots((float *)sums.data + row * sums.row_step,
-                                        (const float *)x.data + row * x.row_step, lines);
+        blocking->weights->add_product(sums, x, lines);
         return;
     }
     blocking->weights->restore(rooms->values, lines);
@@ -151,11 +149,8 @@ static void multiply_block(const Job *job, const Rooms *rooms, int64_t m, int64_
         const Matrix a = matrix_columns(x, k, blocking->panel_depth);
         Band band;
         move_band(&band, k, a.columns, blocking->group);
-        for (int64_t column = 0; column < y.columns; column += blocking->panel_columns) {
-            const Matrix part = matrix_columns(c, column, blocking->panel_columns);
-            const CodeLines lines = read_panel(job, &band, n + column, part.columns, rooms);
-            add_panel(blocking, part, a, &lines, rooms);
-        }
+        const CodeLines lines = read_panel(job, &band, n, y.columns, rooms);
+        add_panel(blocking, c, a, &lines, rooms);
     }
     matrix_write(y, &blocking->to_half, c);
 }
@@ -182,25 +177,21 @@ static void multiply(const Job *job)
                    multiply_blocks);
 }
 
-/* With few rows the time is that of reading the weights, so a panel is long and fits a cache. */
+/* With few rows the time is that of reading the weights, so they are read in long lines. */
 static void choose_blocks(Blocking *blocking, const Tensor *bytes, const Shape *y, int64_t depth)
 {
-    enum { CACHED = 1 << 14 }; /* restored weights of a panel */
+    enum { SIDE = 256 };
     const int64_t rows = y->dims[0];
-    const bool streams = rows <= FEW_ROWS && blocking->lines_are_columns;
-    blocking->is_fused =
-        streams && rows <= MAX_FUSED_ROWS && bytes->strides[0] == 1 && depth % CODE_RUN == 0;
+    const int64_t columns = y->dims[1];
+    blocking->is_fused = rows <= MAX_FUSED_ROWS && blocking->lines_are_columns &&
+                         bytes->strides[0] == 1 && depth % CODE_RUN == 0;
     blocking->block_rows = min_i64(rows, MAX_ROWS);
-    blocking->block_columns =
-        min_i64(streams ? streamed_lines(y->dims[1], depth) : y->dims[1], streams ? 2048 : 256);
-    blocking->panel_depth = min_i64(depth, streams            ? MAX_DEPTH
-                                           : rows <= FEW_ROWS ? CODE_RUN
-                                                              : PACKED_DEPTH);
-    const int64_t lines = CACHED / max_i64(blocking->panel_depth, 1);
-    blocking->panel_columns = blocking->block_columns;
-    if (streams && !blocking->is_fused)
-        blocking->panel_columns =
-            min_i64((int64_t)round_up((size_t)lines, 4), blocking->block_columns);
+    blocking->block_columns = blocking->is_fused ? min_i64(streamed_lines(columns, depth), 8 * SIDE)
+                                                 : min_i64(columns, SIDE);
+    const bool has_short_panels = rows <= FEW_ROWS && !blocking->lines_are_columns;
+    blocking->panel_depth = min_i64(depth, blocking->is_fused ? MAX_DEPTH
+                                           : has_short_panels ? CODE_RUN
+                                                              : SIDE);
 }
 
 /* Views the weights as bytes. INT32 holds eight INT4 along the axis that falls short of x. */

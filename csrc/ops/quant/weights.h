@@ -1,7 +1,7 @@
 /* Lines of quantised weights, whose values are (code + offset) * scale. */
 #pragma once
 
-#include "common/support.h"
+#include "engine/matrix.h"
 
 enum { CODE_RUN = 32 }; /* every group is a multiple of this */
 
@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     /* Into dense lines. */
     void (*restore)(float *to, const CodeLines *lines);
-    /* Adds the product of x and each line to `sums`. The lines are dense columns of whole runs. */
-    void (*add_dots)(float *sums, const float *x, const CodeLines *lines);
+    /* Adds the product of x and the lines, which are dense columns of whole runs. The matrices
+     * have dense rows of floats. */
+    void (*add_product)(Matrix sums, Matrix x, const CodeLines *lines);
 } WeightKernel;

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "engine/float_product.h"
 #include "engine/floats.h"
+#include "engine/isa.h"
+#include "engine/lookahead.h"
 
-enum { AHEAD = 4096 }; /* bytes; the hardware's own prefetching stops at each page */
-enum { STREAMS = 4 };
+enum { STREAMS = 4, GROUP = 4, GROUP_STREAMS = 2 };
 
 typedef int32_t Integers __attribute__((vector_size(sizeof(Floats))));
 typedef uint32_t Words __attribute__((vector_size(sizeof(Floats))));
@@ -47,13 +47,6 @@ ALWAYS_INLINE Floats codes_at(const int8_t *bytes, int64_t first, bool is_int4)
         is_int4 ? int4_codes(bytes + (first >> 1)) : int8_codes(bytes + first), Floats);
 }
 
-/* The address may lie past the weights. */
-ALWAYS_INLINE void fetch_ahead(const int8_t *bytes, int64_t ahead)
-{
-    __builtin_prefetch(
-        (const void *)((intptr_t)bytes + ahead)); // NOLINT(performance-no-int-to-ptr)
-}
-
 static float weight_at(const CodeLines *lines, int64_t line, int64_t at)
 {
     const int8_t byte =
@@ -75,11 +68,11 @@ ALWAYS_INLINE void restore_runs(float *restrict to, CodeLines lines, int64_t lin
                                 bool are_columns)
 {
     const int8_t *bytes = lines.bytes + line * lines.line_step;
+    fetch_later_run(bytes, lines.length >> is_int4, lines.line_step);
     const int64_t own = (are_columns ? line : lines.groups[line / CODE_RUN]) * lines.factor_step;
     for (int64_t run = 0; run < lines.length / CODE_RUN; run++) {
         const int64_t first = run * CODE_RUN;
         const int64_t factor = own + (are_columns ? lines.groups[run] : first);
-        fetch_ahead(bytes, (first >> is_int4) + 2 * max_i64(lines.line_step, AHEAD));
         for (int lane = 0; lane < CODE_RUN; lane += WIDTH) {
             Floats codes = codes_at(bytes, first + lane, is_int4);
             if (lines.offsets)
@@ -105,41 +98,72 @@ static void restore(float *to, const CodeLines *lines)
     }
 }
 
-/* STREAMS lines at once, `gap` apart, which share the loads of x. A run is summed first, and then
- * scaled. */
-ALWAYS_INLINE void dot_lines(float *totals, const float *x, const CodeLines *lines, int64_t first,
-                             int64_t gap, bool is_int4, bool has_offsets)
-{
-    const int64_t ahead = stream_lead(lines->length >> is_int4, lines->line_step);
+/* Some lines, `gap` apart. Those past the last repeat it, and their sums are dropped. */
+typedef struct {
     const int8_t *bytes[STREAMS];
-    int64_t own[STREAMS];
-    Floats sums[STREAMS];
-    for (int s = 0; s < STREAMS; s++) {
+    const float *scales[STREAMS];
+    const float *offsets[STREAMS];
+} Streams;
+
+ALWAYS_INLINE Streams streams_at(const CodeLines *lines, int64_t first, int64_t gap, int count)
+{
+    Streams streams = {0};
+    for (int s = 0; s < count; s++) {
         const int64_t line = min_i64(first + s * gap, lines->count - 1);
-        bytes[s] = lines->bytes + line * lines->line_step;
-        own[s] = line * lines->factor_step;
-        sums[s] = floats_of(0);
+        streams.bytes[s] = lines->bytes + line * lines->line_step;
+        streams.scales[s] = lines->scales + line * lines->factor_step;
+        streams.offsets[s] = lines->offsets ? lines->offsets + line * lines->factor_step : NULL;
     }
-    for (int64_t run = 0; run < lines->length / CODE_RUN; run++) {
-        const int64_t k = run * CODE_RUN;
-#pragma GCC unroll 4
-        for (int s = 0; s < STREAMS; s++) {
-            const int64_t factor = own[s] + lines->groups[run];
-            Floats sum = {0};
-            fetch_ahead(bytes[s], (k >> is_int4) + ahead);
+    return streams;
+}
+
+/* One row. A run is summed first and then scaled, which saves a quarter of the work. */
+ALWAYS_INLINE void dot_row(float *totals, const float *x, const CodeLines *lines, Streams streams,
+                           bool is_int4)
+{
+    Floats sums[STREAMS] = {0};
+    const uint8_t *group = lines->groups;
+    const int64_t size = lines->length >> is_int4;
+    for (int64_t at = 0; at < size; at += CODE_RUN >> is_int4, x += CODE_RUN, group++) {
+        Floats run_sums[STREAMS];
 #pragma GCC unroll 8
-            for (int lane = 0; lane < CODE_RUN; lane += WIDTH) {
-                const Floats inputs = floats_at(x, k + lane, ACL_FLOAT);
-                Floats codes = codes_at(bytes[s] + (k >> is_int4), lane, is_int4);
-                if (has_offsets)
-                    codes += lines->offsets[factor];
-                sum = lane == 0 ? codes * inputs : multiply_add(codes, inputs, sum);
+        for (int lane = 0; lane < CODE_RUN; lane += WIDTH)
+            for (int s = 0; s < STREAMS; s++) {
+                const Floats codes = codes_at(streams.bytes[s] + at, lane, is_int4);
+                const Floats inputs = floats_at(x, lane, ACL_FLOAT);
+                run_sums[s] = lane ? multiply_add(codes, inputs, run_sums[s]) : codes * inputs;
             }
-            sums[s] = multiply_add(sum, floats_of(lines->scales[factor]), sums[s]);
-        }
+        for (int s = 0; s < STREAMS; s++)
+            sums[s] = multiply_add(run_sums[s], floats_of(streams.scales[s][*group]), sums[s]);
     }
     for (int s = 0; s < STREAMS; s++)
         totals[s] = floats_total(sums[s]);
+}
+
+/* GROUP rows, which share each restored vector. */
+ALWAYS_INLINE void dot_rows(float (*totals)[GROUP_STREAMS], const float *const *x,
+                            const CodeLines *lines, Streams streams, int rows, bool is_int4)
+{
+    Floats sums[GROUP][GROUP_STREAMS] = {0};
+    Floats scales[GROUP_STREAMS] = {0};
+    Floats offsets[GROUP_STREAMS] = {0};
+    for (int64_t k = 0; k < lines->length; k += WIDTH) {
+        for (int s = 0; k % CODE_RUN == 0 && s < GROUP_STREAMS; s++) {
+            const int group = lines->groups[(uint64_t)k / CODE_RUN];
+            scales[s] = floats_of(streams.scales[s][group]);
+            if (lines->offsets)
+                offsets[s] = floats_of(streams.offsets[s][group]);
+        }
+        Floats weights[GROUP_STREAMS];
+        for (int s = 0; s < GROUP_STREAMS; s++)
+            weights[s] = (codes_at(streams.bytes[s], k, is_int4) + offsets[s]) * scales[s];
+        for (int i = 0; i < rows; i++)
+            for (int s = 0; s < GROUP_STREAMS; s++)
+                sums[i][s] = multiply_add(floats_at(x[i], k, ACL_FLOAT), weights[s], sums[i][s]);
+    }
+    for (int i = 0; i < rows; i++)
+        for (int s = 0; s < GROUP_STREAMS; s++)
+            totals[i][s] = floats_total(sums[i][s]);
 }
 
 /* Scaling afterwards can overflow where scaling each weight does not, and hides 0 times inf. */
@@ -151,20 +175,52 @@ static float dot_by_weights(const float *x, const CodeLines *lines, int64_t line
     return (float)sum;
 }
 
-static void add_dots(float *sums, const float *x, const CodeLines *lines)
+static void add_row(float *sums, const float *x, const CodeLines *lines)
 {
     const int64_t gap = ceil_div(lines->count, STREAMS);
     for (int64_t first = 0; first < gap; first++) {
+        const Streams streams = streams_at(lines, first, gap, STREAMS);
         float totals[STREAMS];
-        if (lines->offsets)
-            lines->is_int4 ? dot_lines(totals, x, lines, first, gap, true, true)
-                           : dot_lines(totals, x, lines, first, gap, false, true);
+        if (lines->is_int4)
+            dot_row(totals, x, lines, streams, true);
         else
-            lines->is_int4 ? dot_lines(totals, x, lines, first, gap, true, false)
-                           : dot_lines(totals, x, lines, first, gap, false, false);
+            dot_row(totals, x, lines, streams, false);
         for (int64_t s = 0, line = first; line < lines->count; s++, line += gap)
             sums[line] += isfinite(totals[s]) ? totals[s] : dot_by_weights(x, lines, line);
     }
 }
 
-const WeightKernel ISA_SYMBOL(weight_kernel) = {restore, add_dots};
+static void add_rows(Matrix sums, Matrix x, const CodeLines *lines)
+{
+    const float *rows[GROUP];
+    for (int i = 0; i < GROUP; i++)
+        rows[i] = (const float *)x.data + min_i64(i, x.rows - 1) * x.row_step;
+    const int64_t gap = ceil_div(lines->count, GROUP_STREAMS);
+    for (int64_t first = 0; first < gap; first++) {
+        const Streams streams = streams_at(lines, first, gap, GROUP_STREAMS);
+        float totals[GROUP][GROUP_STREAMS];
+        if (x.rows > 2)
+            lines->is_int4 ? dot_rows(totals, rows, lines, streams, GROUP, true)
+                           : dot_rows(totals, rows, lines, streams, GROUP, false);
+        else
+            lines->is_int4 ? dot_rows(totals, rows, lines, streams, 2, true)
+                           : dot_rows(totals, rows, lines, streams, 2, false);
+        for (int64_t i = 0; i < x.rows; i++)
+            for (int64_t s = 0, line = first; line < lines->count; s++, line += gap)
+                ((float *)sums.data)[i * sums.row_step + line] += totals[i][s];
+    }
+}
+
+static void add_product(Matrix sums, Matrix x, const CodeLines *lines)
+{
+    for (int64_t row = 0; row < x.rows; row += GROUP) {
+        const Matrix own_sums = matrix_rows(sums, row, GROUP);
+        const Matrix own_x = matrix_rows(x, row, GROUP);
+        if (own_x.rows == 1 && !lines->offsets)
+            add_row((float *)own_sums.data, (const float *)own_x.data, lines);
+        else
+            add_rows(own_sums, own_x, lines);
+    }
+}
+
+const WeightKernel ISA_SYMBOL(weight_kernel) = {restore, add_product};
