@@ -4,7 +4,8 @@
 #include "engine/compensated.h"
 
 /* A group is read in pieces of this size, wherever its runs end. */
-enum { PIECE_BYTES = 16384 };
+enum { PIECE_BYTES = MAX_ALONG_BYTES };
+enum { NARROW = 16, STACKED = 32 };
 
 /* Neighbouring groups, which are reduced together. */
 typedef struct {
@@ -111,9 +112,58 @@ static void gather_rows(const Cursor *start, const Fold *fold, char *gathered, i
     }
 }
 
+/* Folds rows of fold.count groups, of which the first is at `start`, up to position `end`. The
+ * positions' addresses count from `origin`. */
+static void fold_rows(const ReduceProgram *program, void *states, Fold fold, const Cursor *start,
+                      Walk positions, const char *origin, int64_t end)
+{
+    const bool is_direct = cursor_direct_run(start) >= fold.count;
+    const int64_t pitch = fold.count * program->lane_size;
+    const int64_t deepest =
+        is_direct ? MAX_DEPTH : max_i64(PIECE_BYTES / pitch & -FUSED_ROWS, FUSED_ROWS);
+    _Alignas(64) char gathered[FUSED_ROWS * MAX_GROUPS * 8];
+    for (; fold.position < end; fold.position += fold.depth) {
+        fold.depth = min_i64(min_i64(deepest, end - fold.position), walk_left_in_row(&positions));
+        fold.step = positions.steps[0];
+        fold.first = start->walk.at + (walk_take(&positions, fold.depth) - origin);
+        if (!is_direct) {
+            gather_rows(start, &fold, gathered, program->lane_size);
+            fold.first = gathered;
+            fold.step = pitch;
+        }
+        program->reducer->across(states, &fold);
+    }
+}
+
+/* Narrow rows that follow each other go STACKED at a time, as one wide row. Returns how many. */
+static int64_t fold_stacked(const ReduceProgram *program, Groups *groups, Cursor start,
+                            Walk positions, const char *origin, int64_t rows)
+{
+    const Reducer *reducer = program->reducer;
+    const int64_t stacks = rows / STACKED;
+    if (program->has_reference || reducer->settle || groups->count >= NARROW || stacks < NARROW ||
+        start.walk.rank > 1 || start.walk.dims[0] != groups->count || positions.rank > 1 ||
+        positions.steps[0] != groups->count * start.walk.steps[0])
+        return 0;
+    Groups wide;
+    wide.count = start.walk.dims[0] = groups->count * STACKED;
+    reducer->start(wide.states, wide.count);
+    memset(&wide.references, 0, (size_t)wide.count * sizeof(double));
+    positions.steps[0] *= STACKED;
+    positions.dims[0] = stacks + 1;
+    positions.index[0] = 0;
+    const Fold fold = {
+        .count = wide.count, .references = &wide.references, .exponent = program->exponent};
+    fold_rows(program, wide.states, fold, &start, positions, origin, stacks);
+    for (int64_t at = 0; at < wide.count; at += groups->count)
+        reducer->merge(groups->states, wide.states + at * reducer->state_size, groups->count);
+    return stacks * STACKED;
+}
+
 static void fold_across(const Job *job, Groups *groups, int64_t begin, int64_t end)
 {
     const ReduceProgram *program = job->params;
+    const Reducer *reducer = program->reducer;
     const int kept_rank = job->operands[REDUCE_OUT].shape.rank;
     Tensor heads = job->operands[REDUCE_IN];
     Tensor group = heads;
@@ -123,24 +173,25 @@ static void fold_across(const Job *job, Groups *groups, int64_t begin, int64_t e
     Walk positions;
     cursor_start(&start, &heads, &program->load, groups->first);
     walk_start(&positions, &group, begin);
+    const int64_t stacked =
+        fold_stacked(program, groups, start, positions, group.data, end - begin);
+    if (stacked > 0)
+        (void)walk_take(&positions, stacked);
 
-    const bool is_direct = cursor_direct_run(&start) >= groups->count;
-    const int64_t pitch = groups->count * program->lane_size;
-    const int64_t deepest =
-        is_direct ? MAX_DEPTH : max_i64(PIECE_BYTES / pitch & -FUSED_ROWS, FUSED_ROWS);
-    _Alignas(64) char gathered[FUSED_ROWS * MAX_GROUPS * 8];
-    Fold fold = {
-        .count = groups->count, .references = &groups->references, .exponent = program->exponent};
-    for (fold.position = begin; fold.position < end; fold.position += fold.depth) {
-        fold.depth = min_i64(min_i64(deepest, end - fold.position), walk_left_in_row(&positions));
-        fold.step = positions.steps[0];
-        fold.first = start.walk.at + (walk_take(&positions, fold.depth) - group.data);
-        if (!is_direct) {
-            gather_rows(&start, &fold, gathered, program->lane_size);
-            fold.first = gathered;
-            fold.step = pitch;
-        }
-        program->reducer->across(groups->states, &fold);
+    /* Runs of groups are taken where they lie, unless it is quicker to gather many of them. */
+    const bool goes_by_runs =
+        start.walk.steps[0] == start.walk.size &&
+        start.walk.dims[0] >= (end - begin < NARROW ? 2 * NARROW : NARROW / 2);
+    Fold fold = {.position = begin + stacked, .exponent = program->exponent};
+    for (int64_t done = 0; done < groups->count; done += fold.count) {
+        fold.count = groups->count - done;
+        if (goes_by_runs)
+            fold.count = min_i64(fold.count, walk_left_in_row(&start.walk));
+        fold.references = groups->references.bytes + done * dtype_size(reducer->reference);
+        fold_rows(program, groups->states + done * reducer->state_size, fold, &start, positions,
+                  group.data, end);
+        if (goes_by_runs)
+            (void)walk_take(&start.walk, fold.count);
     }
 }
 

@@ -49,8 +49,9 @@ static inline const void *fold_row(const Fold *fold, int64_t row)
 enum {
     MAX_STATE_SIZE = 32,
     MAX_GROUPS = 1024, /* that are reduced together */
-    MAX_DEPTH = 1 << 20,
-    FUSED_ROWS = 4, /* taken in one go, which spares loading and storing the states */
+    MAX_DEPTH = 1 << 14,
+    MAX_ALONG_BYTES = 16384, /* in a row for `along` */
+    FUSED_ROWS = 4,          /* taken in one go, which spares loading and storing the states */
 };
 
 /* One kind of reduction, for one dtype of elements. A state is the result so far. */

@@ -2,7 +2,9 @@
 #include "engine/reduce.h"
 #include "engine/compensated.h"
 #include "engine/float_math.h"
-#include "engine/reduce_tuned.h"
+#include "engine/reduce_extremes.h"
+#include "engine/reduce_half_sums.h"
+#include "engine/reduce_sums.h"
 
 /* A way to combine terms: `state` is the result so far, and `term` the next one. */
 #define COMBINER(name, Type, identity, expression)                                                 \
@@ -135,27 +137,48 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
 #define FIRST_MATCH(name, In, dtype, matches)                                                      \
     REDUCER(name, lowest_int64, In, In, (matches) ? position : INT64_MAX, ACL_INT64, dtype)
 
+/* For hand-written loops that take one more argument. */
+#define WITH_ARGUMENT(name, loop, argument)                                                        \
+    static void name(void *states, const Fold *fold)                                               \
+    {                                                                                              \
+        loop(states, fold, argument);                                                              \
+    }
+#define BOTH_WITH_ARGUMENT(name, loops, argument)                                                  \
+    WITH_ARGUMENT(name##_along, loops##_along, argument)                                           \
+    WITH_ARGUMENT(name##_across, loops##_across, argument)
+
 #define TUNED(name, combiner, result)                                                              \
     static const Reducer name = {MEMBERS(name, combiner, result, ACL_DOUBLE),                      \
                                  .takes_short_rows = true};
-#define FLOAT_EXTREME(name, combiner)                                                              \
-    STEP(name, combiner, float, double, x)                                                         \
+#define TUNED_ALONG(name, combiner, term, result)                                                  \
+    STEP(name, combiner, float, double, term)                                                      \
     ACROSS(name, combiner, float, double)                                                          \
-    TUNED(name, combiner, ACL_FLOAT)
-#define LEADER(name)                                                                               \
+    TUNED(name, combiner, result)
+#define LEADER(name, loops, argument)                                                              \
+    BOTH_WITH_ARGUMENT(name, loops, argument)                                                      \
     static const Reducer name = {MEMBERS(name, leaders, ACL_INT64, ACL_DOUBLE),                    \
                                  .settle = leaders_settle};
 
 typedef Leader leaders_State;
 
+BOTH_WITH_ARGUMENT(sum_f16, sum_halves, ACL_FLOAT16)
+BOTH_WITH_ARGUMENT(sum_bf16, sum_halves, ACL_BF16)
+WITH_ARGUMENT(max_float_along, extreme_along, 1)
+WITH_ARGUMENT(min_float_along, extreme_along, -1)
+
 TUNED(sum_float, wide_sum, ACL_DOUBLE)
 TUNED(sum_f16, wide_sum, ACL_DOUBLE)
 TUNED(sum_bf16, wide_sum, ACL_DOUBLE)
 TUNED(sum_double, compensated, ACL_DOUBLE)
-FLOAT_EXTREME(max_float, highest_float)
-FLOAT_EXTREME(min_float, lowest_float)
-LEADER(argmax)
-LEADER(argmin)
+TUNED_ALONG(square_sum_float, wide_sum, (x - r) * (x - r), ACL_DOUBLE)
+TUNED_ALONG(max_float, highest_float, x, ACL_FLOAT)
+TUNED_ALONG(min_float, lowest_float, x, ACL_FLOAT)
+LEADER(argmax_float, leaders, 1)
+LEADER(argmax_f16, half_leaders, ((HalfOrder){0, 0x7c00}))
+LEADER(argmax_bf16, half_leaders, ((HalfOrder){0, 0x7f80}))
+LEADER(argmin_float, leaders, -1)
+LEADER(argmin_f16, half_leaders, ((HalfOrder){INT16_MIN, 0x7c00}))
+LEADER(argmin_bf16, half_leaders, ((HalfOrder){INT16_MIN, 0x7f80}))
 PLAIN(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
 PLAIN(sum_complex, compensated_complex, ComplexDouble, x, ACL_COMPLEX128)
 PLAIN(product_int64, wrapping_product, uint64_t, x, ACL_INT64)
@@ -177,20 +200,19 @@ PLAIN(abs_sum_float, wide_sum, float, fabsf(x), ACL_DOUBLE)
 PLAIN(abs_sum_double, compensated, double, fabs(x), ACL_DOUBLE)
 PLAIN(abs_max_double, highest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(abs_min_double, lowest_double, double, fabs(x), ACL_DOUBLE)
-PLAIN(square_sum_float, wide_sum, float, (x - r) * (x - r), ACL_DOUBLE)
 PLAIN(square_sum_double, compensated, double, (x - r) * (x - r), ACL_DOUBLE)
 PLAIN(power_sum_double, compensated, double, pow(fabs(x) / r, exponent), ACL_DOUBLE)
 PLAIN(exp_sum_float, wide_sum, float, exp_nonpositive_f32(x - (float)r), ACL_DOUBLE)
 PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 
+#define HALF_LANES(name) [LANE_FLOAT16] = &name##_f16, [LANE_BF16] = &name##_bf16
 #define REAL_LANES(name) [LANE_FLOAT] = &name##_float, [LANE_DOUBLE] = &name##_double
 
 const ReducerTable ISA_SYMBOL(reducers) = {{
     [REDUCE_SUM] = {[LANE_INT64] = &sum_int64,
                     REAL_LANES(sum),
                     [LANE_COMPLEX] = &sum_complex,
-                    [LANE_FLOAT16] = &sum_f16,
-                    [LANE_BF16] = &sum_bf16},
+                    HALF_LANES(sum)},
     [REDUCE_PRODUCT] = {[LANE_INT64] = &product_int64,
                         [LANE_DOUBLE] = &product_double,
                         [LANE_COMPLEX] = &product_complex},
@@ -199,8 +221,8 @@ const ReducerTable ISA_SYMBOL(reducers) = {{
     [REDUCE_ANY] = {[LANE_BOOL] = &any_bool},
     [REDUCE_ALL] = {[LANE_BOOL] = &all_bool},
     [REDUCE_FIRST_MATCH] = {[LANE_INT64] = &match_int64, [LANE_DOUBLE] = &match_double},
-    [REDUCE_ARGMAX] = {[LANE_FLOAT] = &argmax},
-    [REDUCE_ARGMIN] = {[LANE_FLOAT] = &argmin},
+    [REDUCE_ARGMAX] = {[LANE_FLOAT] = &argmax_float, HALF_LANES(argmax)},
+    [REDUCE_ARGMIN] = {[LANE_FLOAT] = &argmin_float, HALF_LANES(argmin)},
     [REDUCE_NANSUM] = {[LANE_DOUBLE] = &nansum_double},
     [REDUCE_NONZERO_COUNT] = {[LANE_DOUBLE] = &nonzero_double},
     [REDUCE_ABS_SUM] = {REAL_LANES(abs_sum)},

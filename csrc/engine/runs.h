@@ -144,9 +144,13 @@ ALWAYS_INLINE double sum_of(const float *x, int64_t count)
     int64_t at = 0;
     if (count >= WAYS * LANES) {
         Doubles ways[WAYS];
-        UNROLLED(i, WAYS) ways[i] = doubles_at(x + i * LANES);
-        for (at = WAYS * LANES; at + WAYS * LANES <= count; at += WAYS * LANES)
-            UNROLLED(i, WAYS) ways[i] = doubles_add(ways[i], 1, doubles_at(x + at + i * LANES));
+        /* Memory delivers two runs at once faster than one. */
+        at = count - count % (WAYS * LANES);
+        const float *halves[] = {x, x + at / 2};
+        UNROLLED(i, WAYS) ways[i] = doubles_at(halves[i % 2] + i / 2 * LANES);
+        for (int64_t next = WAYS / 2 * LANES; next < at / 2; next += WAYS / 2 * LANES)
+            UNROLLED(i, WAYS)
+        ways[i] = doubles_add(ways[i], 1, doubles_at(halves[i % 2] + next + i / 2 * LANES));
         UNROLLED(i, WAYS / 2) ways[i] += ways[i + WAYS / 2];
         sum += (ways[0] + ways[1]) + (ways[2] + ways[3]);
     }
@@ -163,4 +167,43 @@ ALWAYS_INLINE void fetch_ahead(const float *x, int64_t count)
 {
     for (int64_t at = 0; at < count; at += 64 / (int64_t)sizeof *x)
         __builtin_prefetch(x + at);
+}
+
+typedef struct {
+    double plain;   /* of a - a_origin */
+    double product; /* of that times b - b_origin */
+} Sums;
+
+/* In doubles, where no square of a float overflows, and long sums lose nothing that shows. `next`
+ * is the run that will be written, or null. */
+ALWAYS_INLINE Sums sums_of(const float *a, double a_origin, const float *b, double b_origin,
+                           int64_t count, const float *next)
+{
+    enum { WAYS = 4 };
+    Doubles plain[WAYS] = {0};
+    Doubles product[WAYS] = {0};
+    int64_t at = 0;
+    for (; at + WAYS * LANES <= count; at += WAYS * LANES) {
+        if (next)
+            fetch_ahead(next + at, WAYS * LANES);
+        UNROLLED(i, WAYS)
+        {
+            const Doubles term = doubles_at(a + at + i * LANES) - a_origin;
+            plain[i] = doubles_add(plain[i], 1, term);
+            product[i] =
+                doubles_multiply_add(term, doubles_at(b + at + i * LANES) - b_origin, product[i]);
+        }
+    }
+    for (; at + LANES <= count; at += LANES) {
+        const Doubles term = doubles_at(a + at) - a_origin;
+        plain[0] += term;
+        product[0] += term * (doubles_at(b + at) - b_origin);
+    }
+    Sums sums = {doubles_total((plain[0] + plain[1]) + (plain[2] + plain[3])),
+                 doubles_total((product[0] + product[1]) + (product[2] + product[3]))};
+    for (; at < count; at++) {
+        sums.plain += a[at] - a_origin;
+        sums.product += (a[at] - a_origin) * (b[at] - b_origin);
+    }
+    return sums;
 }

@@ -119,13 +119,14 @@ static void choose_order(const Tensor *in, const Tensor *out, ReduceProgram *pro
 {
     const int64_t groups = tensor_count(out);
     const int64_t length = tensor_count(in) / groups;
-    const bool is_short =
-        length < SHORT_RUN && !(length >= SHORT_RUN / 4 && program->reducer->takes_short_rows &&
-                                spacing(in, in->shape.rank - 1) == 1);
-    program->is_across = groups >= SHORT_RUN / 4 &&
-                         ((is_short && groups >= SHORT_RUN) ||
-                          (out->shape.dims[out->shape.rank - 1] >= SHORT_RUN / 4 &&
-                           spacing(in, out->shape.rank - 1) < spacing(in, in->shape.rank - 1)));
+    const int64_t apart = spacing(in, in->shape.rank - 1);
+    const bool is_short = length < SHORT_RUN && !(length >= SHORT_RUN / 4 &&
+                                                  program->reducer->takes_short_rows && apart == 1);
+    const bool lie_side_by_side =
+        groups > 1 && spacing(in, out->shape.rank - 1) < apart &&
+        (out->shape.dims[out->shape.rank - 1] >= SHORT_RUN / 4 ||
+         (apart == groups && !program->has_reference && !program->reducer->settle));
+    program->is_across = lie_side_by_side || (is_short && groups >= SHORT_RUN);
     const int64_t width = program->is_across ? min_i64(groups, TILE) : 1;
     program->splits = max_i64(
         min_i64(MAX_SPLITS / ceil_div(groups, width), width * length / PARALLEL_GRAIN / 2), 1);

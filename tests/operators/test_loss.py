@@ -81,3 +81,14 @@ def test_adam_w_follows_pytorch(amsgrad, maximize):
         ops.apply_adamw_v2(*state, theirs.grad, np.array(done), *settings)
         optimizer.step()
     assert_close(state[0], theirs)
+
+
+def test_nll_loss_of_more_samples_than_a_tile():
+    x, weight = torch.randn(1300, 7, requires_grad=True), torch.rand(7)
+    labels = torch.randint(7, (1300,))
+    expected = functional.nll_loss(x, labels, weight, ignore_index=3, reduction="none")
+    dy = torch.randn(1300)
+    losses, total = ops.nll_loss(x.detach(), labels, weight, 0, 3)
+    assert_close(losses, expected)
+    dx = ops.nll_loss_backward(dy, x.detach(), labels, weight, 0, 3, total)
+    assert_close(dx, torch.autograd.grad(expected, x, dy)[0])

@@ -13,7 +13,7 @@ inf, nan = np.inf, np.nan
 FLOATS = [np.float32, *HALVES]
 # Around a register, a block of them, a batch of rows, and a piece of a row.
 SHAPES = [(70, n) for n in (1, 3, 4, 7, 8, 9, 16, 31, 32, 33, 71, 129)]
-SHAPES += [(5, 64), (37, 512), (1100, 20), (19, 4100)]
+SHAPES += [(5, 64), (37, 512), (3, 8300), (1100, 20), (1100, 3), (1031, 13), (19, 4100)]
 
 
 def normal(shape, dtype=np.float32, seed=0):
@@ -74,21 +74,45 @@ def test_extremes_are_the_first_of_equals_and_nan_wins(dtype, special, isa):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_softmax_and_its_gradients(dtype, isa):
+@pytest.mark.parametrize("axis", [0, 1])
+def test_softmax_and_its_gradients(dtype, axis, isa):
     for x in matrices(dtype):
-        shifted = widened(x) - widened(x).max(1, keepdims=True)
-        logs = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
-        y, log_y = ops.softmax(x, 1, out=np.empty_like(x)), ops.log_softmax(x, 1)
+        shifted = widened(x) - widened(x).max(axis, keepdims=True)
+        logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+        y, log_y = ops.softmax(x, axis, out=np.empty_like(x)), ops.log_softmax(x, axis)
         assert_near(y, np.exp(logs), np.exp(logs), 12)
         assert_near(log_y, logs, np.fmax(-logs, 1), 4)
 
         g, p, powers = widened(x), widened(y), np.exp(widened(log_y))
-        exact = p * (g - (g * p).sum(1, keepdims=True))
-        scale = p * (abs(g) + abs(g * p).sum(1, keepdims=True))
-        assert_near(ops.softmax_backward(x, y, 1), exact, scale, 5)
-        exact = g - powers * g.sum(1, keepdims=True)
-        scale = abs(g) + powers * abs(g).sum(1, keepdims=True)
-        assert_near(ops.log_softmax_backward(x, log_y, 1), exact, scale, 5)
+        exact = p * (g - (g * p).sum(axis, keepdims=True))
+        scale = p * (abs(g) + abs(g * p).sum(axis, keepdims=True))
+        assert_near(ops.softmax_backward(x, y, axis), exact, scale, 5)
+        exact = g - powers * g.sum(axis, keepdims=True)
+        scale = abs(g) + powers * abs(g).sum(axis, keepdims=True)
+        assert_near(ops.log_softmax_backward(x, log_y, axis), exact, scale, 5)
+
+
+def test_softmax_along_a_middle_axis(isa):
+    x = normal((3, 5, 20, 30))
+    x[0, 2, 0, :3] = -inf, inf, nan
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(widened(x) - x.max(1, keepdims=True))
+    np.testing.assert_allclose(ops.softmax(x, 1), powers / powers.sum(1, keepdims=True), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32])
+@pytest.mark.parametrize("shape", [(9, 700, 2), (1, 70_001, 2), (130, 17, 9), (40, 3, 33)])
+def test_reductions_along_a_middle_axis(shape, dtype, isa):
+    x = (normal(shape) * 4).astype(int).astype(dtype)
+    assert_same(ops.reduce_sum(x, [1], False, dtype), widened(x).sum(1).astype(dtype))
+    assert_same(ops.amax(x, [1], False), x.max(1))
+    assert_same(ops.arg_min(x, 1, False), x.argmin(1))
+
+
+def test_variances_of_rows_and_of_columns(isa):
+    for x, axis in itertools.product(matrices(np.float32), (0, 1)):
+        exact = widened(x).var(axis)
+        assert_near(ops.var(x, [axis], False, False), exact, exact, 0.01)
 
 
 @pytest.mark.parametrize("length", [2, 9, 77])
@@ -139,7 +163,7 @@ def test_layer_norm_and_its_gradients(dtype, isa):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
-    "shape", [(300, 8), (1500, 53), (3, 21, 7, 11), (2, 3, 40), (1, 70, 32, 32)]
+    "shape", [(300, 8), (1500, 53), (3, 21, 7, 11), (5, 9, 850), (2, 3, 40), (1, 70, 32, 32)]
 )
 def test_batch_norm_with_its_channels_first_or_last(shape, dtype, isa):
     gamma, beta, *running = normal((4, shape[1]), seed=2)

@@ -34,6 +34,19 @@ static double weight_of(const Job *job, int64_t class)
     return weights->shape.dims[0] > 0 ? ((const double *)weights->data)[class] : 1;
 }
 
+/* Copies the score of each sample's class to or from `picked`. It passes over the ignored. */
+ALWAYS_INLINE void move_scores(Walk *samples, int64_t step, const int64_t *classes, char *picked,
+                               int64_t count, bool writes, int size)
+{
+    for (int64_t i = 0; i < count; i++) {
+        char *sample = walk_take(samples, 1);
+        if (classes[i] >= 0 && writes)
+            memcpy(sample + classes[i] * step, picked + i * size, (size_t)size);
+        else if (classes[i] >= 0)
+            memcpy(picked + i * size, sample + classes[i] * step, (size_t)size);
+    }
+}
+
 /* The totals are the reduced loss and the sum of the weights. */
 static void nll_forward(const Job *job)
 {
@@ -43,31 +56,27 @@ static void nll_forward(const Job *job)
     const int64_t count = tensor_count(&job->operands[CLASSES]);
     double *terms = (double *)job->operands[TERMS].data;
     double *totals = (double *)job->operands[TOTALS].data;
-    Walk samples = tensor_count(scores) > 0 ? walk_samples(scores) : (Walk){0};
+    const bool has_scores = tensor_count(scores) > 0;
+    Walk samples = has_scores ? walk_samples(scores) : (Walk){0};
+    for (int64_t first = 0; has_scores && first < count; first += TILE) {
+        const int64_t length = min_i64(TILE, count - first);
+        Tile picked;
+        memset(&picked, 0, (size_t)(length * samples.size));
+        WITH_CONSTANT_SIZE(samples.size, move_scores, &samples, class_step(scores), classes + first,
+                           picked.bytes, length, false);
+        conversion_apply(&nll->conversion, terms + first, &picked, length);
+    }
     double loss = 0;
     double weight = 0;
     for (int64_t i = 0; i < count; i++) {
-        const char *sample = tensor_count(scores) > 0 ? walk_take(&samples, 1) : NULL;
-        terms[i] = 0;
-        if (!sample || classes[i] < 0)
-            continue;
-        conversion_apply(&nll->conversion, &terms[i], sample + classes[i] * class_step(scores), 1);
-        terms[i] *= -weight_of(job, classes[i]);
+        const bool counts = has_scores && classes[i] >= 0;
+        const double own_weight = counts ? weight_of(job, classes[i]) : 0;
+        terms[i] = counts ? terms[i] * -own_weight : 0;
         loss += terms[i];
-        weight += weight_of(job, classes[i]);
+        weight += own_weight;
     }
     totals[0] = nll->reduction == REDUCTION_MEAN ? loss / weight : loss;
     totals[1] = nll->reduction == REDUCTION_NONE && scores->shape.rank > 1 ? 0 : weight;
-}
-
-ALWAYS_INLINE void scatter(Walk *samples, int64_t step, const int64_t *classes, const char *scores,
-                           int64_t count, int size)
-{
-    for (int64_t i = 0; i < count; i++) {
-        char *sample = walk_take(samples, 1);
-        if (classes[i] >= 0)
-            memcpy(sample + classes[i] * step, scores + i * size, (size_t)size);
-    }
 }
 
 /* The scores are the gradient, zeroed; the terms are theirs; the total is that of the weights. */
@@ -91,8 +100,8 @@ static void nll_backward(const Job *job)
                                : -weight_of(job, classes[i]) *
                                      (terms[nll->reduction == REDUCTION_NONE ? i : 0] / divisor);
         conversion_apply(&nll->conversion, &converted, gradients, end - first);
-        WITH_CONSTANT_SIZE(samples.size, scatter, &samples, class_step(scores), classes + first,
-                           converted.bytes, end - first);
+        WITH_CONSTANT_SIZE(samples.size, move_scores, &samples, class_step(scores), classes + first,
+                           converted.bytes, end - first, true);
     }
 }
 

@@ -7,9 +7,10 @@
 ISA_DECLARE(BatchKernels, batch_kernels);
 
 enum {
-    SHORTEST_PIECE = 32,     /* shorter planes are faster copied end to end than taken one by one */
+    SHORTEST_PIECE = 16,     /* shorter planes are faster copied end to end than taken one by one */
     FEWEST_SIDE_BY_SIDE = 8, /* channels that are worth taking together */
     FEWEST_PIXELS = 16,
+    MOST_TRANSPOSED_PIXELS = 4096, /* so that a cache line's worth of channels fits the cache */
 };
 
 static const Passes STATISTICS = {SUMS_MOMENTS, MAPS_NOTHING};
@@ -113,8 +114,10 @@ static aclnnStatus plan_channels(Plan *plan, Rows rows)
     }
     const int64_t count = reduced_count(shape, ALL_AXES & ~AXIS(1));
     rows.constants[BATCH_COUNT] = (double)count;
+    const bool must_transpose = rows.outputs[0] && rows.outputs[0]->strides[1] != 1;
     if (rows.inputs[rows.inputs[1] != NULL]->strides[1] == 1 &&
-        shape->dims[1] >= FEWEST_SIDE_BY_SIDE && count >= FEWEST_PIXELS)
+        shape->dims[1] >= FEWEST_SIDE_BY_SIDE &&
+        count >= (must_transpose ? MOST_TRANSPOSED_PIXELS : FEWEST_PIXELS))
         return plan_pixels(plan, rows);
     rows.kernel = &ISA_PICK(batch_kernels)->channels;
     Tensor views[3];

@@ -5,45 +5,6 @@
 #include "engine/runs.h"
 
 typedef struct {
-    double plain;   /* of a - a_origin */
-    double product; /* of that times b - b_origin */
-} Sums;
-
-/* In doubles, where no square of a float overflows, and long sums lose nothing that shows. `next`
- * is the run that will be written, or null. */
-ALWAYS_INLINE Sums sums_of(const float *a, double a_origin, const float *b, double b_origin,
-                           int64_t count, const float *next)
-{
-    enum { WAYS = 4 };
-    Doubles plain[WAYS] = {0};
-    Doubles product[WAYS] = {0};
-    int64_t at = 0;
-    for (; at + WAYS * LANES <= count; at += WAYS * LANES) {
-        if (next)
-            fetch_ahead(next + at, WAYS * LANES);
-        UNROLLED(i, WAYS)
-        {
-            const Doubles term = doubles_at(a + at + i * LANES) - a_origin;
-            plain[i] = doubles_add(plain[i], 1, term);
-            product[i] =
-                doubles_multiply_add(term, doubles_at(b + at + i * LANES) - b_origin, product[i]);
-        }
-    }
-    for (; at + LANES <= count; at += LANES) {
-        const Doubles term = doubles_at(a + at) - a_origin;
-        plain[0] += term;
-        product[0] += term * (doubles_at(b + at) - b_origin);
-    }
-    Sums sums = {doubles_total((plain[0] + plain[1]) + (plain[2] + plain[3])),
-                 doubles_total((product[0] + product[1]) + (product[2] + product[3]))};
-    for (; at < count; at++) {
-        sums.plain += a[at] - a_origin;
-        sums.product += (a[at] - a_origin) * (b[at] - b_origin);
-    }
-    return sums;
-}
-
-typedef struct {
     double mean;
     double variance;
 } Moments;

@@ -187,7 +187,7 @@ static bool sums_whole_lines(const Tensor *in, const Tensor *out)
     const bool is_direct =
         in->dtype == ACL_FLOAT && in->strides[last] == 1 && out->strides[last] == 1;
     return in->dtype == out->dtype && (in->dtype == ACL_FLOAT || dtype_is_half(in->dtype)) &&
-           !(prefers_across(in) && prefers_across(out)) &&
+           (in->strides[last] == 1 || !prefers_across(in) || !prefers_across(out)) &&
            (is_direct || length <= LONGEST_COPIED_LINE);
 }
 

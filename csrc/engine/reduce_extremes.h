@@ -1,0 +1,199 @@
+/* The loops that find maxima and minima of floats, and their positions. Part of reduce.isa.c. */
+#pragma once
+
+#include "engine/reduce.h"
+#include "engine/runs.h"
+
+enum { LEADER_ROWS = 8 }; /* that `across` takes in one go */
+
+/* They look for the largest of sign * x. NaN beats any number, and of equals the first. */
+ALWAYS_INLINE bool beats(float value, float best)
+{
+    return !(value <= best) & !isnan(best);
+}
+
+static void extreme_along(float *states, const Fold *given, float sign)
+{
+    const Fold fold = *given;
+    for (int64_t row = 0; row < fold.depth; row++) {
+        const float peak = peak_of(fold_row(&fold, row), fold.count, sign, true);
+        states[row] = beats(peak, sign * states[row]) ? sign * peak : states[row];
+    }
+}
+
+typedef struct {
+    int64_t position;
+    float best;
+} Leader;
+
+static void leaders_start(void *states, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        ((Leader *)states)[i] = (Leader){0, -INFINITY};
+}
+
+static void leaders_merge(void *states, const void *others, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (beats(((const Leader *)others)[i].best, ((Leader *)states)[i].best))
+            ((Leader *)states)[i] = ((const Leader *)others)[i];
+}
+
+static void leaders_settle(void *states, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        ((int64_t *)states)[i] = ((const Leader *)states)[i].position;
+}
+
+/* The run must hold the value. It tests many elements at a time, as the last branch is a guess. */
+ALWAYS_INLINE int64_t position_of(const float *x, int64_t count, float value)
+{
+    enum { STEP = 32 };
+    int64_t at = 0;
+    if (isnan(value)) {
+        while (!isnan(x[at]))
+            at++;
+        return at;
+    }
+    for (; at + STEP <= count; at += STEP) {
+        fetch_ahead(x + count + at, STEP);
+        unsigned found = 0;
+        UNROLLED(i, STEP / WIDTH)
+        found |= mask_bits(((const Floats *)(x + at))[i] == value) << i * WIDTH;
+        if (found)
+            return at + __builtin_ctz(found);
+    }
+    unsigned found = 0;
+    for (int64_t i = at; i < count; i += WIDTH)
+        found |= mask_bits(load_first(x + i, min_i64(count - i, WIDTH), NAN) == value) << (i - at);
+    return at + __builtin_ctz(found);
+}
+
+static void leaders_along(Leader *leaders, const Fold *given, float sign)
+{
+    const Fold fold = *given;
+    for (int64_t row = 0; row < fold.depth; row++) {
+        const float *x = fold_row(&fold, row);
+        const float peak = peak_of(x, fold.count, sign, true);
+        if (beats(peak, leaders[row].best))
+            leaders[row] = (Leader){fold.position + position_of(x, fold.count, sign * peak), peak};
+    }
+}
+
+/* `count` columns from `at` on, and the rows from `first` on. */
+ALWAYS_INLINE void lead_columns(Floats *bests, Mask *rows, const Fold *fold, int64_t first,
+                                int64_t at, int64_t count, float sign)
+{
+    Floats best = *bests;
+    Mask leader = *rows;
+    UNROLLED(i, LEADER_ROWS)
+    {
+        const int64_t row =
+            min_i64(first + i, fold->depth - 1); /* coming again, it beats nothing */
+        const float *x = (const float *)fold_row(fold, row) + at;
+        const Floats value = sign * load_some(x, count);
+        const Mask stays = (value <= best) | (best != best);
+        best = floats_where(stays, best, value);
+        leader = (Mask)floats_where(stays, (Floats)leader, (Floats)((Mask){0} + (int32_t)row));
+    }
+    *bests = best;
+    *rows = leader;
+}
+
+static void leaders_across(Leader *leaders, const Fold *given, float sign)
+{
+    const Fold fold = *given;
+    const int64_t whole = fold.count / WIDTH;
+    Floats bests[MAX_GROUPS / WIDTH];
+    Mask rows[MAX_GROUPS / WIDTH];
+    for (int64_t i = 0; i < ceil_div(fold.count, WIDTH); i++) {
+        bests[i] = floats_of(-INFINITY);
+        rows[i] = (Mask){0};
+    }
+    for (int64_t first = 0; first < fold.depth; first += LEADER_ROWS) {
+        for (int64_t i = 0; i < whole; i++)
+            lead_columns(&bests[i], &rows[i], &fold, first, i * WIDTH, WIDTH, sign);
+        if (fold.count % WIDTH != 0)
+            lead_columns(&bests[whole], &rows[whole], &fold, first, whole * WIDTH,
+                         fold.count % WIDTH, sign);
+    }
+    for (int64_t i = 0; i < fold.count; i++)
+        if (beats(((float *)bests)[i], leaders[i].best))
+            leaders[i] = (Leader){fold.position + ((int32_t *)rows)[i], ((float *)bests)[i]};
+}
+
+/* 16-bit floats are compared as integers in the same order, with NaN on top. `flip` is the sign bit
+ * to look for the least, or 0. */
+ALWAYS_INLINE int16_t half_key(int16_t bits, int16_t flip, int16_t infinity)
+{
+    const int16_t magnitude = (int16_t)(bits & INT16_MAX);
+    const int16_t key = (int16_t)((int16_t)(bits ^ flip) < 0 ? -magnitude : magnitude);
+    return (int16_t)(magnitude > infinity ? INT16_MAX : key);
+}
+
+typedef struct {
+    int16_t flip;
+    int16_t infinity;
+} HalfOrder;
+
+/* The keys must hold the value. `next` is what will be read afterwards. */
+ALWAYS_INLINE int64_t position_of_key(const int16_t *keys, int64_t count, int16_t value,
+                                      const int16_t *next)
+{
+    typedef int16_t Keys __attribute__((vector_size(sizeof(Floats))));
+    int64_t at = 0;
+    for (; at + 2 * WIDTH <= count; at += 2 * WIDTH) {
+        __builtin_prefetch(next + at);
+        const Mask pairs = (Mask)(*(const Keys *)(keys + at) == value);
+        const unsigned found = mask_bits(pairs != 0);
+        if (found) {
+            at += 2 * (int64_t)__builtin_ctz(found);
+            return at + (keys[at] != value);
+        }
+    }
+    while (keys[at] != value)
+        at++;
+    return at;
+}
+
+static void half_leaders_along(Leader *leaders, const Fold *given, HalfOrder order)
+{
+    const Fold fold = *given;
+    const int64_t count = fold.count;
+    _Alignas(64) int16_t keys[MAX_ALONG_BYTES / sizeof(int16_t)];
+    for (int64_t row = 0; row < fold.depth; row++) {
+        const int16_t *x = fold_row(&fold, row);
+        int16_t peak = INT16_MIN;
+        EACH(i, count) keys[i] = half_key(x[i], order.flip, order.infinity);
+        for (int64_t i = 0; i < count; i++)
+            peak = (int16_t)(keys[i] > peak ? keys[i] : peak);
+        if ((float)peak <= leaders[row].best)
+            continue;
+        leaders[row] =
+            (Leader){fold.position + position_of_key(keys, count, peak, x + count), peak};
+    }
+}
+
+static void half_leaders_across(Leader *leaders, const Fold *given, HalfOrder order)
+{
+    const Fold fold = *given;
+    int16_t bests[MAX_GROUPS];
+    int16_t rows[MAX_GROUPS];
+    EACH(i, fold.count) bests[i] = rows[i] = INT16_MIN;
+    for (int64_t row = 0; row < fold.depth; row++) {
+        const int16_t *x = fold_row(&fold, row);
+        for (int64_t at = 0; at < fold.count; at += 32)
+            __builtin_prefetch((const int16_t *)fold_row(&fold, row + LEADER_ROWS) + at);
+        EACH(i, fold.count)
+        {
+            const int16_t key = half_key(x[i], order.flip, order.infinity);
+            const int16_t best = bests[i];
+            const int16_t latest = (int16_t)((int16_t)row | -(key <= best));
+            rows[i] = (int16_t)(latest > rows[i] ? latest : rows[i]);
+            bests[i] = (int16_t)(key > best ? key : best);
+        }
+    }
+    for (int64_t i = 0; i < fold.count; i++)
+        if ((float)bests[i] > leaders[i].best)
+            leaders[i] = (Leader){fold.position + rows[i], bests[i]};
+}
