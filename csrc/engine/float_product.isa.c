@@ -19,6 +19,7 @@ typedef struct {
     const int32_t *depth_at; /* null if the rows are dense */
     const float *panel;
     int64_t depth;
+    int64_t rows;
     float *c;
     int64_t c_step;
     const float *addend;
@@ -72,6 +73,8 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
     for (int i = 0; i < rows; i++)
 #pragma GCC unroll 4
         for (int j = 0; j < vectors; j++) {
+            if (i >= last.rows)
+                return;
             Floats result = last.alpha * sums[i][j];
             if (last.beta != 0)
                 result = multiply_add(
@@ -98,7 +101,7 @@ PART_KERNELS(3)
 PART_KERNELS(4)
 #endif
 
-static void run_part(Part *part, int64_t rows, int64_t vectors)
+static void run_part(Part *part, int64_t vectors)
 {
     static void (*const kernels[VECTORS][2])(Part *) = {
         {short_1, tall_1},
@@ -108,12 +111,13 @@ static void run_part(Part *part, int64_t rows, int64_t vectors)
         {short_4, tall_4},
 #endif
     };
-    kernels[vectors - 1][rows > SHORT_STRIP](part);
+    kernels[vectors - 1][part->rows > SHORT_STRIP](part);
 }
 
-/* A part at the edge of c is computed whole, beside it. */
-static void run_partial(Part *part, int64_t rows, int64_t columns)
+/* A part that ends within a vector is computed whole, beside it. */
+static void run_partial(Part *part, int64_t columns)
 {
+    const int64_t rows = part->rows;
     float whole[STRIP][PANEL] = {0};
     const size_t size = (size_t)columns * sizeof(float);
     float *c = part->c;
@@ -122,7 +126,7 @@ static void run_partial(Part *part, int64_t rows, int64_t columns)
         memcpy(whole[i], part->addend + i * part->addend_step, size);
     part->addend = part->c = whole[0];
     part->addend_step = part->c_step = PANEL;
-    run_part(part, rows, ceil_div(columns, WIDTH));
+    run_part(part, ceil_div(columns, WIDTH));
     for (int64_t i = 0; i < rows; i++)
         memcpy(c + i * c_step, whole[i], size);
 }
@@ -181,6 +185,7 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
     for (int64_t row = 0, rows = 0; row < c.rows; row += rows) {
         const int64_t left = c.rows - row;
         rows = left > STRIP && left <= 2 * SHORT_STRIP ? SHORT_STRIP : min_i64(left, STRIP);
+        part.rows = rows;
         find_strip(&part, block, row, rows, copy);
         if (!block->row_at && left > rows && block->a.column_step == 1)
             part.next_rows = look_ahead(matrix_rows(block->a, row + rows, STRIP));
@@ -191,10 +196,10 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
             part.addend_step = block->addend_step;
             part.c = (float *)c.data + row * c.row_step + column;
             part.addend = block->addend + row * part.addend_step + column;
-            if (columns % WIDTH == 0 && (rows == STRIP || rows == SHORT_STRIP))
-                run_part(&part, rows, columns / WIDTH);
+            if (columns % WIDTH == 0)
+                run_part(&part, columns / WIDTH);
             else
-                run_partial(&part, rows, columns);
+                run_partial(&part, columns);
         }
     }
     *wanted = part.next_rows;

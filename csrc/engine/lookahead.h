@@ -10,7 +10,7 @@ enum { CACHE_LINE = 64 };
  * later run. That may lie past the operand: nothing is read. */
 ALWAYS_INLINE void fetch_later_run(const void *run, int64_t size, int64_t step)
 {
-    enum { LONG_RUN = 2048, LEAD = 4 };
+    enum { LONG_RUN = 2048, LEAD = 2 };
     for (int64_t at = 0; size != step && size <= LONG_RUN && at < size; at += CACHE_LINE)
         __builtin_prefetch(
             (const void *)((intptr_t)run + LEAD * step + at)); // NOLINT(performance-no-int-to-ptr)

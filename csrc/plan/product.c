@@ -95,16 +95,28 @@ static void multiply_blocks(const Job *job, void *slot, int64_t begin, int64_t e
     const Matrix whole = matrix_at(&job->operands[OUT], 0);
     const int64_t down = ceil_div(whole.rows, program->rows);
     const int64_t across = ceil_div(whole.columns, program->columns);
-    for (int64_t block = begin; block < end; block++) {
-        Matrix blocks[SLOTS] = {0};
-        for (int operand = OUT; operand < (program->beta != 0 ? SLOTS : ADDEND); operand++) {
-            Matrix m = matrix_at(&job->operands[operand], block / down / across);
+    const int count = program->beta != 0 ? SLOTS : ADDEND;
+    const int last_batch = job->operands[OUT].shape.rank - 3;
+    /* Small matrices are one block each, and a step along the batch finds the next cheaply. */
+    const int64_t run =
+        down * across == 1 && last_batch >= 0 ? job->operands[OUT].shape.dims[last_batch] : 1;
+    Matrix blocks[SLOTS] = {0};
+    for (int64_t block = begin, run_end = begin; block < end; block++) {
+        for (int operand = OUT; operand < count; operand++) {
+            const Tensor *tensor = &job->operands[operand];
+            Matrix *m = &blocks[operand];
+            if (block < run_end) {
+                m->data += tensor->strides[last_batch] * dtype_size(tensor->dtype);
+                continue;
+            }
+            *m = matrix_at(tensor, block / down / across);
             if (operand != B)
-                m = matrix_rows(m, block % down * program->rows, program->rows);
+                *m = matrix_rows(*m, block % down * program->rows, program->rows);
             if (operand != A)
-                m = matrix_columns(m, block / down % across * program->columns, program->columns);
-            blocks[operand] = m;
+                *m = matrix_columns(*m, block / down % across * program->columns, program->columns);
         }
+        if (block == run_end)
+            run_end = (block / run + 1) * run;
         multiply_block(program, blocks, slot);
     }
 }

@@ -19,18 +19,31 @@ ALWAYS_INLINE float weight_of(float score, float peak)
 }
 
 typedef int32_t Choices __attribute__((vector_size(sizeof(Floats))));
+enum { VECTORS = SCORE_LANES / WIDTH };
 
-/* It skips NaN, which still reaches the result through its weight. */
-ALWAYS_INLINE float highest(const float *scores, int64_t count, float peak)
+ALWAYS_INLINE Floats choose(Choices takes_first, Floats first, Floats second)
 {
-    Floats peaks = floats_of(peak);
-    for (int64_t at = 0; at < count; at += WIDTH) {
-        const Floats next = floats_at(scores, at, ACL_FLOAT);
-        const Choices is_higher = next > peaks;
-        peaks = (Floats)((is_higher & (Choices)next) | (~is_higher & (Choices)peaks));
-    }
+    return (Floats)((takes_first & (Choices)first) | (~takes_first & (Choices)second));
+}
+
+/* Adds the bias, and returns the peak. That skips NaN, which still reaches the result through its
+ * weight. */
+ALWAYS_INLINE float add_bias(float *scores, const float *bias, int64_t count, float peak)
+{
+    Floats peaks[VECTORS];
+    for (int i = 0; i < VECTORS; i++)
+        peaks[i] = floats_of(peak);
+    for (int64_t first = 0; first < count; first += SCORE_LANES)
+        for (int i = 0; i < VECTORS; i++) {
+            Floats *at = (Floats *)(scores + first) + i;
+            const Floats added = floats_at(bias + first, i * WIDTH, ACL_FLOAT);
+            const Floats next = *at = choose(added == -INFINITY, added, *at + added);
+            peaks[i] = choose(next > peaks[i], next, peaks[i]);
+        }
+    for (int i = 1; i < VECTORS; i++)
+        peaks[0] = choose(peaks[i] > peaks[0], peaks[i], peaks[0]);
     for (int lane = 0; lane < WIDTH; lane++)
-        peak = peaks[lane] > peak ? peaks[lane] : peak;
+        peak = peaks[0][lane] > peak ? peaks[0][lane] : peak;
     return peak;
 }
 
@@ -38,14 +51,16 @@ static float extend(Softmax *softmax, float *restrict scores, const float *restr
                     int64_t count)
 {
     count &= -SCORE_LANES; /* tells the compiler that no loop has a tail */
-    for (int64_t i = 0; i < count; i++)
-        scores[i] = biased(scores[i], bias[i]);
-    const float peak = highest(scores, count, softmax->peak);
+    const float peak = add_bias(scores, bias, count, softmax->peak);
     for (int64_t i = 0; i < count; i++)
         scores[i] = weight_of(scores[i], peak);
     Floats totals = {0};
-    for (int64_t at = 0; at < count; at += WIDTH)
-        totals += floats_at(scores, at, ACL_FLOAT);
+    for (int64_t first = 0; first < count; first += SCORE_LANES) {
+        Floats part = floats_at(scores, first, ACL_FLOAT);
+        for (int i = 1; i < VECTORS; i++)
+            part += floats_at(scores + first, i * WIDTH, ACL_FLOAT);
+        totals += part;
+    }
     const float factor = weight_of(softmax->peak, peak);
     *softmax = (Softmax){peak, softmax->total * factor + floats_total(totals)};
     return factor;

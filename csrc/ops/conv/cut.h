@@ -16,6 +16,14 @@ static inline Cut cut(int64_t extent, int64_t limit)
     return (Cut){extent, size, ceil_div(extent, size)};
 }
 
+/* The same in whole vectors, on every ISA. The limit is at least one of those. */
+static inline Cut cut_vectors(int64_t extent, int64_t limit)
+{
+    enum { VECTOR = 16 };
+    const Cut vectors = cut(ceil_div(extent, VECTOR), limit / VECTOR);
+    return (Cut){extent, min_i64(vectors.size * VECTOR, extent), vectors.count};
+}
+
 static inline Range block_of(Cut cut, int64_t block)
 {
     return (Range){block * cut.size, min_i64((block + 1) * cut.size, cut.extent)};

@@ -323,20 +323,13 @@ static bool choose_boxes(Program *program, int64_t positions)
     return program->pixels <= 4 * program->positions * program->taps;
 }
 
-/* Blocks of whole vectors. */
-static Cut cut_channels(int64_t extent, int64_t limit)
-{
-    const Cut vectors = cut(ceil_div(extent, CHANNEL_SLACK), limit / CHANNEL_SLACK);
-    return (Cut){extent, min_i64(vectors.size * CHANNEL_SLACK, extent), vectors.count};
-}
-
 /* A large box outweighs its pass over the weights. */
 static bool choose_blocks(Program *program, const Convolution *convolution)
 {
     enum { MOST_POSITIONS = 512, FEWEST_POSITIONS = 128, WANTED_UNITS = 2 };
     const int64_t narrow = convolution->narrow->shape.dims[1] / program->groups;
     const int64_t wide = convolution->wide->shape.dims[1] / program->groups;
-    program->channels[NARROW] = cut_channels(narrow, 2 * PACKED_COLUMNS);
+    program->channels[NARROW] = cut_vectors(narrow, 2 * PACKED_COLUMNS);
     int64_t positions = MOST_POSITIONS;
     while (!choose_boxes(program, positions) ||
            (unit_count(program) < WANTED_UNITS && program->positions >= 2 * FEWEST_POSITIONS)) {
@@ -345,12 +338,18 @@ static bool choose_blocks(Program *program, const Convolution *convolution)
             return false;
     }
     const int64_t most = min_i64(MAX_PATCH / program->pixels, 256);
-    program->channels[WIDE] = cut_channels(
+    program->channels[WIDE] = cut_vectors(
         wide,
         program->is_depthwise ? min_i64(most, program->is_planar ? CHANNEL_SLACK : 64) : most);
     if (program->is_depthwise)
         program->channels[NARROW] = program->channels[WIDE];
     return true;
+}
+
+/* Such an axis is read through a view with its stride. */
+static bool skips_inputs(const WindowAxis *axis)
+{
+    return axis->size == 1 && axis->padding == 0;
 }
 
 static bool choose_program(Program *program, const Convolution *convolution)
@@ -364,6 +363,9 @@ static bool choose_program(Program *program, const Convolution *convolution)
                          .is_planar = convolution->wide->strides[1] != 1,
                          .is_depthwise = filters == 1 && weight->shape.dims[1] == 1};
     memcpy(program->axes + 1, convolution->window.axes, sizeof convolution->window.axes);
+    for (WindowAxis *axis = program->axes; axis < program->axes + AXES; axis++)
+        if (skips_inputs(axis))
+            *axis = (WindowAxis){axis->output, axis->output, 1, 1, 1, 0};
     program->groups = program->is_depthwise ? 1 : convolution->groups;
     if (!is_float_factor(weight->dtype) ||
         (program->is_depthwise ? convolution->groups < FEWEST_DEPTHWISE : filters < FEWEST_FILTERS))
@@ -416,7 +418,7 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, Tensor *slots)
 
 aclnnStatus plan_direct(Plan *plan, const Convolution *convolution)
 {
-    const Tensor wide = channels_last(convolution->wide);
+    Tensor wide = channels_last(convolution->wide);
     const Tensor narrow = channels_last(convolution->narrow);
     const bool has_bias = convolution->bias != NULL;
     Program program;
@@ -424,6 +426,11 @@ aclnnStatus plan_direct(Plan *plan, const Convolution *convolution)
     Tensor bias;
     Tensor slots;
     choose_program(&program, convolution);
+    for (int i = 0; i < WINDOW_RANK; i++) {
+        const WindowAxis *axis = &convolution->window.axes[i];
+        if (skips_inputs(axis))
+            tensor_slice(&wide, 1 + i, 0, axis->output, axis->stride);
+    }
     program.round = conversion_between(ACL_FLOAT, narrow.dtype);
     program.streams = tensor_count(&narrow) * dtype_size(narrow.dtype) >= STREAMING_SIZE;
     program.floats = ISA_PICK(float_kernels);

@@ -236,11 +236,15 @@ static void compute_weight(const Job *job, void *slot, int64_t begin, int64_t en
         place.group = rest % program->groups;
         const Range share = block_of(shares, rest / program->groups);
         const Matrix out = weight_block(&place, rest / program->groups);
-        const Matrix sums =
-            matrix_dense(room(&place, WEIGHT), program->lane, out.rows, out.columns);
+        /* The second factor is packed, so that should be the smaller, unless it fills no vector. */
+        const bool turns = out.rows > FEW_ROWS && out.rows < out.columns;
+        const Matrix like = turns ? matrix_transposed(out) : out;
+        Matrix sums = matrix_dense(room(&place, WEIGHT), program->lane, like.rows, like.columns);
         for (place.tile = share.begin; place.tile < share.end; place.tile++)
-            multiply(&place, sums, load_columns(&place, NARROW),
-                     matrix_transposed(load_columns(&place, WIDE)), place.tile > share.begin);
+            multiply(&place, sums, load_columns(&place, turns ? WIDE : NARROW),
+                     matrix_transposed(load_columns(&place, turns ? NARROW : WIDE)),
+                     place.tile > share.begin);
+        sums = turns ? matrix_transposed(sums) : sums;
         matrix_write(out, out.dtype == sums.dtype ? &(Conversion){0} : &program->round, sums);
     }
 }
@@ -254,10 +258,11 @@ static void choose_tiles(Program *program, const Convolution *convolution, int t
     program->channels[WIDE] = cut(convolution->wide->shape.dims[1] / groups, DEPTH / program->taps);
     program->channels[NARROW] = cut(convolution->narrow->shape.dims[1] / groups, 256);
     const int64_t depth = program->channels[WIDE].size * program->taps;
-    const int64_t width = min_i64(
-        max_i64(TILE_ELEMENTS / depth / (program->channels[NARROW].size < 128 ? 3 : 1), NARROWEST),
-        WIDEST);
-    program->positions = cut(WINDOW_PRODUCT(&convolution->window, output), width);
+    const int64_t fitting = TILE_ELEMENTS / depth / (program->channels[NARROW].size < 128 ? 2 : 1);
+    const int64_t width = fitting < PACKED_COLUMNS
+                              ? max_i64(fitting, NARROWEST)
+                              : min_i64(fitting / PACKED_COLUMNS * PACKED_COLUMNS, WIDEST);
+    program->positions = cut_vectors(WINDOW_PRODUCT(&convolution->window, output), width);
     program->images = cut(convolution->wide->shape.dims[0], width / program->positions.extent);
 
     const int64_t tiles = program->images.count * program->positions.count;
@@ -290,7 +295,7 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, int target, Tensor *
         [UNCONVERTED] = converts ? max_i64(depth, height) * width : 0,
         [PLANES] = converts && target == WIDE ? planes : 0,
         [PACKED] = program->floats ? float_product_room(max_i64(max_i64(depth, height), width),
-                                                        max_i64(depth, width))
+                                                        max_i64(max_i64(depth, height), width))
                                    : 0};
     int64_t size = 0;
     for (int which = 0; which < ROOM_COUNT; which++) {
