@@ -33,12 +33,20 @@ typedef struct {
 ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int64_t at,
                              const float *b, int rows, int vectors)
 {
+    Floats weights[VECTORS];
+    for (int j = 0; j < vectors; j++)
+        weights[j] = floats_at(b, j * WIDTH, ACL_FLOAT);
 #pragma GCC unroll 6
-    for (int i = 0; i < rows; i++)
+    for (int i = 0; i < rows; i++) {
+        const Floats factor = floats_of(a[i][at]);
+#ifdef __aarch64__ /* GCC would load every row's factor first, and push sums out of the registers  \
+                    */
+        __asm__ volatile("");
+#endif
 #pragma GCC unroll 4
         for (int j = 0; j < vectors; j++)
-            sums[i][j] =
-                multiply_add(floats_of(a[i][at]), floats_at(b, j * WIDTH, ACL_FLOAT), sums[i][j]);
+            sums[i][j] = multiply_add(factor, weights[j], sums[i][j]);
+    }
 }
 
 ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers)

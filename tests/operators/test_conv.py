@@ -75,6 +75,19 @@ def test_inf_and_nan_reach_the_windows_that_cover_them_only(groups, isa):
     np.testing.assert_array_equal(ops.convolution(x, weight, None, *attributes), expected)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("laid_out", [np.asarray, channels_last])
+def test_a_result_too_large_for_the_cache_is_written_whole(laid_out, dtype):
+    x = rng.integers(-2, 3, (1, 1, 700, 611)).astype(np.float32)
+    weight = rng.integers(-2, 3, (21, 1, 2, 2)).astype(np.float32)
+    expected = torch.conv2d(torch.tensor(x), torch.tensor(weight)).numpy().round().astype(dtype)
+    out = laid_out(np.full_like(expected, np.nan))
+    assert out.nbytes > 16 << 20
+    with acl.configure(threads=3):
+        ops.convolution(x.astype(dtype), weight.astype(dtype), output=out)
+    assert np.array_equal(out, expected)
+
+
 def test_bytes_do_not_depend_on_the_thread_count():
     shapes = (3, 40, 30, 30), (20, 40, 3, 3), (20,), (3, 20, 28, 28)
     given = [rng.standard_normal(shape, np.float32) for shape in shapes]

@@ -177,6 +177,13 @@ def test_unequal_inner_extents_get_the_devices_message():
     assert "The k-axis of the two inputs are different." in str(caught.value)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_many_small_matrices_keep_their_places_in_the_batch(threads):
+    a, b = small_integers(7, 1, 101, 10, 12), small_integers(3, 101, 12, 9)
+    with acl.configure(threads=threads):
+        np.testing.assert_array_equal(ops.matmul(a, b), a @ b)
+
+
 def test_swapped_batch_axes_are_multiplied():
     a, b = small_integers(3, 2, 20, 5).swapaxes(0, 1), small_integers(5, 18)
     np.testing.assert_array_equal(ops.matmul(a, b), a @ b)
