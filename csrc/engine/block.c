@@ -1,5 +1,6 @@
 #include "engine/block.h"
 
+#include "engine/stream.h"
 #include "engine/transpose.h"
 
 enum {
@@ -19,6 +20,14 @@ typedef struct {
     bool writes;
 } Block;
 
+static bool is_large(const Walk *walk)
+{
+    int64_t bytes = walk->size;
+    for (int axis = 0; axis < walk->rank; axis++)
+        bytes *= walk->dims[axis];
+    return bytes >= STREAMING_SIZE;
+}
+
 static void transpose(const Walk *walk, const Block *block, char *view, char *dense, int64_t pitch,
                       int64_t length)
 {
@@ -28,9 +37,18 @@ static void transpose(const Walk *walk, const Block *block, char *view, char *de
     }
     /* A few of the view's lines at a time, as they may all share one set of the cache. */
     const int64_t strip = max_i64(16 / walk->size, 4);
-    for (int64_t at = 0; at < length; at += strip)
-        transpose_block(view + at * walk->steps[0], walk->steps[0], dense + at * walk->size, pitch,
-                        block->rows, min_i64(strip, length - at), walk->size);
+    const int64_t bytes = block->rows * walk->size;
+    const bool streams =
+        (((uintptr_t)view | (uintptr_t)(walk->steps[0] | bytes)) % 64 == 0) && is_large(walk);
+    _Alignas(64) char lines[STAGE_ROWS * 64];
+    for (int64_t at = 0; at < length; at += strip) {
+        const int64_t count = min_i64(strip, length - at);
+        char *to = view + at * walk->steps[0];
+        transpose_block(streams ? lines : to, streams ? bytes : walk->steps[0],
+                        dense + at * walk->size, pitch, block->rows, count, walk->size);
+        for (int64_t line = 0; streams && line < count; line++)
+            stream_bytes(to + line * walk->steps[0], lines + line * bytes, (size_t)bytes);
+    }
 }
 
 static void convert(const Conversion *conversion, char *to, const char *from, int64_t count,

@@ -92,7 +92,7 @@ ALWAYS_INLINE void lead_columns(Floats *bests, Mask *rows, const Fold *fold, int
             min_i64(first + i, fold->depth - 1); /* coming again, it beats nothing */
         const float *x = (const float *)fold_row(fold, row) + at;
         const Floats value = sign * load_some(x, count);
-        const Mask stays = (value <= best) | (best != best);
+        const Mask stays = (value <= best) | nan_lanes(best);
         best = floats_where(stays, best, value);
         leader = (Mask)floats_where(stays, (Floats)leader, (Floats)((Mask){0} + (int32_t)row));
     }

@@ -1,6 +1,7 @@
 #include "engine/rows.h"
 
 #include "engine/block.h"
+#include "engine/stream.h"
 
 typedef struct {
     Cursor cursor;
@@ -140,6 +141,8 @@ static void run_slots(const Job *job, int64_t begin, int64_t end)
             run_batch(program, feeds, &batch, dtype_size(job->operands[0].dtype));
         }
     }
+    if (program->row_count * program->length * (int64_t)sizeof(double) >= STREAMING_SIZE)
+        stream_end();
 }
 
 void rows_run(const Job *job)

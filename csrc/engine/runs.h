@@ -19,6 +19,11 @@ ALWAYS_INLINE Floats floats_where(Mask mask, Floats chosen, Floats other)
 #endif
 }
 
+ALWAYS_INLINE Mask nan_lanes(Floats floats)
+{
+    return floats != floats; /* NOLINT(misc-redundant-expression) */
+}
+
 ALWAYS_INLINE Mask first_lanes(int64_t count)
 {
     Mask lanes = {0};
@@ -118,19 +123,19 @@ ALWAYS_INLINE float peak_of(const float *x, int64_t count, float sign, bool heed
     UNROLLED(i, WAYS)
     peaks[i] =
         sign * (count < WIDTH ? load_first(x, count, x[0]) : *(const Floats *)(x + count - WIDTH));
-    is_nan |= peaks[0] != peaks[0];
+    is_nan |= nan_lanes(peaks[0]);
     int64_t at = 0;
     for (; at + WAYS * WIDTH <= count; at += WAYS * WIDTH)
         UNROLLED(i, WAYS)
         {
             const Floats next = sign * *(const Floats *)(x + at + i * WIDTH);
             peaks[i] = floats_max(peaks[i], next);
-            is_nan |= next != next;
+            is_nan |= nan_lanes(next);
         }
     for (; at + WIDTH < count; at += WIDTH) {
         const Floats next = sign * *(const Floats *)(x + at);
         peaks[0] = floats_max(peaks[0], next);
-        is_nan |= next != next;
+        is_nan |= nan_lanes(next);
     }
     if (heeds_nan && mask_bits(is_nan))
         return NAN;

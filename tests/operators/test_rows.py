@@ -256,3 +256,14 @@ def test_16_bit_sums_keep_what_float32_would_lose(dtype, share, length, isa):
     expected = rounded(np.full(131, (length - 2 * pairs) * small), dtype)
     assert_same(ops.reduce_sum(x, [1], False, dtype), expected)
     assert_same(ops.reduce_sum(x.T.copy(), [0], False, dtype), expected)
+
+
+@pytest.mark.parametrize(("dtype", "area"), [(np.float32, 2**19), (np.float16, 2**20 + 32)])
+def test_a_large_transposed_output_is_written_whole(dtype, area):
+    x = np.resize(np.arange(1001, dtype=dtype), (1, area, 9)).swapaxes(1, 2)
+    zeros, ones = np.zeros(9, np.float32), np.ones(9, np.float32)
+    with acl.Device(), acl.configure(threads=2):
+        y = acl.empty(x.shape, dtype)
+        ops.batch_norm_elemt(x, ones, ones, zeros, ones, 0.0, output=y)
+        acl.synchronize()
+        assert np.array_equal(np.asarray(y), x + 1)
