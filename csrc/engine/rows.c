@@ -66,8 +66,10 @@ static void run_batch(const RowProgram *program, Feed *feeds, Batch *batch, int 
             block_read(&feeds[p].cursor, batch->rooms[index][0], size, elements);
         else if (role == PORT_VALUE_IN)
             cursor_read(&feeds[p].cursor, batch->values[index], sizeof(double), batch->count);
-        if (role == PORT_ROW_IN && index == 0)
-            batch->upcoming = feeds[p].run > 0 ? feeds[p].cursor.walk.at : batch->sources[0][0];
+        if (role == PORT_ROW_IN)
+            batch->upcoming[index] = walk_dense_run(&feeds[p].cursor.walk) > 0
+                                         ? feeds[p].cursor.walk.at
+                                         : batch->sources[index][0];
     }
     program->loop(batch);
     for (int p = 0; p < program->port_count; p++) {

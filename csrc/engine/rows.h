@@ -16,7 +16,7 @@ typedef struct {
      * else the room. The target may be any of the row's sources. */
     const void *sources[MAX_ROW_OPERANDS][MAX_BATCH];
     void *targets[MAX_BATCH];
-    const void *upcoming; /* for prefetching only: where source 0 is likely to go on */
+    const void *upcoming[MAX_ROW_OPERANDS]; /* for prefetching only: where an input goes on */
     /* They are dense for `piece` elements, and their pieces begin this many elements apart. */
     int64_t piece;
     int64_t source_steps[MAX_ROW_OPERANDS];

@@ -39,7 +39,7 @@ ALWAYS_INLINE double sum_powers(const Batch *batch, int64_t row, float peak, boo
 {
     const int64_t count = batch->length;
     const float *x = batch->sources[0][row];
-    const float *upcoming = (const float *)batch->upcoming + row * count;
+    const float *upcoming = (const float *)batch->upcoming[0] + row * count;
     float *powers = batch->targets[row];
     Doubles total = {0};
     Floats next[WAYS];
@@ -162,7 +162,7 @@ static void log_softmax_backward_float(Batch *batch)
     for (int64_t row = 0; row < batch->count; row++) {
         const float *dy = batch->sources[0][row];
         const float *y = batch->sources[1][row];
-        const float *upcoming = (const float *)batch->upcoming + row * length;
+        const float *upcoming = (const float *)batch->upcoming[0] + row * length;
         float *dx = batch->targets[row];
         Floats gradients[WAYS];
         Floats logarithms[WAYS];

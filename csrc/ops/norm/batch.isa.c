@@ -83,6 +83,13 @@ static void channels(Batch *batch)
         }
 }
 
+/* The passes below jump from row to row, so the processor does not foresee the next batch. */
+ALWAYS_INLINE void fetch_next_batch(const Batch *batch, int64_t index, bool has_two_inputs)
+{
+    UNROLLED(i, 2)
+    if (i == 0 || has_two_inputs) fetch_ahead((const float *)batch->upcoming[i] + index, 1);
+}
+
 /* Adds `ways` registers of channels to the totals: all plain sums, and then all products. */
 ALWAYS_INLINE void add_channels(const Batch *batch, int64_t at, int ways, bool is_gradient)
 {
@@ -100,6 +107,7 @@ ALWAYS_INLINE void add_channels(const Batch *batch, int64_t at, int ways, bool i
         product[i] = product_totals[i];
     }
     for (int64_t row = 0; row < batch->count; row++) {
+        fetch_next_batch(batch, at * batch->count + row * ways * LANES, is_gradient);
         const float *dy = (const float *)batch->sources[0][row] + at;
         const float *x = (const float *)batch->sources[is_gradient][row] + at;
         UNROLLED(i, ways)
@@ -168,6 +176,7 @@ ALWAYS_INLINE void map_channels(const Batch *batch, int64_t at, int64_t count, b
     c[i] = load_some((const float *)batch->weights[0] + i * batch->length + at, count);
 #pragma GCC unroll 2
     for (int64_t row = 0; row < rows; row++) {
+        fetch_next_batch(batch, at * rows + row * WIDTH, is_slope);
         const Floats x = load_some((const float *)batch->sources[is_slope][row] + at, count);
         const Floats dy = load_some((const float *)batch->sources[0][row] + at, count);
         store_some((float *)batch->targets[row] + at, count,
