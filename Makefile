@@ -12,7 +12,7 @@ C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
 
 $(VENV)/tools.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) scikit-build-core cmake ninja cffi build
+	$(INSTALL) scikit-build-core cmake ninja cffi numpy build
 	touch $@
 
 # The extras of pyproject.toml, each installed once.
