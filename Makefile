@@ -8,7 +8,7 @@ EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-c test-opinfo test-install bench lint format
+.PHONY: build demo test test-c test-arm test-opinfo test-install bench lint format
 
 $(VENV)/tools.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -44,6 +44,9 @@ test-c: build $(VENV)/test.extra
 	LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 \
 		aclnn check --level quick --home build/address/installed/_aclnn_native/home
+
+test-arm: $(VENV)/tools.stamp
+	tests/arm.sh
 
 test-opinfo: build $(VENV)/test.extra
 	$(BIN)/python tests/opinfo

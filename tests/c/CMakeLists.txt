@@ -1,3 +1,7 @@
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  add_compile_definitions(EMULATED)
+endif()
+
 # Each file is one test program.
 file(GLOB programs CONFIGURE_DEPENDS *.c)
 foreach(source ${programs})
@@ -5,5 +9,5 @@ foreach(source ${programs})
   add_executable(test_${name} ${source})
   target_link_libraries(test_${name} PRIVATE opapi Threads::Threads m)
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()

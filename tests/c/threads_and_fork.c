@@ -65,8 +65,8 @@ static void count_in_child(void)
 {
     const pid_t child = fork();
     if (child == 0) {
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-        _exit(0); /* their own locks do not survive the fork of a busy process */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__) || defined(EMULATED)
+        _exit(0); /* their own state does not survive the fork of a busy process */
 #endif
         count_up(false);
         _exit(0);
