@@ -18,7 +18,9 @@ from benchmarks.workloads import WORKLOADS
 THREADS = sorted({1, len(os.sched_getaffinity(0))})
 
 
-def _some_of(flag: str, choices: tuple[str, ...]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _some_of(
+    flag: str, choices: tuple[str, ...]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     kind = click.Choice(choices, case_sensitive=False)
     return click.option(f"--{flag}", f"{flag}s", type=kind, multiple=True, default=choices)
 

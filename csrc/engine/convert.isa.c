@@ -76,46 +76,49 @@ CONVERTER(f16_f32, float, uint16_t, f16_to_float(x))
 CONVERTER(bf16_f32, float, uint16_t, bf16_to_float(x))
 CONVERTER(c64_c128, ComplexDouble, ComplexFloat, x)
 
-#if defined(__F16C__) || defined(__aarch64__)
-enum { F16_STEP = 8 };
-#else
-enum { F16_STEP = TILE * 2 }; /* the plain loops vectorise better than blocks of 8 */
-#endif
-
-static void f16_f32_fast(void *to, const void *from, int64_t count)
-{
-    const int64_t whole = count - count % F16_STEP;
-#pragma GCC unroll 4
-    for (int64_t at = 0; at < whole; at += 8)
-        f16_widen8((float *)to + at, (const uint16_t *)from + at);
-    f16_f32((float *)to + whole, (const uint16_t *)from + whole, count - whole);
-}
-
-static void f32_f16_fast(void *to, const void *from, int64_t count)
-{
-    const int64_t whole = count - count % F16_STEP;
-#pragma GCC unroll 4
-    for (int64_t at = 0; at < whole; at += 8)
-        f16_narrow8((uint16_t *)to + at, (const float *)from + at);
-    f32_f16((uint16_t *)to + whole, (const float *)from + whole, count - whole);
-}
-
-#define ROW(name, to_f16)                                                                          \
+/* Whole blocks in full registers. The 16-bit side is mostly the caller's memory, met in bursts that
+ * are too short for the hardware to fetch ahead. */
+#define HALF_CONVERTER(name, To, From, halves, convert_block)                                      \
+    static void name##_fast(void *target, const void *source, int64_t count)                       \
     {                                                                                              \
-        [ACL_BOOL] = name##_bool,  [ACL_INT8] = name##_8,        [ACL_UINT8] = name##_8,           \
-        [ACL_INT16] = name##_16,   [ACL_UINT16] = name##_16,     [ACL_INT32] = name##_i32,         \
-        [ACL_UINT32] = name##_u32, [ACL_INT64] = name##_i64,     [ACL_UINT64] = name##_u64,        \
-        [ACL_FLOAT16] = (to_f16),  [ACL_BF16] = name##_bf16,     [ACL_FLOAT] = name##_f32,         \
-        [ACL_DOUBLE] = name##_f64, [ACL_COMPLEX64] = name##_c64, [ACL_COMPLEX128] = name##_c128,   \
+        To *to = target;                                                                           \
+        const From *from = source;                                                                 \
+        for (; count >= BLOCK; count -= BLOCK, to += BLOCK, from += BLOCK) {                       \
+            __builtin_prefetch((halves) + 4 * TILE);                                               \
+            convert_block;                                                                         \
+        }                                                                                          \
+        name(to, from, count);                                                                     \
+    }
+#if defined(__F16C__) || defined(__aarch64__)
+#define F16_BLOCK(step, plain)                                                                     \
+    _Pragma("GCC unroll 4") for (int at = 0; at < BLOCK; at += F16_STEP) step(to + at, from + at)
+#else
+#define F16_BLOCK(step, plain) plain(to, from, BLOCK) /* it vectorises better than steps of 8 */
+#endif
+HALF_CONVERTER(f16_f32, float, uint16_t, from, F16_BLOCK(f16_widen, f16_f32))
+HALF_CONVERTER(f32_f16, uint16_t, float, to, F16_BLOCK(f16_narrow, f32_f16))
+HALF_CONVERTER(bf16_f32, float, uint16_t, from, bf16_f32(to, from, BLOCK))
+HALF_CONVERTER(f32_bf16, uint16_t, float, to, f32_bf16(to, from, BLOCK))
+
+#define ROW(name, speed)                                                                           \
+    {                                                                                              \
+        [ACL_BOOL] = name##_bool,        [ACL_INT8] = name##_8,                                    \
+        [ACL_UINT8] = name##_8,          [ACL_INT16] = name##_16,                                  \
+        [ACL_UINT16] = name##_16,        [ACL_INT32] = name##_i32,                                 \
+        [ACL_UINT32] = name##_u32,       [ACL_INT64] = name##_i64,                                 \
+        [ACL_UINT64] = name##_u64,       [ACL_FLOAT16] = name##_f16##speed,                        \
+        [ACL_BF16] = name##_bf16##speed, [ACL_FLOAT] = name##_f32,                                 \
+        [ACL_DOUBLE] = name##_f64,       [ACL_COMPLEX64] = name##_c64,                             \
+        [ACL_COMPLEX128] = name##_c128,                                                            \
     }
 
 const ConverterTable ISA_SYMBOL(converters) = {
-    .direct[ACL_INT32] = ROW(i32, i32_f16),
-    .direct[ACL_INT64] = ROW(i64, i64_f16),
-    .direct[ACL_UINT64] = ROW(u64, u64_f16),
-    .direct[ACL_FLOAT] = ROW(f32, f32_f16_fast),
-    .direct[ACL_DOUBLE] = ROW(f64, f64_f16),
-    .direct[ACL_COMPLEX128] = ROW(c128, c128_f16),
+    .direct[ACL_INT32] = ROW(i32, ),
+    .direct[ACL_INT64] = ROW(i64, ),
+    .direct[ACL_UINT64] = ROW(u64, ),
+    .direct[ACL_FLOAT] = ROW(f32, _fast),
+    .direct[ACL_DOUBLE] = ROW(f64, ),
+    .direct[ACL_COMPLEX128] = ROW(c128, ),
 #define WIDEN(from, to, converter) .direct[from][to] = (converter), .wider[from] = (to)
     WIDEN(ACL_BOOL, ACL_INT32, bool_i32),
     WIDEN(ACL_INT8, ACL_INT32, i8_i32),
@@ -124,6 +127,6 @@ const ConverterTable ISA_SYMBOL(converters) = {
     WIDEN(ACL_UINT16, ACL_INT32, u16_i32),
     WIDEN(ACL_UINT32, ACL_INT64, u32_i64),
     WIDEN(ACL_FLOAT16, ACL_FLOAT, f16_f32_fast),
-    WIDEN(ACL_BF16, ACL_FLOAT, bf16_f32),
+    WIDEN(ACL_BF16, ACL_FLOAT, bf16_f32_fast),
     WIDEN(ACL_COMPLEX64, ACL_COMPLEX128, c64_c128),
 };

@@ -26,12 +26,13 @@ typedef struct {
     int64_t addend_step;
     float alpha;
     float beta;
+    bool in_pairs;
     Lookahead next_rows;
     Lookahead next_block;
 } Part;
 
 ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int64_t at,
-                             const float *b, int rows, int vectors)
+                             const float *b, int rows, int vectors, bool in_pairs)
 {
     Floats weights[VECTORS];
     for (int j = 0; j < vectors; j++)
@@ -45,11 +46,12 @@ ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int
 #endif
 #pragma GCC unroll 4
         for (int j = 0; j < vectors; j++)
-            sums[i][j] = multiply_add(factor, weights[j], sums[i][j]);
+            sums[i][j] = in_pairs ? multiply_add_pairs(factor, weights[j], sums[i][j])
+                                  : multiply_add(factor, weights[j], sums[i][j]);
     }
 }
 
-ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers)
+ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers, bool in_pairs)
 {
     Floats sums[STRIP][VECTORS];
     for (int i = 0; i < rows; i++) {
@@ -71,11 +73,12 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
 #pragma GCC unroll 8
         for (int64_t step = 0; step < TURN; step++)
             add_terms(sums, a, gathers ? depth_at[k + step] : k + step,
-                      panel + (k + step) * vectors * WIDTH, rows, vectors);
+                      panel + (k + step) * vectors * WIDTH, rows, vectors, in_pairs);
     }
 #pragma GCC unroll 1
     for (; k < depth; k++)
-        add_terms(sums, a, gathers ? depth_at[k] : k, panel + k * vectors * WIDTH, rows, vectors);
+        add_terms(sums, a, gathers ? depth_at[k] : k, panel + k * vectors * WIDTH, rows, vectors,
+                  in_pairs);
     const Part last = *part; /* read only now, so that the sums have every register */
 #pragma GCC unroll 6
     for (int i = 0; i < rows; i++)
@@ -95,10 +98,14 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
 #define PART_KERNEL(name, rows, vectors)                                                           \
     static void name##_##vectors(Part *part)                                                       \
     {                                                                                              \
-        if (part->depth_at)                                                                        \
-            multiply_part(part, rows, vectors, true);                                              \
+        if (HAS_PAIRS && part->in_pairs && part->depth_at)                                         \
+            multiply_part(part, rows, vectors, true, true);                                        \
+        else if (HAS_PAIRS && part->in_pairs)                                                      \
+            multiply_part(part, rows, vectors, false, true);                                       \
+        else if (part->depth_at)                                                                   \
+            multiply_part(part, rows, vectors, true, false);                                       \
         else                                                                                       \
-            multiply_part(part, rows, vectors, false);                                             \
+            multiply_part(part, rows, vectors, false, false);                                      \
     }
 #define PART_KERNELS(vectors)                                                                      \
     PART_KERNEL(short, SHORT_STRIP, vectors) PART_KERNEL(tall, STRIP, vectors)
@@ -139,7 +146,7 @@ static void run_partial(Part *part, int64_t columns)
         memcpy(c + i * c_step, whole[i], size);
 }
 
-static void pack(float *room, Matrix b)
+static void pack(float *room, Matrix b, int64_t partner)
 {
     enum { BAND = 16 }; /* rows that stay in the first cache while each panel takes its share */
     const int64_t band = b.column_step == 1 ? BAND : b.rows;
@@ -151,7 +158,8 @@ static void pack(float *room, Matrix b)
         for (int64_t j = 0; j < b.columns; j += PANEL) {
             const int64_t width = j < whole ? PANEL : last_width;
             const Matrix piece = matrix_columns(matrix_rows(b, k, band), j, PANEL);
-            ISA_SYMBOL(widen_matrix)(room + j * b.rows + k * width, width, &piece);
+            ISA_SYMBOL(pack_matrix)(room + j * b.rows + k * width, width, &piece,
+                                    partner * b.row_step);
         }
 }
 
@@ -167,7 +175,7 @@ static void find_strip(Part *part, const FloatProduct *block, int64_t row, int64
         const int64_t count = a->column_step == 1 ? rows : max_i64(rows, WIDTH);
         const int64_t top = max_i64(min_i64(row, a->rows - count), 0);
         const Matrix strip = matrix_rows(*a, top, count);
-        ISA_SYMBOL(widen_matrix)(copy, PACKED_DEPTH, &strip);
+        ISA_SYMBOL(pack_matrix)(copy, PACKED_DEPTH, &strip, block->partner * a->column_step);
         first = copy;
         step = PACKED_DEPTH;
         row -= top;
@@ -187,9 +195,10 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
                  .depth = block->b.rows,
                  .alpha = block->alpha,
                  .beta = block->beta,
+                 .in_pairs = block->partner > 0,
                  .next_rows = *wanted,
                  .next_block = look_ahead(next)};
-    pack(block->room, block->b);
+    pack(block->room, block->b, block->partner);
     for (int64_t row = 0, rows = 0; row < c.rows; row += rows) {
         const int64_t left = c.rows - row;
         rows = left > STRIP && left <= 2 * SHORT_STRIP ? SHORT_STRIP : min_i64(left, STRIP);
@@ -258,10 +267,12 @@ static void multiply(const FloatProduct *given)
         product.addend = (const float *)product.c.data;
         product.addend_step = product.c.row_step;
     }
-    if (!product.row_at && is_few_rows(product.a, product.b))
+    if (!product.row_at && is_few_rows(product.a, product.b)) {
         ISA_SYMBOL(multiply_few_rows)(&product);
-    else
-        multiply_packed(&product);
+        return;
+    }
+    ISA_SYMBOL(pair_terms)(&product);
+    multiply_packed(&product);
 }
 
 const FloatKernels ISA_SYMBOL(float_kernels) = {multiply, ISA_SYMBOL(widen_matrix)};

@@ -40,6 +40,20 @@ ALWAYS_INLINE Floats multiply_add(Floats a, Floats b, Floats sum)
 #endif
 }
 
+/* The same for two bfloat16 in each lane, where pair_terms allows it. The instruction is written
+ * out because the rest of the file must run without it. */
+ALWAYS_INLINE Floats multiply_add_pairs(Floats a, Floats b, Floats sum)
+{
+#ifdef __AVX512F__
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    (void)a;
+    (void)b;
+#endif
+    return sum;
+}
+enum { HAS_PAIRS = WIDTH == 16 };
+
 ALWAYS_INLINE float floats_total(Floats floats)
 {
     typedef float Four __attribute__((vector_size(16)));

@@ -70,33 +70,50 @@ typedef double complex ComplexDouble;
     }                                                                                              \
     LOOP_OVER(name, width, Out, name##_element(INPUT(First, 0), INPUT(In, 1), INPUT(In, 2)))
 
-/* Compilers do not find the float16 instructions by themselves. Both move 8 elements. */
-ALWAYS_INLINE void f16_widen8(float *to, const uint16_t *from)
+#ifdef __AVX512F__
+enum { F16_STEP = 16 };
+#else
+enum { F16_STEP = 8 };
+#endif
+
+/* Compilers do not find the float16 instructions by themselves. Both move F16_STEP elements. */
+ALWAYS_INLINE void f16_widen(float *to, const uint16_t *from)
 {
-#ifdef __F16C__
+#ifdef __AVX512F__
+    _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from)));
+#elif defined(__F16C__)
     _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from)));
 #elif defined(__aarch64__)
     const float16x8_t halves = vreinterpretq_f16_u16(vld1q_u16(from));
     vst1q_f32(to, vcvt_f32_f16(vget_low_f16(halves)));
     vst1q_f32(to + 4, vcvt_high_f32_f16(halves));
 #else
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < F16_STEP; i++)
         to[i] = f16_to_float(from[i]);
 #endif
 }
 
-ALWAYS_INLINE void f16_narrow8(uint16_t *to, const float *from)
+ALWAYS_INLINE void f16_narrow(uint16_t *to, const float *from)
 {
-#ifdef __F16C__
+#ifdef __AVX512F__
+    _mm256_storeu_si256((__m256i *)to, _mm512_cvtps_ph(_mm512_loadu_ps(from), 0));
+#elif defined(__F16C__)
     _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(_mm256_loadu_ps(from), 0));
 #elif defined(__aarch64__)
     const float16x4_t low = vcvt_f16_f32(vld1q_f32(from));
     vst1q_u16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(low, vld1q_f32(from + 4))));
 #else
-    for (int i = 0; i < 8; i++)
+    for (int i = 0; i < F16_STEP; i++)
         to[i] = f16_from_float(from[i]);
 #endif
 }
+
+/* Unrolled, a loop over whole cache lines was no longer followed by Zen 5's prefetcher. */
+#ifdef __AVX512F__
+#define F16_LOOP _Pragma("GCC unroll 1") for
+#else
+#define F16_LOOP _Pragma("GCC unroll 2") for
+#endif
 
 /* Input `index` of a loop in halves, where those from `tensors` on are scalars. */
 #define HALF_INPUT(index, tensors, value) ((index) < (tensors) ? (value) : scalars[index])
@@ -121,15 +138,15 @@ ALWAYS_INLINE void f16_narrow8(uint16_t *to, const float *from)
     static void name##_f16(void *out, const void *const *inputs, int64_t count)                    \
     {                                                                                              \
         TAKE_HALF_INPUTS(arity, tensors);                                                          \
-        _Pragma("GCC unroll 2") for (int64_t at = 0; at < VECTOR(count); at += 8)                  \
+        F16_LOOP(int64_t at = 0; at < VECTOR(count); at += F16_STEP)                               \
         {                                                                                          \
-            float widened[arity][8];                                                               \
-            float results[8];                                                                      \
+            float widened[arity][F16_STEP];                                                        \
+            float results[F16_STEP];                                                               \
             for (int input = 0; input < (tensors); input++)                                        \
-                f16_widen8(widened[input], (const uint16_t *)in[input] + at);                      \
-            _Pragma("GCC unroll 1") for (int i = 0; i < 8; i++) results[i] =                       \
+                f16_widen(widened[input], (const uint16_t *)in[input] + at);                       \
+            _Pragma("GCC unroll 1") for (int i = 0; i < F16_STEP; i++) results[i] =                \
                 element(HALF_INPUTS_##arity(tensors, WIDENED));                                    \
-            f16_narrow8((uint16_t *)out + at, results);                                            \
+            f16_narrow((uint16_t *)out + at, results);                                             \
         }                                                                                          \
     }                                                                                              \
     static void name##_bf16(void *out, const void *const *inputs, int64_t count)                   \

@@ -1,4 +1,5 @@
 #include "engine/cursor.h"
+#include "engine/lookahead.h"
 #include "engine/map_program.h"
 #include "engine/stream.h"
 
@@ -15,14 +16,14 @@ typedef struct {
 } Lane;
 
 /* The length of the one value or short row that an input repeats, or 0. */
-static int period_of(const Walk *walk, int size, int64_t count)
+static int period_of(const Walk *walk, int size, int64_t count, int64_t span)
 {
     if (walk->rank > 2 || walk->steps[walk->rank - 1] != 0)
         return 0;
     if (walk->rank == 1)
         return 1;
     const int64_t row = walk->dims[0];
-    return 4 * row <= count && (row + TILE) * size <= (int64_t)sizeof(Tile) ? (int)row : 0;
+    return 4 * row <= count && (row + span) * size <= (int64_t)sizeof(Tile) ? (int)row : 0;
 }
 
 static void hold_periods(Lane *lane, int64_t needed)
@@ -43,6 +44,23 @@ static bool is_direct(const Lane *lane, int64_t count)
     return count % BLOCK == 0 && cursor_direct_run(&lane->cursor) >= count;
 }
 
+/* The hardware does not follow short rows that lie far apart. It also loses a long one in some
+ * loops that restart with each tile, or that load under a mask. */
+ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count)
+{
+    enum { SHORT_ROW = 2048, FAR_APART = 4096, HUGE_ROW = 1 << 22, LEAD = 2048 };
+    const int64_t row = walk->dims[0] * walk->size;
+    int64_t lead = LEAD;
+    if (count > 2 * TILE || walk->steps[0] != walk->size)
+        return;
+    if (row <= SHORT_ROW && walk->rank > 1 && walk->steps[1] >= FAR_APART)
+        lead = 4 * walk->steps[1];
+    else if (row < HUGE_ROW)
+        return;
+    for (int64_t at = 0; at < min_i64(count * walk->size, row); at += CACHE_LINE)
+        __builtin_prefetch(walk->at + lead + at);
+}
+
 static const void *read_lane(Lane *lane, int64_t count)
 {
     if (lane->period) {
@@ -51,6 +69,7 @@ static const void *read_lane(Lane *lane, int64_t count)
             lane->phase = (lane->phase + (int)count) % lane->period;
         return values;
     }
+    fetch_later_tile(&lane->cursor.walk, count);
     if (is_direct(lane, count))
         return walk_take(&lane->cursor.walk, count);
     if (count % BLOCK != 0)
@@ -82,7 +101,7 @@ static void write_lane(Lane *lane, const void *values, int64_t count, bool strea
 
 /* Whole blocks up to the end of the nearest long row, so that it can be used where it lies. One
  * block then crosses that end. */
-static int64_t next_count(const Lane *lanes, int lane_count, int64_t most)
+static int64_t next_count(const Lane *lanes, int lane_count, int64_t most, int64_t span)
 {
     int64_t count = most;
     for (int i = 0; i < lane_count; i++) {
@@ -91,7 +110,7 @@ static int64_t next_count(const Lane *lanes, int lane_count, int64_t most)
             count = min_i64(count, walk_left_in_row(walk));
     }
     return count < BLOCK                   ? min_i64(most, BLOCK)
-           : most <= TILE && count == most ? most
+           : most <= span && count == most ? most
                                            : count - count % BLOCK;
 }
 
@@ -109,20 +128,30 @@ static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, in
                                 table[in[4]], table[in[5]], table[in[6]], table[in[7]]};
 }
 
+/* The elements of a tile. 16-bit ones that need no conversion get as many bytes as floats do. */
+static int64_t span_of(const MapProgram *program)
+{
+    bool is_narrow = program->conversions[0].count == 0 && program->lane_sizes[0] <= 2;
+    for (int i = 1; i <= program->input_count; i++)
+        is_narrow &= program->lane_sizes[i] <= 4;
+    return is_narrow ? 2 * TILE : TILE;
+}
+
 static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, bool streams)
 {
+    const int64_t span = span_of(program);
     const int lane_count = 1 + program->input_count;
     Lane *out = &lanes[0];
     for (Lane *lane = out + 1; lane < lanes + lane_count; lane++)
         if (lane->period)
             hold_periods(lane,
-                         min_i64(lane->period - 1 + TILE, (int64_t)round_up((size_t)left, BLOCK)));
-    int64_t most = streams ? TILE : left;
-    for (int i = 0; i < lane_count && most > TILE; i++)
-        most = needs_tile(&lanes[i]) ? TILE : most;
+                         min_i64(lane->period - 1 + span, (int64_t)round_up((size_t)left, BLOCK)));
+    int64_t most = streams ? span : left;
+    for (int i = 0; i < lane_count && most > span; i++)
+        most = needs_tile(&lanes[i]) ? span : most;
     const void *inputs[MAX_MAP_INPUTS] = {0};
     for (int64_t count = 0; left > 0; left -= count) {
-        count = left <= BLOCK ? left : next_count(lanes, lane_count, min_i64(left, most));
+        count = left <= BLOCK ? left : next_count(lanes, lane_count, min_i64(left, most), span);
         for (int i = 1; i < lane_count; i++)
             inputs[i - 1] = read_lane(&lanes[i], count);
         if (!program->loop) {
@@ -180,7 +209,8 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
         Lane *lane = &lanes[i];
         cursor_start(&lane->cursor, &operands[i], &program->conversions[i], begin);
         lane->size = program->lane_sizes[i];
-        lane->period = i > 0 ? period_of(&lane->cursor.walk, lane->size, count) : 0;
+        lane->period =
+            i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span_of(program)) : 0;
     } while (++i <= program->input_count);
     if (!program->loop && lanes[1].period)
         repeat(&lanes[0], &lanes[1], count, streams);

@@ -5,6 +5,16 @@
 
 enum { QUAD = 4, SQUARE = 16 };
 
+typedef uint32_t Words __attribute__((vector_size(4 * WIDTH)));
+
+ALWAYS_INLINE Floats packed_at(const Matrix *from, int64_t index, aclDataType dtype, int64_t gap)
+{
+    const Floats own = floats_at(from->data, index, dtype);
+    if (gap == 0)
+        return own;
+    return (Floats)((Words)own | (Words)floats_at(from->data, index + gap, dtype) >> 16);
+}
+
 /* Interleaves the low or high halves of every four lanes, which is cheap at any width. */
 ALWAYS_INLINE Floats interleave(Floats a, Floats b, bool is_high)
 {
@@ -34,11 +44,11 @@ ALWAYS_INLINE void store_quads(float *to, int64_t step, Floats quads)
 
 /* Turns four dense columns, of WIDTH elements, into rows. */
 ALWAYS_INLINE void turn_quad(float *to, int64_t step, const Matrix *from, int64_t first,
-                             aclDataType dtype)
+                             aclDataType dtype, int64_t gap)
 {
     Floats in[QUAD];
     for (int j = 0; j < QUAD; j++)
-        in[j] = floats_at(from->data, first + j * from->column_step, dtype);
+        in[j] = packed_at(from, first + j * from->column_step, dtype, gap);
     for (int i = 0; i < QUAD; i++)
         store_quads(
             to + i * step, QUAD * step,
@@ -46,7 +56,7 @@ ALWAYS_INLINE void turn_quad(float *to, int64_t step, const Matrix *from, int64_
 }
 
 /* By squares, in which whole cache lines are read and written. */
-ALWAYS_INLINE void turn(float *to, int64_t step, Matrix from, aclDataType dtype)
+ALWAYS_INLINE void turn(float *to, int64_t step, Matrix from, aclDataType dtype, int64_t gap)
 {
     for (int64_t left = 0; left < from.columns; left += SQUARE)
         for (int64_t top = 0; top < from.rows; top += SQUARE)
@@ -55,11 +65,11 @@ ALWAYS_INLINE void turn(float *to, int64_t step, Matrix from, aclDataType dtype)
                     const int64_t row = min_i64(top + i, from.rows - WIDTH);
                     const int64_t column = min_i64(j, from.columns - QUAD);
                     turn_quad(to + row * step + column, step, &from,
-                              row + column * from.column_step, dtype);
+                              row + column * from.column_step, dtype, gap);
                 }
 }
 
-ALWAYS_INLINE void copy_rows(float *to, int64_t step, Matrix from, aclDataType dtype)
+ALWAYS_INLINE void copy_rows(float *to, int64_t step, Matrix from, aclDataType dtype, int64_t gap)
 {
     if (from.row_step == from.columns && step == from.columns)
         from = matrix_dense(from.data, dtype, 1, from.rows * from.columns);
@@ -67,35 +77,50 @@ ALWAYS_INLINE void copy_rows(float *to, int64_t step, Matrix from, aclDataType d
     for (int64_t i = 0; i < from.rows; i++, to += step) {
         const int64_t first = i * from.row_step;
         for (int64_t j = 0; j < last; j += WIDTH)
-            *(Floats *)(to + j) = floats_at(from.data, first + j, dtype);
-        *(Floats *)(to + last) = floats_at(from.data, first + last, dtype);
+            *(Floats *)(to + j) = packed_at(&from, first + j, dtype, gap);
+        *(Floats *)(to + last) = packed_at(&from, first + last, dtype, gap);
     }
 }
 
-static void copy_elements(float *to, int64_t step, Matrix from)
+static void copy_elements(float *to, int64_t step, Matrix from, int64_t gap)
 {
     for (int64_t i = 0; i < from.rows; i++)
-        for (int64_t j = 0; j < from.columns; j++)
+        for (int64_t j = 0; j < from.columns; j++) {
+            const int64_t at = i * from.row_step + j * from.column_step;
+            const uint32_t partner =
+                gap ? float_bits(float_at(from.data, at + gap, from.dtype)) : 0;
             to[i * step + j] =
-                float_at(from.data, i * from.row_step + j * from.column_step, from.dtype);
+                float_from_bits(float_bits(float_at(from.data, at, from.dtype)) | partner >> 16);
+        }
 }
 
-ALWAYS_INLINE void widen_from(float *to, int64_t step, const Matrix *from, aclDataType dtype)
+ALWAYS_INLINE void widen_from(float *to, int64_t step, const Matrix *from, aclDataType dtype,
+                              int64_t gap)
 {
     if (from->column_step == 1 && from->columns >= WIDTH)
-        copy_rows(to, step, *from, dtype);
+        copy_rows(to, step, *from, dtype, gap);
     else if (from->row_step == 1 && from->rows >= WIDTH && from->columns >= QUAD)
-        turn(to, step, *from, dtype);
+        turn(to, step, *from, dtype, gap);
     else
-        copy_elements(to, step, *from);
+        copy_elements(to, step, *from, gap);
 }
 
 void ISA_SYMBOL(widen_matrix)(float *to, int64_t step, const Matrix *from)
 {
     if (from->dtype == ACL_FLOAT)
-        widen_from(to, step, from, ACL_FLOAT);
+        widen_from(to, step, from, ACL_FLOAT, 0);
     else if (from->dtype == ACL_FLOAT16)
-        widen_from(to, step, from, ACL_FLOAT16);
+        widen_from(to, step, from, ACL_FLOAT16, 0);
     else
-        widen_from(to, step, from, ACL_BF16);
+        widen_from(to, step, from, ACL_BF16, 0);
+}
+
+void ISA_SYMBOL(pack_matrix)(float *to, int64_t step, const Matrix *from, int64_t gap)
+{
+    if (!HAS_PAIRS || gap == 0)
+        ISA_SYMBOL(widen_matrix)(to, step, from);
+    else if (from->dtype == ACL_FLOAT)
+        widen_from(to, step, from, ACL_FLOAT, gap);
+    else
+        widen_from(to, step, from, ACL_BF16, gap);
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from support import refused
+from support import HALVES, bfloat16, refused
 
 import aclnn_py as acl
 
@@ -28,6 +28,8 @@ LAYERS = {
     "pointwise, strided": ((2, 20, 31, 40), (18, 20, 1, 1), 3, 0, 1, 1),
     "far taps": ((1, 2, 70, 70), (8, 2, 2, 2), 1, 0, 60, 1),
     "volume, many filters": ((2, 5, 9, 8, 13), (24, 5, 3, 2, 3), 2, 1, 1, 1),
+    "groups, many filters": ((3, 36, 18, 20), (40, 18, 3, 2), 1, 1, 2, 2),
+    "volume, no stride": ((2, 10, 6, 8, 9), (12, 10, 2, 3, 2), 1, 1, 1, 1),
     "volume": ((1, 3, 11, 12, 13), (4, 3, 3, 2, 3), 1, 1, 1, 1),
 }
 
@@ -41,7 +43,7 @@ def channels_last(images):
     return np.moveaxis(np.ascontiguousarray(np.moveaxis(images, 1, -1)), -1, 1)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
 @pytest.mark.parametrize("name", LAYERS)
 def test_tiles_cover_a_large_convolution(name, dtype, isa):
     """Sums of small integers are exact, so one rounding is all that may differ."""
@@ -88,9 +90,26 @@ def test_a_result_too_large_for_the_cache_is_written_whole(laid_out, dtype):
     assert np.array_equal(out, expected)
 
 
-def test_bytes_do_not_depend_on_the_thread_count():
-    shapes = (3, 40, 30, 30), (20, 40, 3, 3), (20,), (3, 20, 28, 28)
-    given = [rng.standard_normal(shape, np.float32) for shape in shapes]
+@pytest.mark.parametrize("tiny", range(3))
+def test_subnormal_bfloat16_factors_count(tiny):
+    shapes = (2, 16, 8, 8), (16, 16, 3, 3), (2, 16, 6, 6)
+    integers = [rng.integers(-2, 3, shape).astype(np.float32) for shape in shapes]
+    scales = np.roll([2.0**-130, 1, 1], tiny)
+    x, weight, grad = (a * scale for a, scale in zip(integers, scales, strict=True))
+    leaves = [torch.tensor(array, requires_grad=True) for array in (x, weight)]
+    out = torch.conv2d(*leaves)
+    expected = out.detach(), *torch.autograd.grad(out, leaves, torch.tensor(grad))
+    x, weight, grad = (array.astype(bfloat16) for array in (x, weight, grad))
+    for ours, theirs in zip(
+        in_both_directions(x, weight, None, grad, ())[:3], expected, strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs.numpy().astype(bfloat16))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, bfloat16])
+def test_bytes_do_not_depend_on_the_thread_count(dtype):
+    shapes = (3, 40, 31, 30), (20, 40, 3, 3), (20,), (3, 20, 29, 28)
+    given = [rng.standard_normal(shape).astype(dtype) for shape in shapes]
     results = set()
     for threads in (1, 3):
         with acl.configure(threads=threads):

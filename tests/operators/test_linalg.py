@@ -53,6 +53,18 @@ def test_every_edge_of_a_strip_and_a_panel(left, right, dtype, isa):
         np.testing.assert_array_equal(out, 2 * addend - a @ b)
 
 
+@pytest.mark.parametrize(
+    ("left", "right"), [(-130, 100), (100, -130), (-70, -70), (-55, -55), (0, 0)]
+)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_bfloat16_products_keep_subnormal_factors_and_sums(left, right, order, isa):
+    """An instruction for pairs of them would not."""
+    a, b = small_integers(37, 650) * 2.0**left, small_integers(650, 70) * 2.0**right
+    out = np.empty((37, 70), np.float32)
+    ops.mm(a.astype(bfloat16, order), b.astype(bfloat16, order), out=out)
+    np.testing.assert_array_equal(out, widened(a) @ widened(b))
+
+
 @pytest.mark.parametrize("rows", [1, 6, 19])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_inf_and_nan_reach_their_own_rows_and_columns_only(rows, order, isa):

@@ -353,6 +353,12 @@ static aclnnStatus plan_bias_alone(Plan *plan, const Tensor *bias, const Tensor 
 aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
 {
     static Kernel *const kernels[] = {run_wide, run_narrow, run_weight};
+    static const struct {
+        bool (*suits)(const Convolution *);
+        aclnnStatus (*plan)(Plan *, const Convolution *);
+    } shortcuts[] = {[WIDE] = {suits_mirrored, plan_mirrored},
+                     [NARROW] = {suits_direct, plan_direct},
+                     [WEIGHT] = {suits_direct_weights, plan_direct_weights}};
     const Tensor *given[] = {convolution->wide, convolution->narrow, convolution->weight};
     const Tensor *bias = convolution->bias;
     const Tensor *out = given[target];
@@ -360,8 +366,8 @@ aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
         return plan_bias_alone(plan, bias, out);
 
     const uint64_t scratch_end = plan->scratch_end;
-    if (target == NARROW && suits_direct(convolution)) {
-        TRY(plan_direct(plan, convolution));
+    if (shortcuts[target].suits(convolution)) {
+        TRY(shortcuts[target].plan(plan, convolution));
         plan->scratch_end = scratch_end;
         return ACLNN_SUCCESS;
     }

@@ -24,9 +24,14 @@ static inline bool covers_one_element(const Window *window)
     return is_one;
 }
 
-/* A faster way to the narrow side, for most convolutions whose operands all have elements. */
+/* Faster ways to the narrow side, the wide side and the weight, for most convolutions whose
+ * operands all have elements. */
 bool suits_direct(const Convolution *convolution);
 aclnnStatus plan_direct(Plan *plan, const Convolution *convolution);
+bool suits_mirrored(const Convolution *convolution);
+aclnnStatus plan_mirrored(Plan *plan, const Convolution *convolution);
+bool suits_direct_weights(const Convolution *convolution);
+aclnnStatus plan_direct_weights(Plan *plan, const Convolution *convolution);
 
 /* Writes one of these three, the `target`, from the other two. All have one dtype. */
 aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target);

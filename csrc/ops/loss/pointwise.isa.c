@@ -17,6 +17,7 @@ static void term_sum(Batch *batch)
             const void *inputs[MAX_MAP_INPUTS] = {0};
             for (int i = 0; i < 2; i++) {
                 inputs[i] = (const float *)batch->sources[i][row] + at;
+                fetch_ahead((const float *)inputs[i] + TILE, count);
                 if (count < BLOCK)
                     inputs[i] = memcpy(memset(padded[i], 0, sizeof padded[i]), inputs[i],
                                        (size_t)count * sizeof(float));

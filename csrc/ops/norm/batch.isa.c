@@ -87,7 +87,8 @@ static void channels(Batch *batch)
 ALWAYS_INLINE void fetch_next_batch(const Batch *batch, int64_t index, bool has_two_inputs)
 {
     UNROLLED(i, 2)
-    if (i == 0 || has_two_inputs) fetch_ahead((const float *)batch->upcoming[i] + index, 1);
+    if (i == 0 || has_two_inputs)
+        fetch_ahead((const float *)batch->upcoming[i] + index, 1);
 }
 
 /* Adds `ways` registers of channels to the totals: all plain sums, and then all products. */
