@@ -8,7 +8,7 @@ import torch
 import aclnn_py as acl
 from benchmarks.data import DTYPES, Data
 from benchmarks.driver import Call, Program
-from benchmarks.timing import best_times, repeating
+from benchmarks.timing import best_cold_time, best_times, repeating
 from benchmarks.workloads import WORKLOADS
 
 CHAIN = "IsInf, LogicalOr, MaskedFill"
@@ -76,8 +76,9 @@ def fusion_gains() -> dict[str, float]:
 
 
 def growth() -> tuple[dict[str, float], dict[str, float]]:
-    """What ten times the elements cost in time, and in workspace. Both sizes, 256K and 2.6M, are
-    past the second-level cache and within the third."""
+    """What ten times the elements, 2.6M against 256K, cost in time and in workspace. Each run
+    starts with the caches flushed, or the smaller would be timed in a faster one."""
+    flush = partial(np.sum, np.ones(1 << 24))
     times, workspaces = {}, {}
     for name, workload in WORKLOADS.items():
         case = "64K", workload.dtypes[0], workload.layouts[0]
@@ -85,7 +86,7 @@ def growth() -> tuple[dict[str, float], dict[str, float]]:
         for factor in (4, 40):
             work = workload.build(Data(*case, growth=factor))
             with Program(work.calls) as program:
-                costs.append((best_times([program.run])[0], program.workspace_size))
+                costs.append((best_cold_time(program.run, flush), program.workspace_size))
         (short, small), (long, large) = costs
         times[name], workspaces[name] = long / short, large / max(small, 1)
     return times, workspaces

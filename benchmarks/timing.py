@@ -38,3 +38,11 @@ def best_times(candidates: Sequence[Candidate], threads: int = 1) -> list[float]
                 best[i] = min(best[i], _seconds(candidate, max(1, round(LAP / best[i]))))
             spent[i] += time.perf_counter() - start
     return best
+
+
+def best_cold_time(candidate: Candidate, flush: Callable[[], object]) -> float:
+    best = float("inf")
+    for _ in range(8):
+        flush()
+        best = min(best, _seconds(candidate, 1))
+    return best

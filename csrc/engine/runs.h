@@ -142,7 +142,16 @@ ALWAYS_INLINE float peak_of(const float *x, int64_t count, float sign, bool heed
     return floats_peak(floats_max(floats_max(peaks[0], peaks[1]), floats_max(peaks[2], peaks[3])));
 }
 
-ALWAYS_INLINE double sum_of(const float *x, int64_t count)
+/* Asks for a few floats, which need not exist. A pass that is busy computing does so for the memory
+ * of the next one. */
+ALWAYS_INLINE void fetch_ahead(const float *x, int64_t count)
+{
+    for (int64_t at = 0; at < count; at += 64 / (int64_t)sizeof *x)
+        __builtin_prefetch(x + at);
+}
+
+/* `lead` floats ahead is fetched meanwhile, unless that is 0. */
+ALWAYS_INLINE double sum_fetching(const float *x, int64_t count, int64_t lead)
 {
     enum { WAYS = 8 };
     Doubles sum = {0};
@@ -153,9 +162,12 @@ ALWAYS_INLINE double sum_of(const float *x, int64_t count)
         at = count - count % (WAYS * LANES);
         const float *halves[] = {x, x + at / 2};
         UNROLLED(i, WAYS) ways[i] = doubles_at(halves[i % 2] + i / 2 * LANES);
-        for (int64_t next = WAYS / 2 * LANES; next < at / 2; next += WAYS / 2 * LANES)
+        for (int64_t next = WAYS / 2 * LANES; next < at / 2; next += WAYS / 2 * LANES) {
+            for (int i = 0; lead > 0 && i < 2; i++)
+                fetch_ahead(halves[i] + next + lead, WAYS / 2 * LANES);
             UNROLLED(i, WAYS)
-        ways[i] = doubles_add(ways[i], 1, doubles_at(halves[i % 2] + next + i / 2 * LANES));
+            ways[i] = doubles_add(ways[i], 1, doubles_at(halves[i % 2] + next + i / 2 * LANES));
+        }
         UNROLLED(i, WAYS / 2) ways[i] += ways[i + WAYS / 2];
         sum += (ways[0] + ways[1]) + (ways[2] + ways[3]);
     }
@@ -166,12 +178,9 @@ ALWAYS_INLINE double sum_of(const float *x, int64_t count)
     return doubles_total(sum);
 }
 
-/* Asks for a few floats, which need not exist. A pass that is busy computing does so for the memory
- * of the next one. */
-ALWAYS_INLINE void fetch_ahead(const float *x, int64_t count)
+ALWAYS_INLINE double sum_of(const float *x, int64_t count)
 {
-    for (int64_t at = 0; at < count; at += 64 / (int64_t)sizeof *x)
-        __builtin_prefetch(x + at);
+    return sum_fetching(x, count, 0);
 }
 
 typedef struct {

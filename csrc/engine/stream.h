@@ -32,6 +32,19 @@ static inline void stream_bytes(void *to, const void *from, size_t size)
     memcpy(to, from, size);
 }
 
+/* The same, where the hardware cannot foresee that `next` will be read after `from`. */
+static inline void stream_fetching(char *to, const char *from, int64_t size, const char *next)
+{
+    enum { PIECE = 256, LEAD = 2048 };
+    for (int64_t at = 0, count = 0; at < size; at += count) {
+        count = min_i64(PIECE - (int64_t)((uintptr_t)(to + at) % PIECE), size - at);
+        const char *later = at + LEAD < size ? from + at + LEAD : next + (at + LEAD - size);
+        for (int line = 0; line < PIECE; line += 64)
+            __builtin_prefetch(later + line);
+        stream_bytes(to + at, from + at, (size_t)count);
+    }
+}
+
 /* A thread calls it after its last stream_bytes, so that other threads see them. */
 static inline void stream_end(void)
 {

@@ -7,7 +7,7 @@
 #include "engine/walk.h"
 #include "plan/launch.h"
 
-enum { SHORTEST_FUSED = 1 << 15, FUSED_TILE = 1 << 12 };
+enum { SHORTEST_FUSED = 1 << 16, FUSED_TILE = 1 << 15 };
 
 typedef struct {
     int length;

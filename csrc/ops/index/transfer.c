@@ -86,8 +86,10 @@ static void move_slices(UnitRun run, int64_t bytes, bool is_scatter, bool stream
     for (int64_t i = 0; i < run.count; i++) {
         char *slice = run.picked + i * run.picked_step;
         char *place = unit_place(&run, i);
-        if (streams)
-            stream_bytes(is_scatter ? place : slice, is_scatter ? slice : place, (size_t)bytes);
+        if (streams && is_scatter)
+            stream_bytes(place, slice, (size_t)bytes);
+        else if (streams)
+            stream_fetching(slice, place, bytes, unit_place(&run, min_i64(i + 1, run.count - 1)));
         else
             move_bytes(is_scatter ? place : slice, is_scatter ? slice : place, bytes);
     }

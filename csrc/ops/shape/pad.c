@@ -84,7 +84,10 @@ static void stream_rows(const Padding *padding, const PaddedRows *rows, int size
     some.to = staged.bytes;
     for (int64_t done = 0; done < rows->count; done += some.count) {
         some.first = rows->first + done;
-        some.count = min_i64(rows->count - done, (int64_t)sizeof staged / rows->to_row);
+        some.count = min_i64(rows->count - done, max_i64(SHORTEST_STREAM / rows->to_row, 1));
+        const char *later = rows->from + (some.first + some.count) * rows->from_row;
+        for (int64_t at = 0; at < some.count * rows->to_row; at += 64)
+            __builtin_prefetch(later + at);
         pad_rows(padding, &some, size);
         stream_bytes(rows->to + done * rows->to_row, &staged, (size_t)(some.count * rows->to_row));
     }
