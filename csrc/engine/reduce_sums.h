@@ -11,7 +11,8 @@ static void sum_float_along(void *states, const Fold *given)
 {
     const Fold fold = *given;
     for (int64_t row = 0; row < fold.depth; row++)
-        ((double *)states)[row] += sum_fetching(fold_row(&fold, row), fold.count, MAX_ALONG_BYTES / sizeof(float));
+        ((double *)states)[row] +=
+            sum_fetching(fold_row(&fold, row), fold.count, MAX_ALONG_BYTES / sizeof(float));
 }
 
 ALWAYS_INLINE void add_columns(double *sums, const Fold *fold, int64_t at, int ways)

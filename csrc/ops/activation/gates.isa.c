@@ -26,17 +26,19 @@ ALWAYS_INLINE double sigmoid_slope(double x)
 ALWAYS_INLINE float lone_silu_f32(float x)
 {
 #if defined(__FMA__) || defined(__aarch64__)
-    /* With e^-x as (1 + f) 2^n, both terms of the quotient are scaled by 2^-(n / 2) if n is above 0,
-     * so that neither overflows. Integer extremes cost less than selects. */
+    /* With e^-x as (1 + f) 2^n, both terms of the quotient are scaled by 2^-(n / 2) if n is above
+     * 0, so that neither overflows. Integer extremes cost less than selects. */
     const uint32_t size = float_bits(x) & 0x7fffffffU;
     const uint32_t limit = float_bits(112.0F);
-    const ExpParts e = exp_parts(float_from_bits((size < limit ? size : limit) | (~float_bits(x) & 0x80000000U)), -0.0F);
+    const ExpParts e = exp_parts(
+        float_from_bits((size < limit ? size : limit) | (~float_bits(x) & 0x80000000U)), -0.0F);
     const int32_t n = e.exponent > -32 ? e.exponent : -32;
     const int32_t shift = (n > 0 ? n : 0) >> 1;
     const uint32_t one = float_bits(power_of_two(-shift));
     const uint32_t power = one + ((uint32_t)n << 23);
-    const float divisor = float_from_bits(power > one ? power : one) +
-                          fmaf(e.fraction, float_from_bits(power), float_from_bits(power < one ? power : one));
+    const float divisor =
+        float_from_bits(power > one ? power : one) +
+        fmaf(e.fraction, float_from_bits(power), float_from_bits(power < one ? power : one));
     return x * (x < -112.0F ? 0.0F : float_from_bits(one)) / divisor;
 #else
     return silu_f32(x);
@@ -44,8 +46,8 @@ ALWAYS_INLINE float lone_silu_f32(float x)
 }
 
 /* The inputs are the gate, the factor, and then the gradient. */
-#define GATE_KERNELS(name, alone)                                                                         \
-    TUNED_KERNEL(name, 1, alone(a), name(a));                                                 \
+#define GATE_KERNELS(name, alone)                                                                  \
+    TUNED_KERNEL(name, 1, alone(a), name(a));                                                      \
     TUNED_KERNEL(name##_gated, 2, name##_f32(a) * b, name(a) * b);                                 \
     TUNED_KERNEL(name##_gated_backward, 3, name##_slope_f32(a) * b * c, name##_slope(a) * b * c)
 

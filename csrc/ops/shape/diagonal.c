@@ -132,7 +132,8 @@ static void triangle_rows(const Job *job, int64_t begin, int64_t end)
         zero_run(to + (edge - first) * to_step, to_step, triangle->is_upper ? edge : width - edge,
                  size, streams);
         if (streams && from_step == size)
-            stream_fetching(to + first * size, from + first * size, kept * size, self_rows.at + first * size);
+            stream_fetching(to + first * size, from + first * size, kept * size,
+                            self_rows.at + first * size);
         else
             copy_run(to + first * to_step, to_step, from + first * from_step, from_step, kept,
                      size);
