@@ -129,7 +129,8 @@ static bool note_writer(const Call *call, PyObject *stream, PyObject *workspace)
 static bool leaves_executor(int status)
 {
     return status == ACLNN_ERR_PARAM_NULLPTR || status == ACLNN_ERR_PARAM_INVALID ||
-           status == ACL_ERROR_RT_CONTEXT_NULL || status == ACL_ERROR_RT_MEMORY_ALLOCATION;
+           status == ACL_ERROR_RT_CONTEXT_NULL || status == ACL_ERROR_RT_MEMORY_ALLOCATION ||
+           (status >= ACLNN_ERR_INNER && strcmp(aclshimGetRecentRule(), "fault-injected") == 0);
 }
 
 /* In one function, so that all findings have one site. `fault` is null if it is not to wait. */

@@ -55,6 +55,15 @@ def test_a_failed_phase_2_writes_nothing_and_can_be_repeated(schedule):
         assert plan.run().numpy().tolist() == [1, 1]
 
 
+def test_python_destroys_the_executor_of_a_failed_phase_2():
+    script = (
+        "import contextlib, numpy, aclnn_py as acl\n"
+        "with contextlib.suppress(acl.AclError): print(acl.ops.cosh(numpy.ones(2)))"
+    )
+    result = aclnn("run", "--strict", "--faults", "Cosh:phase2", "--", sys.executable, "-c", script)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+
+
 def test_a_fault_at_the_synchronise_stays_until_a_reset(schedule):
     x = acl.tensor(np.zeros(2, np.float32))
     with acl.configure(faults="InplaceCosh:sync=507015@2"), acl.Device():
