@@ -23,6 +23,7 @@
     } while (0)
 
 enum { MAX_RANK = 8 };
+enum { CACHE_LINE = 64 };
 
 static inline int64_t min_i64(int64_t a, int64_t b)
 {

@@ -22,7 +22,9 @@ typedef struct {
     /* If it is not 0, a lies within so many floats, which may be spoilt. They and b were all
      * BFLOAT16. */
     int64_t patch_size;
-    int64_t partner; /* the kernels' own: if not 0, term k is paired with term k + partner */
+    /* The kernels' own. If the first is not 0, term k is paired with term k + partner. */
+    int64_t partner;
+    int patch_exponent;
 } FloatProduct;
 
 typedef void FloatMultiplier(const FloatProduct *product);
@@ -69,9 +71,7 @@ static inline int64_t float_product_room(int64_t depth, int64_t columns)
 /* Parts of the kernels, for their own files. */
 #ifdef ISA_SUFFIX
 void ISA_SYMBOL(multiply_few_rows)(const FloatProduct *product);
-/* Halves the depth and sets `partner`, if that will be faster. */
-void ISA_SYMBOL(pair_terms)(FloatProduct *product);
-/* Like widen_matrix. With a gap, each float's lower half is the bfloat16 so many elements on. */
-void ISA_SYMBOL(pack_matrix)(float *to, int64_t step, const Matrix *from, int64_t gap);
+/* Like widen_matrix, but each float's lower half is the bfloat16 `gap` elements on. */
+void ISA_SYMBOL(pair_matrix)(float *to, int64_t step, const Matrix *from, int64_t gap);
 void ISA_SYMBOL(widen_matrix)(float *to, int64_t step, const Matrix *from);
 #endif

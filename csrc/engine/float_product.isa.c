@@ -4,6 +4,7 @@
 
 #include "engine/floats.h"
 #include "engine/lookahead.h"
+#include "engine/pairs.h"
 
 #if defined(__AVX512F__) || defined(__aarch64__) /* they have 32 registers */
 #define VECTORS 4
@@ -26,13 +27,13 @@ typedef struct {
     int64_t addend_step;
     float alpha;
     float beta;
-    bool in_pairs;
+    Terms terms;
     Lookahead next_rows;
     Lookahead next_block;
 } Part;
 
 ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int64_t at,
-                             const float *b, int rows, int vectors, bool in_pairs)
+                             const float *b, int rows, int vectors, Terms terms)
 {
     Floats weights[VECTORS];
     for (int j = 0; j < vectors; j++)
@@ -46,12 +47,11 @@ ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int
 #endif
 #pragma GCC unroll 4
         for (int j = 0; j < vectors; j++)
-            sums[i][j] = in_pairs ? multiply_add_pairs(factor, weights[j], sums[i][j])
-                                  : multiply_add(factor, weights[j], sums[i][j]);
+            sums[i][j] = add_term(factor, weights[j], sums[i][j], terms);
     }
 }
 
-ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers, bool in_pairs)
+ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers, Terms terms)
 {
     Floats sums[STRIP][VECTORS];
     for (int i = 0; i < rows; i++) {
@@ -67,18 +67,18 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
     const int32_t *depth_at = part->depth_at;
     const int64_t depth = part->depth;
     int64_t k = 0;
-    for (; k + TURN <= depth; k += TURN) {
+    for (; terms != TINY_PAIRED_TERMS && k + TURN <= depth; k += TURN) {
         fetch_line(&part->next_block);
         fetch_line(&part->next_rows);
 #pragma GCC unroll 8
         for (int64_t step = 0; step < TURN; step++)
             add_terms(sums, a, gathers ? depth_at[k + step] : k + step,
-                      panel + (k + step) * vectors * WIDTH, rows, vectors, in_pairs);
+                      panel + (k + step) * vectors * WIDTH, rows, vectors, terms);
     }
 #pragma GCC unroll 1
     for (; k < depth; k++)
         add_terms(sums, a, gathers ? depth_at[k] : k, panel + k * vectors * WIDTH, rows, vectors,
-                  in_pairs);
+                  terms);
     const Part last = *part; /* read only now, so that the sums have every register */
 #pragma GCC unroll 6
     for (int i = 0; i < rows; i++)
@@ -95,17 +95,23 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
         }
 }
 
+ALWAYS_INLINE void multiply_terms(Part *part, int rows, int vectors, Terms terms)
+{
+    if (part->depth_at)
+        multiply_part(part, rows, vectors, true, terms);
+    else
+        multiply_part(part, rows, vectors, false, terms);
+}
+
 #define PART_KERNEL(name, rows, vectors)                                                           \
     static void name##_##vectors(Part *part)                                                       \
     {                                                                                              \
-        if (HAS_PAIRS && part->in_pairs && part->depth_at)                                         \
-            multiply_part(part, rows, vectors, true, true);                                        \
-        else if (HAS_PAIRS && part->in_pairs)                                                      \
-            multiply_part(part, rows, vectors, false, true);                                       \
-        else if (part->depth_at)                                                                   \
-            multiply_part(part, rows, vectors, true, false);                                       \
+        if (!HAS_PAIRS || part->terms == SINGLE_TERMS)                                             \
+            multiply_terms(part, rows, vectors, SINGLE_TERMS);                                     \
+        else if (part->terms == PAIRED_TERMS)                                                      \
+            multiply_terms(part, rows, vectors, PAIRED_TERMS);                                     \
         else                                                                                       \
-            multiply_part(part, rows, vectors, false, false);                                      \
+            multiply_terms(part, rows, vectors, TINY_PAIRED_TERMS);                                \
     }
 #define PART_KERNELS(vectors)                                                                      \
     PART_KERNEL(short, SHORT_STRIP, vectors) PART_KERNEL(tall, STRIP, vectors)
@@ -146,6 +152,16 @@ static void run_partial(Part *part, int64_t columns)
         memcpy(c + i * c_step, whole[i], size);
 }
 
+/* Partners lie `distance` elements apart for each term between them. */
+static void copy_factor(float *to, int64_t step, const Matrix *from, int64_t partner,
+                        int64_t distance)
+{
+    if (partner > 0)
+        ISA_SYMBOL(pair_matrix)(to, step, from, partner * distance);
+    else
+        ISA_SYMBOL(widen_matrix)(to, step, from);
+}
+
 static void pack(float *room, Matrix b, int64_t partner)
 {
     enum { BAND = 16 }; /* rows that stay in the first cache while each panel takes its share */
@@ -158,8 +174,7 @@ static void pack(float *room, Matrix b, int64_t partner)
         for (int64_t j = 0; j < b.columns; j += PANEL) {
             const int64_t width = j < whole ? PANEL : last_width;
             const Matrix piece = matrix_columns(matrix_rows(b, k, band), j, PANEL);
-            ISA_SYMBOL(pack_matrix)(room + j * b.rows + k * width, width, &piece,
-                                    partner * b.row_step);
+            copy_factor(room + j * b.rows + k * width, width, &piece, partner, b.row_step);
         }
 }
 
@@ -175,7 +190,7 @@ static void find_strip(Part *part, const FloatProduct *block, int64_t row, int64
         const int64_t count = a->column_step == 1 ? rows : max_i64(rows, WIDTH);
         const int64_t top = max_i64(min_i64(row, a->rows - count), 0);
         const Matrix strip = matrix_rows(*a, top, count);
-        ISA_SYMBOL(pack_matrix)(copy, PACKED_DEPTH, &strip, block->partner * a->column_step);
+        copy_factor(copy, PACKED_DEPTH, &strip, block->partner, a->column_step);
         first = copy;
         step = PACKED_DEPTH;
         row -= top;
@@ -195,15 +210,21 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
                  .depth = block->b.rows,
                  .alpha = block->alpha,
                  .beta = block->beta,
-                 .in_pairs = block->partner > 0,
                  .next_rows = *wanted,
                  .next_block = look_ahead(next)};
     pack(block->room, block->b, block->partner);
+    const int64_t packed = part.depth * (int64_t)round_up((size_t)c.columns, WIDTH);
+    const int b_exponent = block->partner > 0 ? least_exponent(block->room, 1, 0, packed) : 0;
     for (int64_t row = 0, rows = 0; row < c.rows; row += rows) {
         const int64_t left = c.rows - row;
         rows = left > STRIP && left <= 2 * SHORT_STRIP ? SHORT_STRIP : min_i64(left, STRIP);
         part.rows = rows;
         find_strip(&part, block, row, rows, copy);
+        if (block->partner > 0)
+            part.terms = terms_between(
+                block->row_at ? block->patch_exponent
+                              : least_exponent(part.a[0], rows, PACKED_DEPTH, part.depth),
+                b_exponent);
         if (!block->row_at && left > rows && block->a.column_step == 1)
             part.next_rows = look_ahead(matrix_rows(block->a, row + rows, STRIP));
         for (int64_t column = 0; column < c.columns; column += PANEL) {
@@ -271,7 +292,7 @@ static void multiply(const FloatProduct *given)
         ISA_SYMBOL(multiply_few_rows)(&product);
         return;
     }
-    ISA_SYMBOL(pair_terms)(&product);
+    pair_terms(&product);
     multiply_packed(&product);
 }
 

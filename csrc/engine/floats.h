@@ -23,6 +23,8 @@ enum { WIDTH = 4 };
 #endif
 
 typedef float Floats __attribute__((vector_size(4 * WIDTH), aligned(4)));
+typedef uint32_t Words __attribute__((vector_size(4 * WIDTH)));
+enum { HAS_PAIRS = WIDTH == 16 }; /* whether this build has the kernels of pairs.h */
 
 ALWAYS_INLINE Floats floats_of(float value)
 {
@@ -39,20 +41,6 @@ ALWAYS_INLINE Floats multiply_add(Floats a, Floats b, Floats sum)
     return a * b + sum;
 #endif
 }
-
-/* The same for two bfloat16 in each lane, where pair_terms allows it. The instruction is written
- * out because the rest of the file must run without it. */
-ALWAYS_INLINE Floats multiply_add_pairs(Floats a, Floats b, Floats sum)
-{
-#ifdef __AVX512F__
-    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-#else
-    (void)a;
-    (void)b;
-#endif
-    return sum;
-}
-enum { HAS_PAIRS = WIDTH == 16 };
 
 ALWAYS_INLINE float floats_total(Floats floats)
 {

@@ -3,8 +3,6 @@
 
 #include "engine/matrix.h"
 
-enum { CACHE_LINE = 64 };
-
 /* Memory is read fastest as a few long streams, far apart: twice as fast as neighbouring lines in
  * step. The hardware follows them, unless they are short runs with gaps, for which this asks for a
  * later run. That may lie past the operand: nothing is read. */

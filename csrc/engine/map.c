@@ -1,5 +1,4 @@
 #include "engine/cursor.h"
-#include "engine/lookahead.h"
 #include "engine/map_program.h"
 #include "engine/stream.h"
 

@@ -3,7 +3,7 @@
 #include "engine/map_program.h"
 #include "engine/transpose.h"
 
-enum { SMALLEST_JOB = 256, STAGING_SIZE = 80 << 10, RUN_SIZE = 256, LINE = 64 };
+enum { SMALLEST_JOB = 256, STAGING_SIZE = 80 << 10, RUN_SIZE = 256 };
 
 /* The operands' last axis is the output's innermost, and the one before it the crossed inputs'. */
 typedef struct {
@@ -60,17 +60,18 @@ static int64_t stage(Tensor *view, char *staging)
     const int size = dtype_size(view->dtype);
     const int64_t rows = view->shape.dims[0];
     const int64_t columns = view->shape.dims[1];
-    const int64_t pitch = columns * size + (columns * size % (4 * LINE) == 0 ? LINE : 0);
+    const int64_t pitch =
+        columns * size + (columns * size % (4 * CACHE_LINE) == 0 ? CACHE_LINE : 0);
     transpose_block(staging, pitch, view->data, view->strides[1] * size, columns, rows, size);
     view->data = staging;
     view->strides[0] = pitch / size;
     view->strides[1] = 1;
-    return (int64_t)round_up((size_t)(rows * pitch), LINE);
+    return (int64_t)round_up((size_t)(rows * pitch), CACHE_LINE);
 }
 
 static void run_panel(const Panels *panels, int64_t index)
 {
-    _Alignas(LINE) char staging[STAGING_SIZE + MAX_MAP_INPUTS * LINE];
+    _Alignas(CACHE_LINE) char staging[STAGING_SIZE + MAX_MAP_INPUTS * CACHE_LINE];
     const Shape *shape = &panels->operands[0].shape;
     const int inner = shape->rank - 1;
     int64_t first[MAX_RANK];

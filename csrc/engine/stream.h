@@ -39,7 +39,7 @@ static inline void stream_fetching(char *to, const char *from, int64_t size, con
     for (int64_t at = 0, count = 0; at < size; at += count) {
         count = min_i64(PIECE - (int64_t)((uintptr_t)(to + at) % PIECE), size - at);
         const char *later = at + LEAD < size ? from + at + LEAD : next + (at + LEAD - size);
-        for (int line = 0; line < PIECE; line += 64)
+        for (int line = 0; line < PIECE; line += CACHE_LINE)
             __builtin_prefetch(later + line);
         stream_bytes(to + at, from + at, (size_t)count);
     }

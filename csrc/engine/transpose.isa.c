@@ -9,7 +9,7 @@
 #include <arm_neon.h>
 #endif
 
-enum { VECTOR_SIZE = 16, LINE = 64, ROWS_AHEAD = 8 };
+enum { VECTOR_SIZE = 16, ROWS_AHEAD = 8 };
 
 typedef uint8_t Bytes __attribute__((vector_size(VECTOR_SIZE), aligned(1)));
 
@@ -122,7 +122,8 @@ ALWAYS_INLINE void transpose_squares(char *to, int64_t to_pitch, const char *fro
                                      int64_t bytes)
 {
     const int64_t side = bytes / size;
-    const int64_t share = imaxabs(from_pitch) > 16 * LINE ? ceil_div(side * bytes, LINE) : 0;
+    const int64_t share =
+        imaxabs(from_pitch) > 16 * CACHE_LINE ? ceil_div(side * bytes, CACHE_LINE) : 0;
     for (int64_t row = 0; row < rows; row += side) {
         Lookahead ahead = {from + (row + max_i64(side, ROWS_AHEAD)) * from_pitch, side,
                            columns * size, from_pitch, 0};

@@ -5,12 +5,13 @@
 
 enum { QUAD = 4, SQUARE = 16 };
 
-typedef uint32_t Words __attribute__((vector_size(4 * WIDTH)));
+/* For a gap: no element has a partner. */
+#define ALONE INT64_MIN
 
 ALWAYS_INLINE Floats packed_at(const Matrix *from, int64_t index, aclDataType dtype, int64_t gap)
 {
     const Floats own = floats_at(from->data, index, dtype);
-    if (gap == 0)
+    if (gap == ALONE)
         return own;
     return (Floats)((Words)own | (Words)floats_at(from->data, index + gap, dtype) >> 16);
 }
@@ -88,7 +89,7 @@ static void copy_elements(float *to, int64_t step, Matrix from, int64_t gap)
         for (int64_t j = 0; j < from.columns; j++) {
             const int64_t at = i * from.row_step + j * from.column_step;
             const uint32_t partner =
-                gap ? float_bits(float_at(from.data, at + gap, from.dtype)) : 0;
+                gap != ALONE ? float_bits(float_at(from.data, at + gap, from.dtype)) : 0;
             to[i * step + j] =
                 float_from_bits(float_bits(float_at(from.data, at, from.dtype)) | partner >> 16);
         }
@@ -108,18 +109,18 @@ ALWAYS_INLINE void widen_from(float *to, int64_t step, const Matrix *from, aclDa
 void ISA_SYMBOL(widen_matrix)(float *to, int64_t step, const Matrix *from)
 {
     if (from->dtype == ACL_FLOAT)
-        widen_from(to, step, from, ACL_FLOAT, 0);
+        widen_from(to, step, from, ACL_FLOAT, ALONE);
     else if (from->dtype == ACL_FLOAT16)
-        widen_from(to, step, from, ACL_FLOAT16, 0);
+        widen_from(to, step, from, ACL_FLOAT16, ALONE);
     else
-        widen_from(to, step, from, ACL_BF16, 0);
+        widen_from(to, step, from, ACL_BF16, ALONE);
 }
 
-void ISA_SYMBOL(pack_matrix)(float *to, int64_t step, const Matrix *from, int64_t gap)
+void ISA_SYMBOL(pair_matrix)(float *to, int64_t step, const Matrix *from, int64_t gap)
 {
-    if (!HAS_PAIRS || gap == 0)
-        ISA_SYMBOL(widen_matrix)(to, step, from);
-    else if (from->dtype == ACL_FLOAT)
+    if (!HAS_PAIRS || gap == ALONE)
+        return;
+    if (from->dtype == ACL_FLOAT)
         widen_from(to, step, from, ACL_FLOAT, gap);
     else
         widen_from(to, step, from, ACL_BF16, gap);

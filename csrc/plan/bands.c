@@ -163,7 +163,7 @@ static void fetch_planes(const Patch *planar, int64_t lane, int64_t lanes, int64
 {
     for (int64_t i = lane; i < lane + lanes; i++) {
         const char *run = planar->data + i * planar->lane_step + at * planar->size;
-        for (int64_t done = 0; done < positions * planar->size; done += 64)
+        for (int64_t done = 0; done < positions * planar->size; done += CACHE_LINE)
             __builtin_prefetch(run + done, 0, 2);
     }
 }

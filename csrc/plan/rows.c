@@ -10,7 +10,6 @@
 enum {
     BATCH_ELEMENTS = 2048, /* so that a batch stays in the nearest cache from pass to pass */
     MOST_BATCH_ELEMENTS = 1 << 17,
-    CACHE_LINE = 64,
     ROWS_PER_TOTAL = 4,
 };
 

@@ -96,18 +96,25 @@ static bool allocate(Call *call, Operand *operand)
             ? PyArray_SimpleNewFromDescr(layout.rank, layout.dims,
                                          (PyArray_Descr *)Py_NewRef((PyObject *)layout.dtype))
             : device_array((size_t)(count * PyDataType_ELSIZE(layout.dtype)), &layout);
-    if (!array || !succeeds(aclSetTensorAddr(call->executor, (size_t)(operand - call->operands),
-                                             operand->handle, PyArray_DATA((void *)array)))) {
-        Py_XDECREF(array);
+    if (!array)
+        return false;
+    void *data = PyArray_DATA((PyArrayObject *)array);
+    PyObject *memory =
+        call->returns_arrays ? array : new_tensor(array, PyObject_CallNoArgs(python.storage));
+    /* Meanwhile another thread may have run the same plan. From here on no Python runs. */
+    if (!memory || operand->memory) {
+        Py_XDECREF(memory);
+        return memory != NULL;
+    }
+    const size_t index = (size_t)(operand - call->operands);
+    if (!succeeds(aclSetTensorAddr(call->executor, index, operand->handle, data))) {
+        Py_DECREF(memory);
         return false;
     }
     if (call->returns_arrays)
-        return operand_borrow(call, operand, array);
-    PyObject *tensor = new_tensor(array, PyObject_CallNoArgs(python.storage));
-    PyObject *rival = operand->memory; /* of another thread that runs the same plan */
-    operand->memory = tensor ? tensor : rival;
-    Py_XDECREF(tensor ? rival : NULL);
-    return tensor != NULL;
+        return operand_borrow(call, operand, memory);
+    operand->memory = memory;
+    return true;
 }
 
 /* Reading a Tensor waits for its writer. Freeing a workspace would wait too, so it is kept. */

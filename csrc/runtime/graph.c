@@ -70,8 +70,9 @@ static void has_run(Task *task, Fault *fault)
 }
 
 /* Every member stays in the queue, so that the checks and the trace see what they would see. */
-static void fuse(Proxy *chain)
+static void fuse(Task *head)
 {
+    Proxy *chain = (Proxy *)head;
     const int length = chain->task.chain_length;
     for (int i = 0; i < length; i++)
         if (chain[i].task.stray || chain[i].task.injected_status)
@@ -121,15 +122,14 @@ aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
         *proxy = (Proxy){.task = *original, .original = original, .replay = replay};
         proxy->task.run = run_proxy;
         proxy->task.destroy = destroy_proxy;
+        /* The search for the first non-finite result needs each task's own. */
+        if (original->chain_length > 1 && !shim_settings()->nonfinite)
+            proxy->task.prepare = fuse;
         memory_vet_task(&proxy->task); /* its memory may have been freed since the capture */
         checks_judge_replayed(queue, &proxy->task);
         at_once |= proxy->task.is_untracked || original->calls_user;
         queue_push(queue, &proxy->task);
     }
-    /* The search for the first non-finite result needs each task's own. */
-    for (uint64_t i = 0; i < graph->count && !shim_settings()->nonfinite; i++)
-        if (replay->proxies[i].task.chain_length > 1)
-            fuse(&replay->proxies[i]);
     return queue_schedule(queue, at_once);
 }
 

@@ -129,6 +129,8 @@ static void run_head(Stream *stream)
     Fault fault;
     fault.rule = RULE_NONE;
     fault.message.chars[0] = '\0';
+    if (task->prepare)
+        task->prepare(task);
     if (task->injected_status)
         fault = (Fault){RULE_FAULT_INJECTED, {"ACLNN_SHIM_FAULTS asks for this failure."}};
     else if (task->stray)

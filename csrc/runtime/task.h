@@ -49,7 +49,8 @@ struct Task {
     /* Runs outside the lock. Null for a task that only orders others. */
     void (*run)(Task *task, Fault *fault);
     void (*destroy)(Task *task);
-    const Fusion *fusion; /* may be null */
+    void (*prepare)(Task *task); /* may be null; it runs under the lock, just before */
+    const Fusion *fusion;        /* may be null */
     Access *accesses;
     int access_count;
     bool calls_user;     /* its run is the user's code, which may take any time or call the API */

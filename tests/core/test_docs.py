@@ -96,7 +96,9 @@ def test_the_commands_run(page, shell):
         # The pages show the output only of commands that find a defect.
         assert result.returncode in ((1, 2) if shown else (0,)), (command, result.stdout)
         for line in shown:
-            pattern = re.sub(r"\.\.\.|0x\w+|\d+ cases|(?<=32 of )\d+|(?<=cpp:)\d+", "\0", " ".join(line.split()))
+            pattern = re.sub(
+                r"\.\.\.|0x\w+|\d+ cases|(?<=32 of )\d+|(?<=cpp:)\d+", "\0", " ".join(line.split())
+            )
             pattern = re.escape(pattern).replace("\0", ".*")
             assert re.search(pattern, " ".join(result.stdout.split())), (line, result.stdout)
 

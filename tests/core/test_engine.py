@@ -1,5 +1,8 @@
 """The tiled engine gives an element the same bytes wherever it lies."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support import HALVES, assert_same, rounded, spacing, widened
@@ -132,3 +135,19 @@ def test_outputs_too_large_for_the_cache(columns):
         call()
         assert (out == expected).all()
         assert (memory[:, [0, -1]] == 1).all()
+
+
+def test_the_stated_stack_is_enough():
+    script = """
+import threading, numpy as np, aclnn_py as acl
+def work():
+    for dtype in (np.float16, np.float64):
+        x = np.ones((300, 500), dtype).T
+        acl.ops.add(x, x.astype(np.int8), out=np.empty(x.shape, np.float64))
+        acl.ops.softmax(x, 0), acl.ops.reduce_sum(x, [0]), acl.ops.sort(x), acl.ops.mm(x[:5], x.T)
+    print("done")
+threading.stack_size(512 << 10)
+threading.Thread(target=work).start()
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "done\n", result.stderr

@@ -1,5 +1,8 @@
 """A graph fuses chains of elementwise operators, and gives the bytes that separate launches do."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from support import HALVES
@@ -89,3 +92,27 @@ def test_a_chain_still_names_the_operator_that_overflowed():
         replay(launch, stream)
     assert [finding.rule for finding in acl.findings()] == ["nonfinite-result"]
     acl.clear_findings()
+
+
+def test_a_blocked_chain_does_not_write_to_memory_that_has_gone():
+    script = """
+import mmap, numpy as np, aclnn_py as acl
+from aclnn_py import ffi, lib
+stream, other, pages = acl.Stream(), acl.Stream(), mmap.mmap(-1, 4 << 20)
+a, last = acl.tensor(np.ones(1 << 20, "f")), acl.from_dlpack(np.frombuffer(pages, "f"))
+graph, event = ffi.new("aclmdlRI *"), ffi.new("aclrtEvent *")
+lib.aclmdlRICaptureBegin(stream.handle, lib.ACL_MODEL_RI_CAPTURE_MODE_RELAXED)
+acl.ops.neg(a, out=a, stream=stream)
+acl.ops.neg(a, out=last, stream=stream)
+lib.aclmdlRICaptureEnd(stream.handle, graph)
+lib.aclrtCreateEventWithFlag(event, 1)
+lib.aclrtSetOpWaitTimeout(1)
+lib.aclrtStreamWaitEvent(stream.handle, event[0])
+lib.aclmdlRIExecuteAsync(graph[0], stream.handle)
+del last
+pages.close()
+lib.aclrtRecordEvent(event[0], other.handle)
+print(lib.aclrtSynchronizeStream(stream.handle))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "507035\n", result.stderr

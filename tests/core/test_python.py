@@ -5,6 +5,7 @@ import gc
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -103,3 +104,19 @@ def test_a_call_loads_neither_torch_nor_ml_dtypes():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "numpy" in modules
     assert not {"torch", "ml_dtypes"} & set(modules)
+
+
+def test_a_plan_that_another_thread_runs_while_it_allocates_returns_what_it_wrote(monkeypatch):
+    plan = acl.ops.neg.plan(acl.tensor(np.full(64, 3, np.float32))).make_repeatable()
+    results = []
+    initialise = acl.Tensor.__init__
+
+    def interrupted(*arguments):
+        monkeypatch.undo()
+        with ThreadPoolExecutor(1) as other:
+            results.append(other.submit(plan.run).result())
+        initialise(*arguments)
+
+    monkeypatch.setattr(acl.Tensor, "__init__", interrupted)
+    results.append(plan.run())
+    assert [result.numpy().tolist() for result in results] == [[-3] * 64] * 2

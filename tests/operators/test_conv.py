@@ -65,6 +65,23 @@ def test_tiles_cover_a_large_convolution(name, dtype, isa):
     np.testing.assert_array_equal(unbiased, (expected[0].numpy().round() - biases).astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, bfloat16])
+@pytest.mark.parametrize("channels", [2, 16])
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_dilation_allows_output_padding_with_no_stride(size, channels, dtype):
+    shapes = (2, channels, 4, 5), (channels, channels, size, size)
+    given = [rng.integers(-2, 3, shape).astype(np.float32) for shape in shapes]
+    attributes = [1, 1], [0, 0], [2, 3], True, [1, 2], 1
+    leaves = [torch.tensor(array, requires_grad=True) for array in given]
+    out = torch.convolution(*leaves, None, *attributes)
+    grad = rng.integers(-2, 3, out.shape).astype(np.float32)
+    expected = out.detach(), *torch.autograd.grad(out, leaves, torch.tensor(grad))
+    x, weight, grad = (array.astype(dtype) for array in (*given, grad))
+    actual = in_both_directions(x, weight, None, grad, attributes)
+    for ours, theirs in zip(actual[:3], expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs.numpy().astype(dtype))
+
+
 @pytest.mark.parametrize("groups", [1, 12])
 def test_inf_and_nan_reach_the_windows_that_cover_them_only(groups, isa):
     x, weight = (rng.integers(1, 4, each).astype("f") for each in ((2, 12, 9, 9), (12, 12, 3, 3)))

@@ -54,7 +54,8 @@ def test_every_edge_of_a_strip_and_a_panel(left, right, dtype, isa):
 
 
 @pytest.mark.parametrize(
-    ("left", "right"), [(-130, 100), (100, -130), (-70, -70), (-55, -55), (0, 0)]
+    ("left", "right"),
+    [(-130, 100), (100, -130), (-70, -70), (-56, -56), (-57, -56), (-126, 14), (0, 0)],
 )
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_bfloat16_products_keep_subnormal_factors_and_sums(left, right, order, isa):
@@ -63,6 +64,25 @@ def test_bfloat16_products_keep_subnormal_factors_and_sums(left, right, order, i
     out = np.empty((37, 70), np.float32)
     ops.mm(a.astype(bfloat16, order), b.astype(bfloat16, order), out=out)
     np.testing.assert_array_equal(out, widened(a) @ widened(b))
+
+
+def test_a_bfloat16_row_has_the_same_bytes_whatever_the_other_rows_and_the_layouts(isa):
+    a, b = (rng.standard_normal(shape).astype(bfloat16) for shape in ((40, 700), (700, 150)))
+
+    def product(a, b):
+        return ops.mm(a, b, out=np.empty((40, 150), np.float32))
+
+    expected = product(a, b)
+    for laid_out in LAYOUTS.values():
+        np.testing.assert_array_equal(product(laid_out(a), laid_out(b)), expected)
+    a[::3, ::50] = 1e-39
+    np.testing.assert_array_equal(product(a, b)[1::3], expected[1::3])
+
+
+def test_bfloat16_factors_may_repeat_along_the_sum(isa):
+    a = np.broadcast_to(small_integers(20, 1, dtype=bfloat16), (20, 18))
+    b = np.broadcast_to(small_integers(1, 33, dtype=bfloat16), (18, 33))
+    np.testing.assert_array_equal(widened(ops.mm(a, b)), widened(a) @ widened(b))
 
 
 @pytest.mark.parametrize("rows", [1, 6, 19])

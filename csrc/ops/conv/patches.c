@@ -77,11 +77,7 @@ int64_t patch_size(const Unit *unit)
 
 void read_patch(const Unit *unit, Range channels)
 {
-    const Program *program = unit->program;
     const Tensor *wide = &unit->operands[WIDE];
-    /* The product looks at the whole patch, and must not decide by the workspace's old bytes. */
-    if (unit->positions < program->positions || length_of(channels) < program->channels[WIDE].size)
-        memset(room(unit, PATCH), 0, (size_t)patch_size(unit) * sizeof(float));
     const int64_t first = unit->group * unit->program->channels[WIDE].extent + channels.begin;
     fill_patch(unit, 0, room(unit, PATCH),
                wide->data + first * wide->strides[AXES] * dtype_size(wide->dtype),

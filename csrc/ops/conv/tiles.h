@@ -20,7 +20,8 @@ static inline bool covers_one_element(const Window *window)
 {
     bool is_one = true;
     for (const WindowAxis *axis = window->axes; axis < window->axes + WINDOW_RANK; axis++)
-        is_one &= axis->size == 1 && axis->stride == 1 && axis->padding == 0;
+        is_one &= axis->size == 1 && axis->stride == 1 && axis->padding == 0 &&
+                  axis->input == axis->output;
     return is_one;
 }
 

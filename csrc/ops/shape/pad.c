@@ -86,7 +86,7 @@ static void stream_rows(const Padding *padding, const PaddedRows *rows, int size
         some.first = rows->first + done;
         some.count = min_i64(rows->count - done, max_i64(SHORTEST_STREAM / rows->to_row, 1));
         const char *later = rows->from + (some.first + some.count) * rows->from_row;
-        for (int64_t at = 0; at < some.count * rows->to_row; at += 64)
+        for (int64_t at = 0; at < some.count * rows->to_row; at += CACHE_LINE)
             __builtin_prefetch(later + at);
         pad_rows(padding, &some, size);
         stream_bytes(rows->to + done * rows->to_row, &staged, (size_t)(some.count * rows->to_row));
@@ -95,10 +95,8 @@ static void stream_rows(const Padding *padding, const PaddedRows *rows, int size
 
 static Tensor middle_of(Tensor padded, const Padding *padding)
 {
-    for (int axis = 0; axis < padded.shape.rank; axis++) {
-        padded.data += padding->before[axis] * padded.strides[axis] * dtype_size(padded.dtype);
-        padded.shape.dims[axis] = padding->middle.dims[axis];
-    }
+    for (int axis = 0; axis < padded.shape.rank; axis++)
+        tensor_slice(&padded, axis, padding->before[axis], padding->middle.dims[axis], 1);
     return padded;
 }
 
@@ -239,9 +237,7 @@ aclnnStatus plan_edge_pad(Plan *plan, const EdgePadArgs *args)
     if (!has_scattered_rows(&self))
         return plan_step(
             plan, &(StepSpec){pad_edges, PARAMS(padding), USES(WRITES(args->out), READS(&self))});
-    Tensor middle = *args->out;
-    for (int axis = 0; axis < self.shape.rank; axis++)
-        tensor_slice(&middle, axis, padding.before[axis], self.shape.dims[axis], 1);
+    const Tensor middle = middle_of(*args->out, &padding);
     TRY(plan_copy(plan, &self, &middle));
     return plan_step(
         plan, &(StepSpec){pad_edges, PARAMS(padding), USES(UPDATES(args->out), READS(NULL))});
