@@ -24,7 +24,7 @@ int main() {
     if (aclrtSetDevice(0) || aclrtCreateStream(&stream)) return 1;
     if (aclrtMalloc(&memory, 1024, ACL_MEM_MALLOC_HUGE_FIRST)) return 1;
     aclrtMemcpy(memory, 32, values, 32, ACL_MEMCPY_HOST_TO_DEVICE);
-    aclTensor *x = aclCreateTensor(&length, 1, ACL_FLOAT, &step, 0, ACL_FORMAT_ND, &length, 1, memory);
+    auto x = aclCreateTensor(&length, 1, ACL_FLOAT, &step, 0, ACL_FORMAT_ND, &length, 1, memory);
     for (int i = 0; i < 30; i++)
         if (aclnnAbsGetWorkspaceSize(x, x, &size, &executor) ||
             aclnnAbs((char *)memory + 512, size, executor, stream))
@@ -76,7 +76,8 @@ def shell(tmp_path):
     toolkit = '-I"$ASCEND_HOME_PATH/include" -L"$ASCEND_HOME_PATH/lib64"'
     built = run(
         f"c++ probe.cpp -o program {toolkit} -lopapi -lnnopbase -lascendcl && "
-        f"cc -shared -fPIC '{ROOT}/tests/checker/twice/twice.c' -o libtwice.so {toolkit} -lnnopbase -lm"
+        f"cc -shared -fPIC '{ROOT}/tests/checker/twice/twice.c' -o libtwice.so "
+        f"{toolkit} -lnnopbase -lm"
     )
     assert built.returncode == 0, built.stdout
     return run

@@ -141,10 +141,10 @@ def test_the_stated_stack_is_enough():
     script = """
 import threading, numpy as np, aclnn_py as acl
 def work():
-    for dtype in (np.float16, np.float64):
+    for dtype in (np.float16, np.float32):
         x = np.ones((300, 500), dtype).T
         acl.ops.add(x, x.astype(np.int8), out=np.empty(x.shape, np.float64))
-        acl.ops.softmax(x, 0), acl.ops.reduce_sum(x, [0]), acl.ops.sort(x), acl.ops.mm(x[:5], x.T)
+        acl.ops.softmax(x, 0), acl.ops.amax(x, [0], False), acl.ops.sort(x), acl.ops.mm(x[:5], x.T)
     print("done")
 threading.stack_size(512 << 10)
 threading.Thread(target=work).start()

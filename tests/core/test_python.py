@@ -120,3 +120,10 @@ def test_a_plan_that_another_thread_runs_while_it_allocates_returns_what_it_wrot
     monkeypatch.setattr(acl.Tensor, "__init__", interrupted)
     results.append(plan.run())
     assert [result.numpy().tolist() for result in results] == [[-3] * 64] * 2
+
+
+def test_sorts_and_extremes_have_pytorchs_defaults():
+    x = np.array([[3, 1, 2], [0, 5, 4]], np.float32)
+    assert acl.ops.sort(x)[0].tolist() == [[1, 2, 3], [0, 4, 5]]
+    assert acl.ops.topk(x, 1)[0].tolist() == [[3], [5]]
+    assert acl.ops.arg_max(x, 1).tolist() == [0, 1]
