@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 import aclnn_py as acl
+from aclnn_py._native import calls as extension
+from aclnn_py._spec.operators import installed_operators
 from benchmarks.data import DTYPES, Data
 from benchmarks.driver import Call, Program
 from benchmarks.timing import best_cold_time, best_times, repeating
@@ -26,17 +28,27 @@ def small_calls_from_c() -> dict[str, float]:
 
 
 def small_call_from_python() -> dict[str, float]:
-    """As a share of the time that PyTorch takes for the same arrays, and for ready tensors."""
+    """As a share of PyTorch's time: on the same arrays, on each one's own tensors, and through the
+    C helper behind `acl.ops`, which makes the descriptors, runs both phases and cleans up."""
     a, b = np.linspace(-1, 1, 8, dtype=np.float32), np.empty(8, np.float32)
     x, y = torch.from_numpy(a), torch.from_numpy(b)
-    np.testing.assert_allclose(acl.ops.cosh(a, out=b), np.cosh(a), rtol=1e-6)
-    calls = [
+    source, target = operands = acl.tensor(a), acl.tensor(b)
+    helper, cosh = extension.both_phases, list(installed_operators()).index("Cosh")
+    for result in acl.ops.cosh(a, out=b), helper(cosh, operands, None):
+        np.testing.assert_allclose(result, np.cosh(a), rtol=1e-6)
+    candidates = [
         lambda: acl.ops.cosh(a, out=b),
         lambda: torch.cosh(torch.from_numpy(a), out=torch.from_numpy(b)),
+        lambda: acl.ops.cosh(source, out=target),
+        lambda: helper(cosh, operands, None),
         lambda: torch.cosh(x, out=y),
     ]
-    ours, on_arrays, on_tensors = best_times([repeating(call) for call in calls])
-    return {"arrays": ours / on_arrays, "tensors": ours / on_tensors}
+    arrays, torch_arrays, tensors, direct, torch_tensors = best_times([*map(repeating, candidates)])
+    return {
+        "arrays": arrays / torch_arrays,
+        "tensors": tensors / torch_tensors,
+        "helper": direct / torch_tensors,
+    }
 
 
 def _gelu_by_parts(data: Data) -> list[Call]:

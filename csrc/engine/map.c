@@ -1,6 +1,7 @@
 #include "engine/cursor.h"
 #include "engine/map_program.h"
 #include "engine/stream.h"
+#include "runtime/settings.h"
 
 /* A shorter row is cheaper gathered with its neighbours than given a call of its own. */
 enum { LONG_ROW = 2 * BLOCK };
@@ -44,7 +45,7 @@ static bool is_direct(const Lane *lane, int64_t count)
 }
 
 /* The hardware does not follow short rows that lie far apart. It also loses a long one in some
- * loops that restart with each tile, or that load under a mask. */
+ * AVX-512 loops, whereas with AVX2 asking for that costs a fifth of the bandwidth. */
 ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count)
 {
     enum { SHORT_ROW = 2048, FAR_APART = 4096, HUGE_ROW = 1 << 22, LEAD = 2048 };
@@ -54,7 +55,7 @@ ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count)
         return;
     if (row <= SHORT_ROW && walk->rank > 1 && walk->steps[1] >= FAR_APART)
         lead = 4 * walk->steps[1];
-    else if (row < HUGE_ROW)
+    else if (row < HUGE_ROW || shim_settings()->isa != ISA_AVX512)
         return;
     for (int64_t at = 0; at < min_i64(count * walk->size, row); at += CACHE_LINE)
         __builtin_prefetch(walk->at + lead + at);
@@ -127,18 +128,20 @@ static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, in
                                 table[in[4]], table[in[5]], table[in[6]], table[in[7]]};
 }
 
-/* The elements of a tile. 16-bit ones that need no conversion get as many bytes as floats do. */
-static int64_t span_of(const MapProgram *program)
+/* The elements of a tile. Longer ones save calls where the output needs no conversion, but one that
+ * is streamed should be no more than 2 KiB. */
+static int64_t span_of(const MapProgram *program, bool streams)
 {
-    bool is_narrow = program->conversions[0].count == 0 && program->lane_sizes[0] <= 2;
+    bool is_long =
+        program->conversions[0].count == 0 && program->lane_sizes[0] <= (streams ? 2 : 4);
     for (int i = 1; i <= program->input_count; i++)
-        is_narrow &= program->lane_sizes[i] <= 4;
-    return is_narrow ? 2 * TILE : TILE;
+        is_long &= program->lane_sizes[i] <= 4;
+    return is_long ? 2 * TILE : TILE;
 }
 
 static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, bool streams)
 {
-    const int64_t span = span_of(program);
+    const int64_t span = span_of(program, streams);
     const int lane_count = 1 + program->input_count;
     Lane *out = &lanes[0];
     for (Lane *lane = out + 1; lane < lanes + lane_count; lane++)
@@ -209,7 +212,7 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
         cursor_start(&lane->cursor, &operands[i], &program->conversions[i], begin);
         lane->size = program->lane_sizes[i];
         lane->period =
-            i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span_of(program)) : 0;
+            i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span_of(program, streams)) : 0;
     } while (++i <= program->input_count);
     if (!program->loop && lanes[1].period)
         repeat(&lanes[0], &lanes[1], count, streams);

@@ -12,6 +12,21 @@ enum { STREAMING_SIZE = 1 << 24 };
 /* In bytes. A line that is streamed in part costs more than it saves. */
 enum { SHORTEST_STREAM = 2048 };
 
+#ifdef __x86_64__
+/* Bytes within one aligned group of 16. A plain store would fetch the line that is being streamed.
+ */
+static inline void stream_few(char *to, const char *from, size_t size)
+{
+    const size_t first = (uintptr_t)to % 16;
+    char bytes[16] = {0};
+    char mask[16] = {0};
+    memcpy(bytes + first, from, size);
+    memset(mask + first, -1, size);
+    _mm_maskmoveu_si128(_mm_loadu_si128((const __m128i *)bytes),
+                        _mm_loadu_si128((const __m128i *)mask), to - first);
+}
+#endif
+
 /* Like memcpy. Arm cores notice a run of whole lines by themselves. */
 static inline void stream_bytes(void *to, const void *from, size_t size)
 {
@@ -19,13 +34,13 @@ static inline void stream_bytes(void *to, const void *from, size_t size)
     size_t at = -(uintptr_t)to % 16;
     if (size >= at + 16) {
         if (at > 0)
-            memcpy(to, from, at);
+            stream_few(to, from, at);
 #pragma GCC unroll 4
         for (; at + 16 <= size; at += 16)
             _mm_stream_si128((__m128i *)((char *)to + at),
                              _mm_loadu_si128((const __m128i *)((const char *)from + at)));
         if (at < size)
-            memcpy((char *)to + at, (const char *)from + at, size - at);
+            stream_few((char *)to + at, (const char *)from + at, size - at);
         return;
     }
 #endif

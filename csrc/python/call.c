@@ -176,6 +176,8 @@ static bool launch(Call *call, PyObject *stream, PyObject *workspace, bool waits
 
 static PyObject *finished(const Call *call, const Operand *operand)
 {
+    if (!call->returns_arrays && !operand->copied_from && !operand->param->is_data_dependent)
+        return Py_NewRef(operand->memory);
     PyArrayObject *view = operand_view(operand);
     PyObject *result = NULL;
     if (!view || (operand->copied_from && PyArray_CopyInto((void *)operand->copied_from, view) < 0))

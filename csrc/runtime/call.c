@@ -18,8 +18,10 @@ void shim_call_begin(Call *call, const char *name, const void *site)
 {
     static uint64_t serial;
     lock_acquire();
-    *call = (Call){.origin = {name, site}, .outer = current_call, .serial = ++serial};
-    current_call = call;
+    Call **current = &current_call;
+    *call =
+        (Call){.origin = {name, site}, .outer = *current, .current = current, .serial = ++serial};
+    *current = call;
     checks_call_began(name);
     call->is_traced = settings_load()->trace_file >= 0;
     if (call->is_traced)
@@ -29,7 +31,7 @@ void shim_call_begin(Call *call, const char *name, const void *site)
 void shim_call_end(Call *call)
 {
     lock_release();
-    current_call = call->outer;
+    *call->current = call->outer;
 }
 
 Origin shim_call_origin(void)

@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct Call {
     Origin origin;
-    struct Call *outer; /* a callback may call the API again */
+    struct Call *outer;    /* a callback may call the API again */
+    struct Call **current; /* the thread's variable, which takes a call to look up */
     uint64_t serial;
     bool is_traced;
     int64_t start; /* if it is traced */

@@ -116,6 +116,13 @@ def test_transposed_and_repeated_inputs(dtype, isa):
         assert (margins[..., [0, -1]] == 1).all()
 
 
+def test_streamed_rows_start_and_end_at_any_byte():
+    x = np.random.default_rng(0).integers(0, 99, (4100, 4097), np.int8)
+    memory = np.ones((4100, 4099), np.int8)
+    acl.ops.neg(x, out=memory[:, 1:-1])
+    np.testing.assert_array_equal(memory, np.pad(-x, [(0, 0), (1, 1)], constant_values=1))
+
+
 @pytest.mark.parametrize("columns", [1025, 2049])
 def test_outputs_too_large_for_the_cache(columns):
     """They are streamed, here from an odd address and with gaps between their rows."""

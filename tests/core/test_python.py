@@ -80,6 +80,16 @@ def test_errors_are_typed_and_survive_pickling():
     assert "[3]" in str(copy)
 
 
+def test_an_operator_is_a_value_like_any_other():
+    class Model:
+        activation = acl.ops.relu
+
+    for relu in Model().activation, pickle.loads(pickle.dumps(acl.ops.relu)):
+        assert relu(np.float32([-1, 2])).tolist() == [0, 2]
+        assert relu.plan(np.float32([-1, 2])).run().numpy().tolist() == [0, 2]
+        assert relu.symbol == "aclnnRelu"
+
+
 def test_mistakes_in_python_name_their_cause():
     with pytest.raises(ValueError, match="read-only"):
         acl.ops.abs(np.ones(3), out=np.broadcast_to(np.ones(1), 3))

@@ -2,8 +2,40 @@
 
 #include "engine/loop.h"
 
+/* Left to itself, GCC spends three times the instructions on narrowing AVX2's lanes to bytes. */
+#if defined(__AVX2__) && !defined(__AVX512F__)
+ALWAYS_INLINE void store_bools(uint8_t *out, const int32_t masks[BLOCK])
+{
+    const __m256i *quarters = (const __m256i *)masks;
+    const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(quarters[0], quarters[1]),
+                                             _mm256_packs_epi32(quarters[2], quarters[3]));
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    _mm256_storeu_si256((__m256i *)out, _mm256_abs_epi8(_mm256_permutevar8x32_epi32(bytes, order)));
+}
+
+#define FLOAT_PREDICATE(name, arity, expression)                                                   \
+    ALWAYS_INLINE int32_t name##_mask(NAMES_##arity(float))                                        \
+    {                                                                                              \
+        return (expression) ? -1 : 0;                                                              \
+    }                                                                                              \
+    static void name(void *out, const void *const *inputs, int64_t count)                          \
+    {                                                                                              \
+        const void *in[MAX_MAP_INPUTS];                                                            \
+        memcpy(in, inputs, sizeof in);                                                             \
+        for (int64_t at = 0; at < count; at += BLOCK) {                                            \
+            _Alignas(__m256i) int32_t masks[BLOCK];                                                \
+            for (int64_t lane = 0, i = at; lane < BLOCK; lane++, i++)                              \
+                masks[lane] = name##_mask(INPUTS_##arity(float));                                  \
+            store_bools((uint8_t *)out + at, masks);                                               \
+        }                                                                                          \
+    }
+#else
+#define FLOAT_PREDICATE(name, arity, expression)                                                   \
+    MAP_LOOP(name, arity, VECTOR, uint8_t, float, expression)
+#endif
+
 #define PREDICATE(name, arity, expression, ...)                                                    \
-    MAP_LOOP(name##_float, arity, VECTOR, uint8_t, float, expression)                              \
+    FLOAT_PREDICATE(name##_float, arity, expression)                                               \
     MAP_LOOP(name##_double, arity, VECTOR, uint8_t, double, expression)                            \
     MAP_KERNEL(name, FLOAT_LOOPS(name), .bool_output = true, .is_exact = true, __VA_ARGS__)
 

@@ -69,9 +69,26 @@ PERIODIC(cos);
 PERIODIC(tan);
 
 /* For equal infinities, a - b would be NaN. */
-TUNED_KERNEL(logaddexp, 2,
-             (a > b ? a : b) + log1p_unit_f32(exp_nonpositive_f32(a == b ? 0.0F : -fabsf(a - b))),
-             (a > b ? a : b) + log1p(exp(a == b ? 0.0 : -fabs(a - b))));
+/* In two passes: as one chain of dependent instructions, too few elements would be in flight. */
+static void logaddexp_float(void *out, const void *const *inputs, int64_t count)
+{
+    const float *a = inputs[0];
+    const float *b = inputs[1];
+    for (int64_t at = 0; at < count; at += TILE, a += TILE, b += TILE) {
+        const int64_t end = VECTOR(min_i64(count - at, TILE));
+        float ratios[TILE];
+        for (int64_t i = 0; i < end; i++) {
+            const uint32_t differs = a[i] == b[i] ? 0 : ~0U; /* infinities too may be equal */
+            ratios[i] =
+                exp_nonpositive_f32(-fabsf(float_from_bits(float_bits(a[i] - b[i]) & differs)));
+        }
+        INDEPENDENT for (int64_t i = 0; i < end; i++)((float *)out)[at + i] =
+            (a[i] > b[i] ? a[i] : b[i]) + log1p_unit_f32(ratios[i]);
+    }
+}
+LOOP2(logaddexp_double, SCALAR, double, double,
+      (a > b ? a : b) + log1p(exp(a == b ? 0.0 : -fabs(a - b))))
+MAP_KERNEL(logaddexp, FLOAT_LOOPS(logaddexp));
 DOUBLE_KERNEL(logaddexp2, 2, (a > b ? a : b) + log1p(exp2(a == b ? 0.0 : -fabs(a - b))) * M_LOG2E);
 
 DOUBLE_KERNEL(logit, 3, special_logit(a<b ? b : a> c ? c : a));
