@@ -39,7 +39,7 @@ static inline Tensor job_trim(const Job *job, int operand, const Shape *shape)
 
 typedef void Kernel(const Job *job);
 
-/* Calls `work` on [0, count) in pieces of `grain`, from up to job->threads threads. One thread
+/* Calls `work` on [0, count) in multiples of `grain`, from up to job->threads threads. One thread
  * may get it all in one call, so a result must not depend on where the pieces end. */
 typedef void RangeWork(const Job *job, int64_t begin, int64_t end);
 void parallel_for(const Job *job, int64_t count, int64_t grain, RangeWork *work);

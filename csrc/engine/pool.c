@@ -39,13 +39,17 @@ static void poll_until(const _Atomic int *count, bool is_zero)
         sched_yield();
 }
 
+/* Long pieces first, which keep each thread in memory of its own, and short ones to end level. */
 static void take_pieces(Batch *batch)
 {
+    const int64_t shares = 4 * (int64_t)batch->job->threads;
     for (;;) {
-        const int64_t begin = atomic_fetch_add(&batch->next, batch->grain);
+        const int64_t grains = (batch->count - batch->next) / shares / batch->grain;
+        const int64_t length = max_i64(grains, 1) * batch->grain;
+        const int64_t begin = atomic_fetch_add(&batch->next, length);
         if (begin >= batch->count)
             return;
-        batch->work(batch->job, begin, min_i64(begin + batch->grain, batch->count));
+        batch->work(batch->job, begin, min_i64(begin + length, batch->count));
     }
 }
 
