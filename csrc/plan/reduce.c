@@ -119,7 +119,7 @@ static void choose_order(const Tensor *in, const Tensor *out, ReduceProgram *pro
 {
     const int64_t groups = tensor_count(out);
     const int64_t length = tensor_count(in) / groups;
-    const int64_t apart = spacing(in, in->shape.rank - 1);
+    const int64_t apart = in->shape.rank > 0 ? spacing(in, in->shape.rank - 1) : INT64_MAX;
     const bool is_short = length < SHORT_RUN && !(length >= SHORT_RUN / 4 &&
                                                   program->reducer->takes_short_rows && apart == 1);
     const bool lie_side_by_side =
