@@ -104,7 +104,8 @@ ALWAYS_INLINE float exp2_f32(float x)
     const float bounded = vanishes ? 0.0F : x > 129.0F ? 129.0F : x;
     const float shifted = bounded + ROUNDER;
     ScaledFloat e = exp_scaled((bounded - (shifted - ROUNDER)) * (float)M_LN2);
-    e.exponent += rounded_integer(shifted);
+    /* Unsigned, since a NaN leaves any bits in both. */
+    e.exponent = (int32_t)((uint32_t)e.exponent + (uint32_t)rounded_integer(shifted));
     return vanishes ? 0.0F : unscaled(e);
 }
 
