@@ -252,8 +252,12 @@ static bool mirror(const Convolution *convolution, Convolution *mirrored, Tensor
     return true;
 }
 
+/* It multiplies the padding's zeros too, which stops paying at about twice the positions. */
 bool suits_mirrored(const Convolution *convolution)
 {
+    const Window *window = &convolution->window;
+    if (WINDOW_PRODUCT(window, input) / 2 > WINDOW_PRODUCT(window, output))
+        return false;
     Convolution mirrored;
     Tensor weight;
     return mirror(convolution, &mirrored, &weight) && suits_direct(&mirrored);
