@@ -1,7 +1,6 @@
 #include "engine/cursor.h"
 #include "engine/map_program.h"
 #include "engine/stream.h"
-#include "runtime/settings.h"
 
 /* A shorter row is cheaper gathered with its neighbours than given a call of its own. */
 enum { LONG_ROW = 2 * BLOCK };
@@ -44,9 +43,8 @@ static bool is_direct(const Lane *lane, int64_t count)
     return count % BLOCK == 0 && cursor_direct_run(&lane->cursor) >= count;
 }
 
-/* The hardware does not follow short rows that lie far apart. It also loses a long one in some
- * AVX-512 loops, whereas with AVX2 asking for that costs a fifth of the bandwidth. */
-ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count)
+/* The hardware does not follow short rows that lie far apart. */
+ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count, bool fetches_long_rows)
 {
     enum { SHORT_ROW = 2048, FAR_APART = 4096, HUGE_ROW = 1 << 22, LEAD = 2048 };
     const int64_t row = walk->dims[0] * walk->size;
@@ -55,13 +53,13 @@ ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count)
         return;
     if (row <= SHORT_ROW && walk->rank > 1 && walk->steps[1] >= FAR_APART)
         lead = 4 * walk->steps[1];
-    else if (row < HUGE_ROW || shim_settings()->isa != ISA_AVX512)
+    else if (row < HUGE_ROW || !fetches_long_rows)
         return;
     for (int64_t at = 0; at < min_i64(count * walk->size, row); at += CACHE_LINE)
         __builtin_prefetch(walk->at + lead + at);
 }
 
-static const void *read_lane(Lane *lane, int64_t count)
+static const void *read_lane(Lane *lane, int64_t count, bool fetches_long_rows)
 {
     if (lane->period) {
         const char *values = lane->tile.bytes + (int64_t)lane->phase * lane->size;
@@ -69,7 +67,7 @@ static const void *read_lane(Lane *lane, int64_t count)
             lane->phase = (lane->phase + (int)count) % lane->period;
         return values;
     }
-    fetch_later_tile(&lane->cursor.walk, count);
+    fetch_later_tile(&lane->cursor.walk, count, fetches_long_rows);
     if (is_direct(lane, count))
         return walk_take(&lane->cursor.walk, count);
     if (count % BLOCK != 0)
@@ -139,9 +137,9 @@ static int64_t span_of(const MapProgram *program, bool streams)
     return is_long ? 2 * TILE : TILE;
 }
 
-static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, bool streams)
+static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, int64_t span,
+                     bool streams)
 {
-    const int64_t span = span_of(program, streams);
     const int lane_count = 1 + program->input_count;
     Lane *out = &lanes[0];
     for (Lane *lane = out + 1; lane < lanes + lane_count; lane++)
@@ -155,7 +153,7 @@ static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, bool 
     for (int64_t count = 0; left > 0; left -= count) {
         count = left <= BLOCK ? left : next_count(lanes, lane_count, min_i64(left, most), span);
         for (int i = 1; i < lane_count; i++)
-            inputs[i - 1] = read_lane(&lanes[i], count);
+            inputs[i - 1] = read_lane(&lanes[i], count, program->fetches_long_rows);
         if (!program->loop) {
             write_lane(out, inputs[0], count, streams);
             continue;
@@ -205,19 +203,19 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
                bool streams)
 {
     const int64_t count = end - begin;
+    const int64_t span = span_of(program, streams);
     Lane lanes[1 + MAX_MAP_INPUTS];
     int i = 0;
     do {
         Lane *lane = &lanes[i];
         cursor_start(&lane->cursor, &operands[i], &program->conversions[i], begin);
         lane->size = program->lane_sizes[i];
-        lane->period =
-            i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span_of(program, streams)) : 0;
+        lane->period = i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span) : 0;
     } while (++i <= program->input_count);
     if (!program->loop && lanes[1].period)
         repeat(&lanes[0], &lanes[1], count, streams);
     else if (program->loop || streams)
-        run_loop(program, lanes, count, streams);
+        run_loop(program, lanes, count, span, streams);
     else
         convert(&lanes[0], &lanes[1].cursor, count);
     if (streams)

@@ -7,6 +7,9 @@
 typedef struct {
     MapLoop *loop;         /* null for a plain conversion */
     const uint16_t *table; /* if set, every 16-bit input's result */
+    /* The hardware loses them in some AVX-512 loops. With AVX2 it costs a fifth of the bandwidth.
+     */
+    bool fetches_long_rows;
     int input_count;
     int lane_sizes[1 + MAX_MAP_INPUTS]; /* element sizes on the loop's side */
     Conversion conversions[1 + MAX_MAP_INPUTS];

@@ -71,9 +71,10 @@ static void sort_axes(Tensor *operands, int count)
     }
 }
 
-static aclnnStatus add_step(Plan *plan, const MapProgram *program, const Tensor *const *inputs,
+static aclnnStatus add_step(Plan *plan, MapProgram *program, const Tensor *const *inputs,
                             const Tensor *out)
 {
+    program->fetches_long_rows = shim_settings()->isa == ISA_AVX512;
     Tensor operands[1 + MAX_MAP_INPUTS];
     Use uses[1 + MAX_MAP_INPUTS];
     const int count = 1 + program->input_count;

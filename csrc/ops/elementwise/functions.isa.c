@@ -68,8 +68,8 @@ PERIODIC(sin);
 PERIODIC(cos);
 PERIODIC(tan);
 
-/* For equal infinities, a - b would be NaN. */
-/* In two passes: as one chain of dependent instructions, too few elements would be in flight. */
+/* For equal infinities, a - b would be NaN. float32 takes two passes: as one chain of dependent
+ * instructions, too few elements would be in flight. */
 static void logaddexp_float(void *out, const void *const *inputs, int64_t count)
 {
     const float *a = inputs[0];
@@ -78,7 +78,7 @@ static void logaddexp_float(void *out, const void *const *inputs, int64_t count)
         const int64_t end = VECTOR(min_i64(count - at, TILE));
         float ratios[TILE];
         for (int64_t i = 0; i < end; i++) {
-            const uint32_t differs = a[i] == b[i] ? 0 : ~0U; /* infinities too may be equal */
+            const uint32_t differs = a[i] == b[i] ? 0 : ~0U;
             ratios[i] =
                 exp_nonpositive_f32(-fabsf(float_from_bits(float_bits(a[i] - b[i]) & differs)));
         }
