@@ -106,7 +106,7 @@ def of_extras() -> Iterator[Target]:
     shares = extras.small_call_from_python()
     text = "`acl.ops.cosh(a, out=b)`, 8 elements: share of PyTorch's time"
     yield Target(f"{text} on the same arrays", 2, {"cosh": shares["arrays"]}, is_ceiling=True)
-    yield Target(f"{text} on tensors", 2, {"cosh": shares["tensors"]}, is_ceiling=True)
+    yield Target(f"{text} on tensors", 1 / 1.2, {"cosh": shares["tensors"]}, is_ceiling=True)
     text = "The same through the C helper alone"
     yield Target(text, 1 / 1.2, {"cosh": shares["helper"]}, is_ceiling=True)
     yield Target("16M: a fused graph over its separate launches", 1.5, extras.fusion_gains())
