@@ -9,6 +9,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+import torch
 
 import aclnn_py as acl
 
@@ -67,3 +68,10 @@ def assert_same(actual, expected):
     np.testing.assert_array_equal(
         np.signbit(actual[actual == 0]), np.signbit(expected[actual == 0])
     )
+
+
+def assert_share_of_largest(actual, expected, share):
+    """Each result is within that share of the largest value of its float64 reference."""
+    for ours, theirs in zip(actual, expected, strict=True):
+        bound = share * theirs.abs().max().item()
+        torch.testing.assert_close(torch.from_dlpack(ours).double(), theirs, rtol=0, atol=bound)

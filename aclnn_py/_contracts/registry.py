@@ -63,7 +63,11 @@ class Table:
         ours = f"{cases.__name__}."
         for matches in (
             [entry for module, entry in entries.items() if not module.startswith(ours)],
-            [entry for module, entry in entries.items() if module.startswith(ours + folder)],
+            [
+                entry
+                for module, entry in entries.items()
+                if f"{module}_".startswith(f"{ours}{folder}_")
+            ],
             list(entries.values()),
         ):
             if len(matches) > 1:

@@ -84,6 +84,7 @@ class Operator:
     budget: Mapping[str, Any] = field(default_factory=dict)
     engines: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by SoC, then dtype
     note: str = ""
+    signature: str = ""  # the client whose calls give it, if no header that we may read does
 
     @property
     def symbol(self) -> str:

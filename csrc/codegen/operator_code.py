@@ -236,7 +236,8 @@ def _family_files(
         + '#include "engine/map.h"\n#include "plan/plan.h"\n'
         + "".join(map(_plan_declaration, plans.values()))
         + f"\n{quirks}",
-        f"private/plans/{folder}.c": '#include "ops/quirks.h"\n#include "plan/elementwise.h"\n'
+        f"private/plans/{folder}.c": '#include "ops/quirks/quirks.h"\n'
+        + '#include "plan/elementwise.h"\n'
         + "".join(f'#include "{name}"\n' for name in sorted(includes))
         + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
         + "".join(_elementwise_plan(root) for root in roots.values() if not root.plan)

@@ -52,6 +52,11 @@ void *plan_alloc(Plan *plan, size_t size);
 aclnnStatus plan_output(Plan *plan, Tensor *out, const Shape *shape, aclDataType dtype);
 #define OPEN_SCRATCH                                                                               \
     ((Tensor){.name = "workspace", .dtype = ACL_DT_UNDEFINED, .buffer = BUFFER_WORKSPACE})
+/* For an operator whose output decides the dtype, which Python may leave open. */
+static inline aclDataType dtype_or(const Tensor *out, aclDataType otherwise)
+{
+    return out->dtype == ACL_DT_UNDEFINED ? otherwise : out->dtype;
+}
 /* For an output that a mask asks for or not. If not, it is left alone and `*out` becomes null. */
 aclnnStatus plan_output_if(Plan *plan, bool is_wanted, const char *name, Tensor **out,
                            const Shape *shape, aclDataType dtype);

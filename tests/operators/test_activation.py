@@ -2,7 +2,15 @@ import mpmath
 import numpy as np
 import pytest
 import torch
-from support import HALVES, assert_same, every_value, rounded, spacing, widened
+from support import (
+    HALVES,
+    assert_same,
+    assert_share_of_largest,
+    every_value,
+    rounded,
+    spacing,
+    widened,
+)
 from torch.nn import functional
 
 from aclnn_py import ops
@@ -99,3 +107,11 @@ def test_log_sigmoid_takes_the_empty_buffer_of_torch_npu():
     x, out = np.float32([0, 0]), np.empty(2, np.float32)
     ops.log_sigmoid_forward(x, out=out, buffer=np.empty(0, np.float32))
     np.testing.assert_allclose(out, -np.log(2))
+
+
+def test_the_gradient_of_fast_gelu_is_autograds():
+    x = torch.linspace(-60, 60, 1001)
+    leaf = x.double().requires_grad_()
+    y = leaf * torch.sigmoid(1.702 * leaf)
+    actual = ops.fast_gelu(x), ops.fast_gelu_backward(torch.ones_like(x), x)
+    assert_share_of_largest(actual, (y, *torch.autograd.grad(y.sum(), leaf)), 1e-7)

@@ -44,3 +44,10 @@ def test_a_float16_scale_is_refused_as_on_a_device():
         ops.quant_matmul_weight_nz(codes, codes, None, scale, *[None] * 5)
     listed = str(caught.value).partition("support list")[2]
     assert all(name in listed for name in ("DT_UINT64", "DT_BFLOAT16", "DT_INT64", "DT_FLOAT,"))
+
+
+def test_an_empty_offset_of_a_quantised_product_is_no_offset():
+    x, empty = np.full((2, 2), 3, np.int8), np.empty(0, np.float16)
+    scales = np.array([0.5, 2], np.float32)
+    product = ops.quant_matmul_v5(x, x, None, scales, x1_offset=empty, y_offset=empty)
+    np.testing.assert_array_equal(product, [[9, 36], [9, 36]])

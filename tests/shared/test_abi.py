@@ -52,7 +52,7 @@ def test_each_header_compiles_alone(compiler, tmp_path):
 def test_operators_have_the_tables_headers_and_prototypes(operator_table):
     conditions = []
     for op in OPERATORS:
-        if op.folder == "compat":  # for what torch_npu calls and the table lacks
+        if op.signature:  # for what torch_npu calls and the table lacks
             assert op.name not in operator_table
             continue
         row = operator_table[op.name]

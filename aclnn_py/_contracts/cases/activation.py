@@ -272,3 +272,17 @@ def prelu_backward(g: Array, x: Array, weight: Array, *, call: CallFacts) -> tup
     axes = tuple(axis for axis in range(x.ndim) if axis != 1 or weight.size == 1)
     total, scale = (np.reshape(each.sum(axes), weight.shape) for each in (terms, np.abs(terms)))
     return np.where(x > 0, g, g * _along_channels(x, weight)), Result(total, scale=scale)
+
+
+def _gelu_gate(x: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -1.702 * x)))
+
+
+@reference
+def fast_gelu(x: Array) -> Array:
+    return np.asarray(x * _gelu_gate(x))
+
+
+@reference(extremes=False, signed_zeros=False)
+def fast_gelu_backward(grad: Array, x: Array) -> Array:
+    return np.asarray(grad * (_gelu_gate(x) + 0.4255 * x / np.cosh(0.851 * x) ** 2))

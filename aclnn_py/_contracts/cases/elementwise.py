@@ -321,3 +321,13 @@ reference.add(
         for name in ("and", "or", "xor", "not")
     }
 )
+
+
+@family(pointwise=True, promote=True)
+def shifted(g: Gen) -> Samples:
+    for shape in g.shapes():
+        yield g.call(g.tensor(shape), g.tensor(shape, 0, 7))
+    for count in (-1, 7, 8, 15, 16, 31, 32, 63, 64, 100):
+        counts = g.tensor((), count, count) if count >= 0 else g.tensor(())
+        yield g.call(g.specials(), counts).always()
+    yield g.call(g.tensor((2, 3)), g.tensor((4,))).refused("broadcast")

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Result, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Result,
+    Samples,
+    family,
+    reference,
+)
 from aclnn_py._contracts.cases.elementwise import except_at_complex_poles, in_dtype, refuse_complex
 from aclnn_py._contracts.dtypes import computed_in
 
@@ -92,3 +100,16 @@ def logit(x: Array, eps: float, *, call: CallFacts) -> Any:
 def logit_grad(x: Array, gradient: Array, eps: float, *, call: CallFacts) -> Array:
     low, high = _bounds(max(eps, 0), call)
     return np.where((x < low) | (x > high), np.nan if eps < 0 else 0, gradient / (x * (1 - x)))
+
+
+@family
+def angle_cases(g: Gen) -> Samples:
+    for shape in g.shapes():
+        yield g.call(g.tensor(shape))
+    yield g.call(g.specials()).always()
+
+
+@reference
+def angle(x: Array, *, call: CallFacts) -> Result:
+    angles = np.angle(x if np.iscomplexobj(x) else x + 0.0)  # a real -0 counts as 0
+    return Result(angles, dtype=call.dtype if x.dtype.kind == "f" else "f32")

@@ -1,8 +1,19 @@
 """Families and references for the solvers and decompositions in csrc/ops/linalg."""
 
+from typing import Any
+
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, Shape, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Result,
+    Samples,
+    Shape,
+    family,
+    reference,
+)
 
 _REAL_DTYPES = {"COMPLEX64": "FLOAT", "COMPLEX128": "DOUBLE"}
 
@@ -93,3 +104,39 @@ def triangular_solve(
         triangle = np.where(np.eye(a.shape[-1], dtype=bool), 1, triangle)
     x = np.linalg.solve(triangle.mT if transpose else triangle, b)
     return Result(x, scale=_largest(x)), np.broadcast_to(a, x.shape[:-2] + a.shape[-2:])
+
+
+@family
+def svd_cases(g: Gen) -> Samples:
+    shapes = [(3, 2), (2, 5), (1, 1), (2, 4, 4), (2, 1, 7, 3), (17, 20), (0, 3), (2, 0), (0, 2, 2)]
+    graded = g.rng.normal(size=(6, 6)) * 1e-4 ** np.arange(6)
+    special = [
+        np.zeros((3, 2)),
+        np.ones((4, 6)),
+        np.eye(3),
+        np.outer([1.0, 2, 3], [2, 0, 1]),
+        graded,
+    ]
+    for x in (*map(g.tensor, shapes), *special):
+        for flags in ((False, True), (True, True), (False, False)):
+            yield g.call(x, *flags)
+    yield g.call(g.tensor((3,)), False, True).refused("rank-mismatch")
+
+
+@reference
+def svd(x: Array, is_full: bool, has_vectors: bool) -> tuple[Result, Result | None, Result | None]:
+    u, sigma, vh = np.linalg.svd(x, is_full)
+    largest, count = sigma.max(initial=0), sigma.shape[-1]
+    values = Result(sigma, scale=1e-6 * largest)
+    if not has_vectors:
+        return values, None, None
+
+    # The vectors are not unique.
+    def is_a_factor(actual: Array, outputs: Any) -> bool:
+        left, right = (outputs[name][..., :count].astype(np.float64) for name in "uv")
+        product = left * sigma[..., None, :] @ right.swapaxes(-1, -2)
+        overlaps = actual.astype(np.float64).swapaxes(-1, -2) @ actual
+        is_orthonormal = np.allclose(overlaps, np.eye(actual.shape[-1]), rtol=0, atol=2e-7)
+        return is_orthonormal and np.allclose(product, x, rtol=0, atol=2e-7 * largest)
+
+    return values, Result(u, judge=is_a_factor), Result(vh.swapaxes(-1, -2), judge=is_a_factor)

@@ -1,5 +1,6 @@
 """Families and references for the losses that compare element with element."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -191,3 +192,25 @@ def binary_cross_entropy_with_logits_backward(
         rise, fall = (1 - target) * _sigmoid(x), _or_one(positive) * target * _sigmoid(-x)
     weight = _or_one(weight)
     return _chained(g, weight * (rise - fall), reduction, weight * (rise + fall))
+
+
+@family(lead="target")
+def kl_div_target_backward_cases(g: Gen) -> Samples:
+    for shape, reduction in itertools.product(g.shapes(), range(3)):
+        grad, target = g.tensor(() if reduction else shape), g.random.choice((shape, shape[1:]))
+        yield g.call(grad, g.tensor(shape), g.tensor(target, 0.01, 1), reduction, False)
+        yield g.call(grad, g.tensor(shape), g.tensor(target), reduction, True)
+    pair, three = g.tensor((2,)), g.tensor((3,))
+    yield g.call(pair, pair, g.values([0.0, 0.5], g.dtype), 0, False).always()
+    yield g.call(pair, pair, pair, 3, True).refused("attribute-range")
+    yield g.call(pair, three, pair, 0, True).refused("broadcast")
+    yield g.call(three, pair, pair, 0, True, gradTarget=(2,)).refused("broadcast")
+
+
+@reference(torch=True)
+def kl_div_target_backward(grad: Any, x: Any, target: Any, reduction: int, has_logs: bool) -> Any:
+    import torch
+
+    loss = torch.kl_div(x, target.requires_grad_(), reduction, log_target=has_logs)
+    slopes = torch.autograd.grad(loss, target, grad)[0]
+    return slopes if has_logs else slopes.masked_fill(target == 0, 0)

@@ -317,3 +317,16 @@ def batch_norm_gather_stats_with_counts(
         _moved(variances, variance * count / (count - 1), momentum) if counts.size else variances,
         *_statistics(joint, variance, eps, counts @ np.abs(mean) / count),
     )
+
+
+@family
+def channel_sums_cases(g: Gen) -> Samples:
+    for shape in g.shapes(min_rank=2):
+        yield g.call(g.tensor(shape))
+    yield g.call(g.tensor((3,))).refused("rank-mismatch")
+
+
+@reference
+def channel_sums(x: Array) -> tuple[Result, Array]:
+    others = (0, *range(2, x.ndim))
+    return Result(x.sum(others), scale=np.abs(x).sum(others)), np.square(x).sum(others)

@@ -1,10 +1,20 @@
 """Families and references for the steps of an optimizer."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    Gen,
+    Result,
+    Sample,
+    Samples,
+    Shape,
+    family,
+    reference,
+)
 
 
 def _adam_call(g: Gen, shape: Shape, amsgrad: bool, /, **stated: Any) -> Sample:
@@ -72,3 +82,25 @@ def scaled(g: Gen) -> Samples:
 def unscale(gradients: list[Array], found: Array, factor: Array) -> tuple[list[Array], Array]:
     is_finite = all(np.isfinite(each).all() for each in gradients)
     return [each * factor.item() for each in gradients], found if is_finite else np.ones_like(found)
+
+
+@family(lead="currentScale")
+def scaler_state(g: Gen) -> Samples:
+    for shape in ((1,), ()):
+        for scale, steps, found in itertools.product((1024.0, 2.0**127), (0, 2, 3), (0.0, 1.0)):
+            state = np.full(shape, scale), np.full(shape, steps), np.full(shape, found)
+            yield g.call(*state, 2.0, 0.25, 3)
+    for wide in range(3):
+        sizes = [2 if at == wide else 1 for at in range(3)]
+        values = np.ones(sizes[0]), np.ones(sizes[1], int), np.ones(sizes[2])
+        yield g.call(*values, 2.0, 0.5, 3).refused("shape-mismatch")
+
+
+@reference
+def update_scale(
+    scale: Array, steps: Array, found: Array, growth: float, backoff: float, interval: int
+) -> tuple[Array, Result]:
+    is_due = steps + 1 == interval
+    grows = is_due & (scale * growth <= np.finfo(np.float32).max)
+    factor = np.where(found != 0, backoff, np.where(grows, growth, 1))
+    return scale * factor, Result(np.where((found != 0) | is_due, 0, steps + 1), dtype="i32")

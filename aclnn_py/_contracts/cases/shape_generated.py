@@ -167,3 +167,19 @@ def linspace(start: Any, end: Any, steps: int, *, call: CallFacts) -> Result:
         start, end = int(start), int(end)
     values = [start + (end - start) * Fraction(i, max(steps - 1, 1)) for i in range(steps)]
     return _exact(values, float(max(abs(start), abs(end))), call.dtype)
+
+
+@family(lead="out")
+def log_space_cases(g: Gen) -> Samples:
+    for start, end, steps in ((0, 3, 4), (1, 2, 1), (3, 4, 0), (2.5, -1.25, 9), (-3, 3, 1025)):
+        for base in (10.0, 2.0, 0.5, 1.0):
+            yield g.call(start, end, steps, base)
+    yield g.call(0, 3, 4, -2.0)
+    yield g.call(0, 1, -1, 10.0).refused("attribute-range")
+
+
+@reference
+def log_space(start: Any, end: Any, steps: int, base: float) -> Array:
+    if np.iscomplexobj(start) or np.iscomplexobj(end):
+        raise Refused("dtype-unsupported")
+    return np.logspace(float(start), float(end), steps, base=base)

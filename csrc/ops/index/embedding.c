@@ -1,10 +1,10 @@
 /* Operators that write the rows of an embedding table. */
 #include <math.h>
 
-#include "ops/index/picks.h"
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
 #include "plan/indices.h"
+#include "plan/picks.h"
+#include "plan/views.h"
 #include "plans/index.h"
 
 aclnnStatus plan_embedding_dense_backward(Plan *plan, const EmbeddingDenseBackwardArgs *args)

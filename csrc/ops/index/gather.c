@@ -1,5 +1,5 @@
 /* Operators that read picked elements. */
-#include "ops/index/picks.h"
+#include "plan/picks.h"
 #include "plans/index.h"
 
 static aclnnStatus plan_picked_output(Plan *plan, const Tensor *table, const Picks *picks,

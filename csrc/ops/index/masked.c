@@ -1,8 +1,8 @@
 /* Operators that choose elements by a mask. */
 #include "engine/walk.h"
-#include "ops/shape/views.h"
 #include "plan/elementwise.h"
 #include "plan/promote.h"
+#include "plan/views.h"
 #include "plans/index.h"
 
 ISA_DECLARE(MapKernel, select_kernel);

@@ -1,9 +1,9 @@
 /* Operators that write picked elements. */
-#include "ops/index/picks.h"
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
+#include "plan/picks.h"
+#include "plan/views.h"
 #include "plans/index.h"
 
 ISA_DECLARE(MapKernel, mul_kernel);

@@ -2,7 +2,7 @@
 #include "ops/index/transfer.h"
 #include "engine/bytes.h"
 #include "engine/stream.h"
-#include "ops/shape/views.h"
+#include "plan/views.h"
 
 Transfer transfer_of(const Picks *picks)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/walk.h"
-#include "ops/index/picks.h"
+#include "plan/picks.h"
 
 enum { PICKED, TABLE, POSITIONS };
 

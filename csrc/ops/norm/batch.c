@@ -2,6 +2,7 @@
 #include "ops/norm/batch.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
+#include "plan/window.h"
 #include "plans/norm.h"
 
 ISA_DECLARE(BatchKernels, batch_kernels);
@@ -297,4 +298,16 @@ aclnnStatus plan_batch_norm_gather(Plan *plan, const BatchNormGatherArgs *args)
     TRY(plan_output(plan, args->meanAll, &channels, ACL_FLOAT));
     TRY(plan_output(plan, args->invstdAll, &channels, ACL_FLOAT));
     return plan_rows(plan, &rows);
+}
+
+aclnnStatus plan_batch_norm_reduce(Plan *plan, const BatchNormReduceArgs *args)
+{
+    TRY(check_rank(args->self, 2, MAX_RANK));
+    TRY(check_channels_first(args->self, false));
+    const Shape channels = {1, {args->self->shape.dims[1]}};
+    const AxisSet others = ALL_AXES & ~AXIS(1);
+    TRY(plan_output(plan, args->sum, &channels, ACL_FLOAT));
+    TRY(plan_output(plan, args->squareSum, &channels, ACL_FLOAT));
+    TRY(plan_reduce(plan, REDUCE_SUM, args->self, others, args->sum));
+    return plan_reduce(plan, REDUCE_SQUARE_SUM, args->self, others, args->squareSum);
 }

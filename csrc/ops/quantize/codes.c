@@ -1,6 +1,6 @@
 #include "ops/quantize/codes.h"
 
-#include "plans/quant.h"
+#include "plans/quantize.h"
 
 enum { INT4_HIGHEST = 7, INT4_PER_WORD = 8 };
 

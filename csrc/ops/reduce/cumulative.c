@@ -1,7 +1,7 @@
 /* Running sums, products and extremes. */
-#include "ops/reduce/outputs.h"
 #include "ops/reduce/scan.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 static aclnnStatus plan_running(Plan *plan, ScanKind kind, const Tensor *self, int64_t dim,

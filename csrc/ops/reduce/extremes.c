@@ -1,6 +1,6 @@
 /* Maxima, minima, and where they are. */
-#include "ops/reduce/outputs.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 /* A null output is left out. */

@@ -1,9 +1,9 @@
 /* The gradient of a grouped matrix product's bias: the sum of each group's rows. */
 #include "engine/cursor.h"
-#include "ops/reduce/outputs.h"
 #include "ops/reduce/scan.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 enum { OUT, ROWS, ENDS };

@@ -1,9 +1,9 @@
 /* Counts into bins. They are kept in the workspace, so bad data leaves the output as it was. */
 #include "engine/compensated.h"
 #include "engine/cursor.h"
-#include "ops/reduce/outputs.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 enum { BINS, SELF, WEIGHTS, LOWEST = WEIGHTS, HIGHEST };
@@ -59,7 +59,7 @@ aclnnStatus plan_bincount(Plan *plan, const BincountArgs *args)
     const aclDataType weighted =
         args->weights && args->weights->dtype == ACL_FLOAT ? ACL_FLOAT : ACL_DOUBLE;
     TRY(plan_output(plan, out, &(Shape){1, {length}},
-                    chosen_dtype(out, args->weights ? weighted : ACL_INT64)));
+                    dtype_or(out, args->weights ? weighted : ACL_INT64)));
 
     Tensor weights;
     if (args->weights)
@@ -152,8 +152,7 @@ aclnnStatus plan_histc(Plan *plan, const HistcArgs *args)
         return shim_fail(RULE_ATTRIBUTE_RANGE,
                          "min is %g and max is %g, expected finite values in that order.", min,
                          max);
-    TRY(plan_output(plan, args->out, &(Shape){1, {args->bins}},
-                    chosen_dtype(args->out, self->dtype)));
+    TRY(plan_output(plan, args->out, &(Shape){1, {args->bins}}, dtype_or(args->out, self->dtype)));
 
     Tensor lowest;
     Tensor highest;

@@ -1,8 +1,8 @@
 /* Variances, norms and log-sum-exp. */
 #include <math.h>
 
-#include "ops/reduce/outputs.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 static double square_root(double sum, double reference, double exponent)

@@ -1,7 +1,7 @@
 /* Sums, products, means, and the tests any and all. */
 #include <math.h>
 
-#include "ops/reduce/outputs.h"
+#include "plan/outputs.h"
 #include "plans/reduce.h"
 
 /* The input is cast to `dtype`, which is that of the result too. */

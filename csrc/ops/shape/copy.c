@@ -1,7 +1,7 @@
 /* Operators that copy a view of their input. */
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
 #include "plan/reduce.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 aclnnStatus plan_inplace_copy(Plan *plan, const InplaceCopyArgs *args)

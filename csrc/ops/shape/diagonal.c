@@ -1,8 +1,8 @@
 /* Operators on the diagonals and triangles of matrices. */
 #include "engine/stream.h"
 #include "engine/walk.h"
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 /* The diagonal of a matrix, so many places above the main one. */

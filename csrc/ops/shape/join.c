@@ -1,7 +1,7 @@
 /* Operators that join a list of tensors, or cut one into a list. */
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
 #include "plan/promote.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 static aclnnStatus promote_members(TensorList list, aclDataType *dtype)

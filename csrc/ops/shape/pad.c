@@ -1,9 +1,9 @@
 /* Padding with a constant or from the edges, and the gradients of the latter. */
 #include "engine/stream.h"
 #include "engine/walk.h"
-#include "ops/index/picks.h"
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
+#include "plan/picks.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 ISA_DECLARE(MapKernel, add_kernel);

@@ -1,7 +1,7 @@
 /* Operators that repeat a tensor, or each of its slices. */
-#include "ops/index/picks.h"
-#include "ops/shape/views.h"
 #include "plan/attributes.h"
+#include "plan/picks.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 /* The first check keeps the product itself from overflowing. */

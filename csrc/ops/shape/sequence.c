@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "engine/cursor.h"
-#include "ops/shape/views.h"
+#include "engine/loop.h"
 #include "plan/attributes.h"
+#include "plan/views.h"
 #include "plans/shape.h"
 
 typedef struct {
@@ -138,4 +139,20 @@ aclnnStatus plan_linspace(Plan *plan, const LinspaceArgs *args)
     if (args->steps > 1)
         sequence.step = (sequence.end - sequence.start) / (double)(args->steps - 1);
     return plan_sequence(plan, sequence, args->steps, dtype, args->out);
+}
+
+LOOP2(raise, SCALAR, double, double, pow(a, b))
+static const MapKernel POWER = {.loops[ACL_DOUBLE] = raise};
+
+aclnnStatus plan_log_space(Plan *plan, const LogSpaceArgs *args)
+{
+    Tensor base;
+    Tensor exponents;
+    TRY(check_range("steps", args->steps, 0, MAX_ELEMENTS));
+    const Shape shape = {1, {args->steps}};
+    TRY(plan_output(plan, args->out, &shape, dtype_or(args->out, ACL_FLOAT)));
+    TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &exponents));
+    TRY(plan_linspace(plan, &(LinspaceArgs){args->start, args->end, args->steps, &exponents}));
+    TRY(plan_real_scalar(plan, "base", args->base, &base));
+    return plan_map(plan, &(Map){&POWER, 2, {&base, &exponents}}, ACL_DOUBLE, args->out);
 }

@@ -1,9 +1,9 @@
 /* Binary search in sorted rows, in the order that Sort gives. */
 #include "engine/cursor.h"
-#include "ops/reduce/outputs.h"
 #include "ops/sort/key.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
+#include "plan/outputs.h"
 #include "plan/promote.h"
 #include "plans/sort.h"
 

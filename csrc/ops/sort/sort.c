@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "engine/cursor.h"
-#include "ops/reduce/outputs.h"
 #include "ops/sort/network.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plan/slots.h"
 #include "plans/sort.h"
 

@@ -1,8 +1,8 @@
 /* Distinct elements, or distinct slices along an axis. A flat input has slices of one element. */
 #include "engine/walk.h"
-#include "ops/reduce/outputs.h"
 #include "ops/sort/rank.h"
 #include "plan/elementwise.h"
+#include "plan/outputs.h"
 #include "plans/sort.h"
 
 /* SLICES is dense, with the axis first. ORDER and RANKS are empty if nothing is sorted. */

@@ -81,3 +81,6 @@ for info, op in [("add", ops.sum), ("maximum", ops.max_n), ("minimum", ops.min_n
     counterpart(info, partial(lambda op, a, b: two_tensors(lambda *pair: op(pair), a, b), op))
 for name in ("bfloat16", "bool", "double", "float", "half", "int", "long", "short"):
     counterpart(name, partial(lambda dtype, x: ops.cast(x, dtype), name))
+
+
+counterpart("angle", lambda x: ops.angle_v2(x))

@@ -55,3 +55,19 @@ def solve_triangular(a, b, *, upper, left=True, unitriangular=False):
     require(a.ndim >= 2 and b.ndim >= 2)
     x, _ = ops.triangular_solve(b if left else b.mT, a, upper, not left, unitriangular)
     return torch.from_dlpack(x if left else x.mT)
+
+
+def without_signs(factors):
+    """Leaves out the vectors that only complete a basis, too."""
+    u, sigma, vh = map(torch.from_dlpack, factors)
+    return u[..., : sigma.shape[-1]].abs(), sigma, vh[..., : sigma.shape[-1], :].abs()
+
+
+@counterpart("linalg.svd", view=without_signs)
+def svd(x, full_matrices=True):
+    sigma, u, v = ops.svd(x, full_matrices)
+    return u, sigma, torch.from_dlpack(v).mT
+
+
+counterpart("cdist", lambda x1, x2, p, _mode: ops.cdist(x1, x2, p))
+counterpart("linalg.svdvals", lambda x: ops.svd(x, False, False)[0])

@@ -100,3 +100,9 @@ register_maxima(3, ops.max_pool3d_with_argmax, ops.max_pool3d_with_argmax_backwa
 def adaptive_max_backward(grad, out, x, *_attributes):
     indices = ops.adaptive_max_pool3d(x, out.shape[-3:])[1]
     return ops.adaptive_max_pool3d_backward(grad, x, indices)
+
+
+@counterpart("nn.functional.adaptive_max_pool2d", form="gradient")
+def adaptive_max_2d_backward(grad, out, x, *_attributes):
+    indices = ops.adaptive_max_pool2d(x, out.shape[-2:])[1]
+    return ops.adaptive_max_pool2d_backward(grad, x, indices)

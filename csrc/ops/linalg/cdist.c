@@ -5,7 +5,7 @@
 #include "engine/matrix.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
-#include "plans/compat.h"
+#include "plans/linalg.h"
 
 enum { RESULT, POINTS, OTHERS, DISTANCES, GRADIENTS };
 

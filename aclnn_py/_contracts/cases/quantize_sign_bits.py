@@ -1,4 +1,4 @@
-"""Families and references for csrc/ops/other."""
+"""Families and references for packed sign bits."""
 
 import numpy as np
 

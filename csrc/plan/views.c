@@ -1,4 +1,4 @@
-#include "ops/shape/views.h"
+#include "plan/views.h"
 
 #include "engine/walk.h"
 

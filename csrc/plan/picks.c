@@ -1,5 +1,5 @@
 /* Turns each form of index into picks. */
-#include "ops/index/picks.h"
+#include "plan/picks.h"
 
 #include "engine/loop.h"
 #include "plan/elementwise.h"

@@ -34,9 +34,3 @@ static inline aclnnStatus plan_positions_output(Plan *plan, Tensor *out, const S
     TRY(plan_output(plan, out, shape, ACL_INT64));
     return out ? check_holds_position(out, length - 1) : ACLNN_SUCCESS;
 }
-
-/* The caller's choice, or `otherwise` for an output that is left for phase 1 to describe. */
-static inline aclDataType chosen_dtype(const Tensor *out, aclDataType otherwise)
-{
-    return out->dtype == ACL_DT_UNDEFINED ? otherwise : out->dtype;
-}

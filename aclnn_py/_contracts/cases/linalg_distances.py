@@ -1,11 +1,11 @@
-"""Families and references for Cdist and Svd."""
+"""Families and references for the distances between points."""
 
 import itertools
 from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.api import Array, Gen, Sample, Samples, Shape, family, reference
 
 
 @family
@@ -54,39 +54,3 @@ def cdist_backward(grad: Any, x1: Any, x2: Any, _distances: Any, p: float) -> An
     p = np.inf if p == -1 else p
     distances = torch.cdist(x1.requires_grad_(), x2, p, "donot_use_mm_for_euclid_dist")
     return torch.autograd.grad(distances, x1, grad)[0]
-
-
-@family
-def svd_cases(g: Gen) -> Samples:
-    shapes = [(3, 2), (2, 5), (1, 1), (2, 4, 4), (2, 1, 7, 3), (17, 20), (0, 3), (2, 0), (0, 2, 2)]
-    graded = g.rng.normal(size=(6, 6)) * 1e-4 ** np.arange(6)
-    special = [
-        np.zeros((3, 2)),
-        np.ones((4, 6)),
-        np.eye(3),
-        np.outer([1.0, 2, 3], [2, 0, 1]),
-        graded,
-    ]
-    for x in (*map(g.tensor, shapes), *special):
-        for flags in ((False, True), (True, True), (False, False)):
-            yield g.call(x, *flags)
-    yield g.call(g.tensor((3,)), False, True).refused("rank-mismatch")
-
-
-@reference
-def svd(x: Array, is_full: bool, has_vectors: bool) -> tuple[Result, Result | None, Result | None]:
-    u, sigma, vh = np.linalg.svd(x, is_full)
-    largest, count = sigma.max(initial=0), sigma.shape[-1]
-    values = Result(sigma, scale=1e-6 * largest)
-    if not has_vectors:
-        return values, None, None
-
-    # The vectors are not unique.
-    def is_a_factor(actual: Array, outputs: Any) -> bool:
-        left, right = (outputs[name][..., :count].astype(np.float64) for name in "uv")
-        product = left * sigma[..., None, :] @ right.swapaxes(-1, -2)
-        overlaps = actual.astype(np.float64).swapaxes(-1, -2) @ actual
-        is_orthonormal = np.allclose(overlaps, np.eye(actual.shape[-1]), rtol=0, atol=2e-7)
-        return is_orthonormal and np.allclose(product, x, rtol=0, atol=2e-7 * largest)
-
-    return values, Result(u, judge=is_a_factor), Result(vh.swapaxes(-1, -2), judge=is_a_factor)

@@ -1,4 +1,4 @@
-#include "ops/quant/weights.h"
+#include "ops/quantize/weights.h"
 
 #include <math.h>
 

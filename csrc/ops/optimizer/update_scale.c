@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "plan/plan.h"
-#include "plans/compat.h"
+#include "plans/optimizer.h"
 
 enum { SCALE, TRACKER, FOUND, NEXT_SCALE, NEXT_TRACKER };
 

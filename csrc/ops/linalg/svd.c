@@ -7,7 +7,6 @@
 #include "engine/loop.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
-#include "plans/compat.h"
 #include "plans/linalg.h"
 
 enum { ROWS, TURNS, VALUES };

@@ -1,6 +1,6 @@
 /* The quirk reduced-precision-matmul: FLOAT factors lose the bits that cubeMathType lets them. */
 #include "engine/loop.h"
-#include "ops/quirks.h"
+#include "ops/quirks/quirks.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
 

@@ -1,11 +1,11 @@
 /* Products with quantised weights, which are restored one panel at a time. */
 #include "engine/float_product.h"
 #include "engine/lookahead.h"
-#include "ops/quant/weights.h"
+#include "ops/quantize/weights.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/slots.h"
-#include "plans/quant.h"
+#include "plans/quantize.h"
 
 ISA_DECLARE(WeightKernel, weight_kernel);
 

@@ -25,9 +25,3 @@ aclnnStatus plan_view_output(Plan *plan, const Tensor *view, Tensor *out);
 
 /* For a tensor of shape [] or [1] that stands for a number. `single` gets rank 0. */
 aclnnStatus check_single(const Tensor *tensor, Tensor *single);
-
-/* For an operator whose output decides the dtype, which Python may leave open. */
-static inline aclDataType dtype_or(const Tensor *out, aclDataType otherwise)
-{
-    return out->dtype == ACL_DT_UNDEFINED ? otherwise : out->dtype;
-}

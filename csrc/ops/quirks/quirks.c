@@ -1,6 +1,6 @@
 /* Defects of real devices, replayed on request. Each function stands in for an operator's plan
  * function while its quirk is on; catalog/quirks.toml says for which. */
-#include "ops/quirks.h"
+#include "ops/quirks/quirks.h"
 
 #include <math.h>
 

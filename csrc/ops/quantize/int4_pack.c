@@ -1,6 +1,6 @@
 /* Packs small integers two to a byte, the first in the low bits. */
 #include "plan/elementwise.h"
-#include "plans/quant.h"
+#include "plans/quantize.h"
 
 static void pack(const Job *job)
 {

@@ -1,11 +1,11 @@
-#include "ops/compat/lstm_cell.h"
+#include "ops/recurrent/lstm_cell.h"
 
 #include <math.h>
 
 #include "engine/loop.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
-#include "plans/compat.h"
+#include "plans/recurrent.h"
 
 enum { GATES, OLD_CELL, CELL, HIDDEN, ACTIVE, OLD_HIDDEN, CELL_GRADIENT };
 enum { CELL_COST = 32 }; /* in cheap elements */

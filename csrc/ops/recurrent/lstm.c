@@ -1,11 +1,11 @@
 /* A stack of LSTM layers, in FLOAT and with time first. A pass is one direction of one layer. Its
  * inputs go through one product, and then each step in time is a product and a cell. */
-#include "ops/compat/lstm_cell.h"
+#include "ops/recurrent/lstm_cell.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
-#include "plans/compat.h"
+#include "plans/recurrent.h"
 
 enum { INPUT_WEIGHT, HIDDEN_WEIGHT, INPUT_BIAS, HIDDEN_BIAS };
 /* What training keeps of each pass, after the gates. */

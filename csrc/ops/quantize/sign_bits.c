@@ -1,7 +1,7 @@
 /* One bit for each sign, the first in the lowest bit of a byte. */
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
-#include "plans/other.h"
+#include "plans/quantize.h"
 
 static void pack(const Job *job)
 {
