@@ -1,7 +1,7 @@
 /* What the checks keep inside each stream and mark. The runtime only zeroes it. */
 #pragma once
 
-#include "runtime/interval.h"
+#include "common/interval.h"
 #include "runtime/task.h"
 
 typedef struct Clock Clock;

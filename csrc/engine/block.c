@@ -1,6 +1,6 @@
 #include "engine/block.h"
 
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 #include "engine/transpose.h"
 
 enum {

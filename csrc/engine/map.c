@@ -1,6 +1,6 @@
 #include "engine/cursor.h"
 #include "engine/map_program.h"
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 
 /* A shorter row is cheaper gathered with its neighbours than given a call of its own. */
 enum { LONG_ROW = 2 * BLOCK };

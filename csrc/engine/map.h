@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/convert.h"
-#include "engine/job.h"
+#include "executor/job.h"
 
 enum { MAX_MAP_INPUTS = 6 };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "aclnn/acl_meta.h"
+#include "common/tensor.h"
 #include "engine/convert.h"
-#include "engine/tensor.h"
 
 typedef struct {
     char *data;

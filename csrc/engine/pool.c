@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "common/float_mode.h"
-#include "engine/job.h"
+#include "executor/job.h"
 
 typedef struct {
     const Job *job;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/convert.h"
-#include "engine/job.h"
+#include "executor/job.h"
 
 /* What is made of the elements x of a group. Some need a reference value r for each group. */
 typedef enum {

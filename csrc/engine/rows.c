@@ -1,7 +1,7 @@
 #include "engine/rows.h"
 
 #include "engine/block.h"
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 
 typedef struct {
     Cursor cursor;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/cursor.h"
-#include "engine/job.h"
+#include "executor/job.h"
 
 enum { MAX_ROW_OPERANDS = 4, MAX_ROW_VALUES = 11, MAX_BATCH = 64 };
 

@@ -1,7 +1,7 @@
 /* Visits a view's elements in row-major order, in runs as long as its layout allows. */
 #pragma once
 
-#include "engine/tensor.h"
+#include "common/tensor.h"
 
 /* Axis 0 is the innermost, and axes that continue each other are merged. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include "common/float_mode.h"
 #include "engine/map_program.h"
 #include "engine/walk.h"
-#include "plan/launch.h"
+#include "executor/launch.h"
 
 enum { SHORTEST_FUSED = 1 << 16, FUSED_TILE = 1 << 15 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/isa.h"
-#include "plan/operator.h"
+#include "executor/operator.h"
 
 typedef struct {
     Tensor tensor;

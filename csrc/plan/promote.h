@@ -1,7 +1,7 @@
 /* PyTorch's rules for the dtype of a result. */
 #pragma once
 
-#include "engine/tensor.h"
+#include "common/tensor.h"
 
 aclDataType result_dtype(const Tensor *const *operands, int count);
 

@@ -1,8 +1,8 @@
 /* One tensor that phase 1 was given, and the address that it has now. */
 #pragma once
 
-#include "runtime/footprint.h"
-#include "runtime/interval.h"
+#include "common/footprint.h"
+#include "common/interval.h"
 
 typedef enum { ACCESS_READ = 1, ACCESS_WRITE = 2, ACCESS_UPDATE = 3 } AccessMode;
 

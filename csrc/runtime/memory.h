@@ -1,8 +1,8 @@
 /* The memory that we know of, and where an access falls in it. */
 #pragma once
 
+#include "common/interval.h"
 #include "runtime/device.h"
-#include "runtime/interval.h"
 
 typedef enum {
     BLOCK_DEVICE,

@@ -1,5 +1,5 @@
 /* The overlap test decides whether a result is safe, so it is held against brute force. */
-#include "runtime/footprint.h"
+#include "common/footprint.h"
 #include "support.h"
 
 enum { SPACE = 4096, ROUNDS = 50000 };

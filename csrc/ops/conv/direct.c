@@ -1,6 +1,6 @@
 /* The narrow side of a convolution, from patches. */
 #include "engine/cursor.h"
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 #include "ops/conv/patches.h"
 #include "plan/elementwise.h"
 #include "plan/slots.h"

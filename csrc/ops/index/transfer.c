@@ -1,7 +1,7 @@
 /* Moves picked elements out of a table or into it. */
 #include "ops/index/transfer.h"
 #include "engine/bytes.h"
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 #include "plan/views.h"
 
 Transfer transfer_of(const Picks *picks)

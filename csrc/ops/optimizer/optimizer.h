@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/isa.h"
-#include "engine/job.h"
+#include "executor/job.h"
 
 enum { ADAM_VAR, ADAM_MEAN, ADAM_SQUARE, ADAM_PEAK, ADAM_GRAD, ADAM_STEP, ADAM_OPERANDS };
 enum { UNSCALE_GRAD, UNSCALE_FOUND, UNSCALE_FACTOR };

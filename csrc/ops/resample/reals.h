@@ -1,7 +1,7 @@
 /* For kernels that gather single elements, compute in float64, and hold FLOAT or DOUBLE. */
 #pragma once
 
-#include "engine/tensor.h"
+#include "common/tensor.h"
 
 static inline aclDataType real_dtype(aclDataType dtype)
 {

@@ -1,5 +1,5 @@
 /* Operators on the diagonals and triangles of matrices. */
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 #include "engine/walk.h"
 #include "plan/attributes.h"
 #include "plan/views.h"

@@ -1,5 +1,5 @@
 /* Padding with a constant or from the edges, and the gradients of the latter. */
-#include "engine/stream.h"
+#include "engine/nontemporal.h"
 #include "engine/walk.h"
 #include "plan/attributes.h"
 #include "plan/picks.h"

@@ -1,7 +1,7 @@
 /* The room that aclnnTransMatmulWeight needs. It leaves a weight as it is, so there is no padding.
  */
 #include "api_base.h"
-#include "base/descriptor.h"
+#include "descriptors/descriptor.h"
 
 aclnnStatus api_aclnnCalculateMatmulWeightSize(const aclIntArray *tensorShape,
                                                uint64_t *weightTensorSize)

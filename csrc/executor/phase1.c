@@ -2,10 +2,10 @@
 #include <math.h>
 
 #include "common/float_mode.h"
-#include "plan/cache.h"
+#include "executor/cache.h"
+#include "executor/trace.h"
+#include "executor/view.h"
 #include "plan/elementwise.h"
-#include "plan/trace.h"
-#include "plan/view.h"
 #include "runtime/inject.h"
 
 /* Bytes from a tensor's pointer. It keeps all arithmetic on addresses clear of overflow. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "aclnn/acl_meta.h"
-#include "base/executor.h"
-#include "engine/job.h"
+#include "executor/executor.h"
+#include "executor/job.h"
 
 /* The kinds up to PARAM_BOOL_ARRAY are handles. */
 typedef enum {

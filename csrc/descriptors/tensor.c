@@ -1,6 +1,6 @@
 /* Tensor descriptors. They take almost anything, as on a device: phase 1 is the judge. */
 #include "api_base.h"
-#include "base/descriptor.h"
+#include "descriptors/descriptor.h"
 
 /* operator new[](size_t, const std::nothrow_t &), if the process has a C++ library. */
 extern void *cxx_new_array(size_t size, const void *nothrow) __asm__("_ZnamRKSt9nothrow_t")

@@ -1,11 +1,11 @@
 /* Binds a plan's steps to addresses. Where overlap or misalignment would corrupt a result, the
  * step gets a private copy instead. */
-#include "plan/launch.h"
+#include "executor/launch.h"
 
 #include "common/float_mode.h"
+#include "common/interval.h"
 #include "engine/walk.h"
 #include "plan/fusion.h"
-#include "runtime/interval.h"
 
 enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
 

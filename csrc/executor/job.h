@@ -1,7 +1,7 @@
 /* What a kernel is given. Kernels run outside the lock, allocate nothing and return nothing. */
 #pragma once
 
-#include "engine/tensor.h"
+#include "common/tensor.h"
 #include "runtime/task.h"
 
 /* An output whose shape depends on data. */

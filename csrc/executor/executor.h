@@ -1,7 +1,7 @@
 /* The part of an executor that does not depend on its operator: lifetime and addresses. */
 #pragma once
 
-#include "base/descriptor.h"
+#include "descriptors/descriptor.h"
 #include "runtime/task.h"
 
 typedef struct Executor {

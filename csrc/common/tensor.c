@@ -1,4 +1,4 @@
-#include "engine/tensor.h"
+#include "common/tensor.h"
 
 bool shapes_equal(const Shape *a, const Shape *b)
 {

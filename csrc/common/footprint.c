@@ -1,4 +1,4 @@
-#include "runtime/footprint.h"
+#include "common/footprint.h"
 
 enum { SEARCH_STEPS = 20000, MAX_TERMS = 2 * MAX_RANK };
 

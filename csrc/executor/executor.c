@@ -1,4 +1,4 @@
-#include "base/executor.h"
+#include "executor/executor.h"
 
 #include "api_base.h"
 #include "checks/finding.h"

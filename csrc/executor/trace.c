@@ -1,6 +1,6 @@
-#include "plan/trace.h"
+#include "executor/trace.h"
 
-#include "plan/view.h"
+#include "executor/view.h"
 #include "runtime/trace.h"
 
 static void add_pointer(const char *before, const void *pointer)

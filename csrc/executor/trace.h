@@ -1,7 +1,7 @@
 /* The trace's lines for the two phases. */
 #pragma once
 
-#include "plan/operator.h"
+#include "executor/operator.h"
 
 void trace_phase1(const Call *call, int status, const OperatorSpec *spec, const Argument *given,
                   const uint64_t *workspaceSize, aclOpExecutor *const *executor);

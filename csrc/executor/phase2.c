@@ -1,7 +1,7 @@
 /* Phase 2: checks its own four arguments, and hands the plan to a stream. */
 #include "checks/finding.h"
-#include "plan/launch.h"
-#include "plan/trace.h"
+#include "executor/launch.h"
+#include "executor/trace.h"
 #include "runtime/inject.h"
 
 static aclnnStatus find_plan(const OperatorSpec *spec, aclOpExecutor *executor, Plan **plan)

@@ -1,4 +1,4 @@
-#include "plan/view.h"
+#include "executor/view.h"
 
 static int64_t declared_storage(const Tensor *tensor, const TensorDescriptor *descriptor)
 {

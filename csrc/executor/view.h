@@ -1,7 +1,7 @@
 /* The caller's descriptors, as the checks and the trace see them. */
 #pragma once
 
-#include "plan/operator.h"
+#include "executor/operator.h"
 
 static inline HandleKind handle_kind_of(ParamKind kind)
 {

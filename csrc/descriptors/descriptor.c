@@ -1,5 +1,5 @@
 /* Scalars, arrays and lists, and what all descriptors share. */
-#include "base/descriptor.h"
+#include "descriptors/descriptor.h"
 
 #include "api_base.h"
 #include "checks/finding.h"

@@ -1,6 +1,6 @@
 #include "plan/plan.h"
 
-#include "plan/cache.h"
+#include "executor/cache.h"
 #include "plan/promote.h"
 
 enum { CHUNK_SIZE = 3072, SCRATCH_ALIGNMENT = 64 };

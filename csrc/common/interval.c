@@ -1,5 +1,5 @@
 /* A treap: ordered by begin, and balanced by a hash of each node's address. */
-#include "runtime/interval.h"
+#include "common/interval.h"
 
 static uint64_t priority(const Interval *node)
 {

@@ -1,6 +1,6 @@
-#include "plan/cache.h"
+#include "executor/cache.h"
 
-#include "plan/view.h"
+#include "executor/view.h"
 #include "runtime/cache.h"
 
 enum { SLOT_BITS = 9, LARGEST_KEPT_PLAN = 16 << 10, SCALAR_WORDS = 3 };
