@@ -12,7 +12,7 @@ typedef struct {
     int period; /* if not 0, the input repeats after so many elements, and its tile holds them */
     int phase;
     Tile tile;
-} Lane;
+} TileBuffer;
 
 /* The length of the one value or short row that an input repeats, or 0. */
 static int period_of(const Walk *walk, int size, int64_t count, int64_t span)
@@ -25,22 +25,22 @@ static int period_of(const Walk *walk, int size, int64_t count, int64_t span)
     return 4 * row <= count && (row + span) * size <= (int64_t)sizeof(Tile) ? (int)row : 0;
 }
 
-static void hold_periods(Lane *lane, int64_t needed)
+static void hold_periods(TileBuffer *buffer, int64_t needed)
 {
-    char *tile = lane->tile.bytes;
-    const int64_t size = lane->size;
-    cursor_read(&lane->cursor, tile, lane->size, lane->period);
-    lane->phase = 0;
-    if (lane->period == 1)
-        copy_run(tile + size, size, tile, 0, needed - 1, lane->size);
+    char *tile = buffer->tile.bytes;
+    const int64_t size = buffer->size;
+    cursor_read(&buffer->cursor, tile, buffer->size, buffer->period);
+    buffer->phase = 0;
+    if (buffer->period == 1)
+        copy_run(tile + size, size, tile, 0, needed - 1, buffer->size);
     else
-        for (int64_t held = lane->period; held < needed; held *= 2)
+        for (int64_t held = buffer->period; held < needed; held *= 2)
             memcpy(tile + held * size, tile, (size_t)(min_i64(held, needed - held) * size));
 }
 
-static bool is_direct(const Lane *lane, int64_t count)
+static bool is_direct(const TileBuffer *buffer, int64_t count)
 {
-    return count % BLOCK == 0 && cursor_direct_run(&lane->cursor) >= count;
+    return count % BLOCK == 0 && cursor_direct_run(&buffer->cursor) >= count;
 }
 
 /* The hardware does not follow short rows that lie far apart. */
@@ -59,29 +59,29 @@ ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count, bool fetche
         __builtin_prefetch(walk->at + lead + at);
 }
 
-static const void *read_lane(Lane *lane, int64_t count, bool fetches_long_rows)
+static const void *read_tile(TileBuffer *buffer, int64_t count, bool fetches_long_rows)
 {
-    if (lane->period) {
-        const char *values = lane->tile.bytes + (int64_t)lane->phase * lane->size;
-        if (lane->period > 1)
-            lane->phase = (lane->phase + (int)count) % lane->period;
+    if (buffer->period) {
+        const char *values = buffer->tile.bytes + (int64_t)buffer->phase * buffer->size;
+        if (buffer->period > 1)
+            buffer->phase = (buffer->phase + (int)count) % buffer->period;
         return values;
     }
-    fetch_later_tile(&lane->cursor.walk, count, fetches_long_rows);
-    if (is_direct(lane, count))
-        return walk_take(&lane->cursor.walk, count);
+    fetch_later_tile(&buffer->cursor.walk, count, fetches_long_rows);
+    if (is_direct(buffer, count))
+        return walk_take(&buffer->cursor.walk, count);
     if (count % BLOCK != 0)
-        memset(lane->tile.bytes + count * lane->size, 0,
-               (size_t)((BLOCK - count % BLOCK) * lane->size));
-    cursor_read(&lane->cursor, &lane->tile, lane->size, count);
-    return &lane->tile;
+        memset(buffer->tile.bytes + count * buffer->size, 0,
+               (size_t)((BLOCK - count % BLOCK) * buffer->size));
+    cursor_read(&buffer->cursor, &buffer->tile, buffer->size, count);
+    return &buffer->tile;
 }
 
-static void write_lane(Lane *lane, const void *values, int64_t count, bool streams)
+static void write_tile(TileBuffer *buffer, const void *values, int64_t count, bool streams)
 {
-    Cursor *cursor = &lane->cursor;
+    Cursor *cursor = &buffer->cursor;
     if (!streams || !walk_dense_run(&cursor->walk)) {
-        cursor_write(cursor, values, lane->size, count);
+        cursor_write(cursor, values, buffer->size, count);
         return;
     }
     Tile converted;
@@ -99,12 +99,12 @@ static void write_lane(Lane *lane, const void *values, int64_t count, bool strea
 
 /* Whole blocks up to the end of the nearest long row, so that it can be used where it lies. One
  * block then crosses that end. */
-static int64_t next_count(const Lane *lanes, int lane_count, int64_t most, int64_t span)
+static int64_t next_count(const TileBuffer *buffers, int buffer_count, int64_t most, int64_t span)
 {
     int64_t count = most;
-    for (int i = 0; i < lane_count; i++) {
-        const Walk *walk = &lanes[i].cursor.walk;
-        if (!lanes[i].period && walk->dims[0] >= LONG_ROW)
+    for (int i = 0; i < buffer_count; i++) {
+        const Walk *walk = &buffers[i].cursor.walk;
+        if (!buffers[i].period && walk->dims[0] >= LONG_ROW)
             count = min_i64(count, walk_left_in_row(walk));
     }
     return count < BLOCK                   ? min_i64(most, BLOCK)
@@ -112,10 +112,10 @@ static int64_t next_count(const Lane *lanes, int lane_count, int64_t most, int64
                                            : count - count % BLOCK;
 }
 
-static bool needs_tile(const Lane *lane)
+static bool needs_tile(const TileBuffer *buffer)
 {
-    const Walk *walk = &lane->cursor.walk;
-    return lane->period || !cursor_direct_run(&lane->cursor) || walk->dims[0] < LONG_ROW;
+    const Walk *walk = &buffer->cursor.walk;
+    return buffer->period || !cursor_direct_run(&buffer->cursor) || walk->dims[0] < LONG_ROW;
 }
 
 static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, int64_t count)
@@ -131,31 +131,31 @@ static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, in
 static int64_t span_of(const MapProgram *program, bool streams)
 {
     bool is_long =
-        program->conversions[0].count == 0 && program->lane_sizes[0] <= (streams ? 2 : 4);
+        program->conversions[0].count == 0 && program->compute_sizes[0] <= (streams ? 2 : 4);
     for (int i = 1; i <= program->input_count; i++)
-        is_long &= program->lane_sizes[i] <= 4;
+        is_long &= program->compute_sizes[i] <= 4;
     return is_long ? 2 * TILE : TILE;
 }
 
-static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, int64_t span,
+static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t left, int64_t span,
                      bool streams)
 {
-    const int lane_count = 1 + program->input_count;
-    Lane *out = &lanes[0];
-    for (Lane *lane = out + 1; lane < lanes + lane_count; lane++)
-        if (lane->period)
-            hold_periods(lane,
-                         min_i64(lane->period - 1 + span, (int64_t)round_up((size_t)left, BLOCK)));
+    const int buffer_count = 1 + program->input_count;
+    TileBuffer *out = &buffers[0];
+    for (TileBuffer *buffer = out + 1; buffer < buffers + buffer_count; buffer++)
+        if (buffer->period)
+            hold_periods(
+                buffer, min_i64(buffer->period - 1 + span, (int64_t)round_up((size_t)left, BLOCK)));
     int64_t most = streams ? span : left;
-    for (int i = 0; i < lane_count && most > span; i++)
-        most = needs_tile(&lanes[i]) ? span : most;
+    for (int i = 0; i < buffer_count && most > span; i++)
+        most = needs_tile(&buffers[i]) ? span : most;
     const void *inputs[MAX_MAP_INPUTS] = {0};
     for (int64_t count = 0; left > 0; left -= count) {
-        count = left <= BLOCK ? left : next_count(lanes, lane_count, min_i64(left, most), span);
-        for (int i = 1; i < lane_count; i++)
-            inputs[i - 1] = read_lane(&lanes[i], count, program->fetches_long_rows);
+        count = left <= BLOCK ? left : next_count(buffers, buffer_count, min_i64(left, most), span);
+        for (int i = 1; i < buffer_count; i++)
+            inputs[i - 1] = read_tile(&buffers[i], count, program->fetches_long_rows);
         if (!program->loop) {
-            write_lane(out, inputs[0], count, streams);
+            write_tile(out, inputs[0], count, streams);
             continue;
         }
         const bool in_place = !streams && is_direct(out, count);
@@ -165,22 +165,22 @@ static void run_loop(const MapProgram *program, Lane *lanes, int64_t left, int64
         else
             program->loop(target, inputs, count);
         if (!in_place)
-            write_lane(out, target, count, streams);
+            write_tile(out, target, count, streams);
     }
 }
 
 /* A fill, or a copy of one row to many. */
-static void repeat(Lane *out, Lane *in, int64_t left, bool streams)
+static void repeat(TileBuffer *out, TileBuffer *in, int64_t left, bool streams)
 {
     const int64_t room = (int64_t)sizeof(Tile) / in->size;
     const int64_t held = min_i64(left, room - room % in->period);
     hold_periods(in, held);
     for (; left > 0; left -= held)
-        write_lane(out, &in->tile, min_i64(left, held), streams);
+        write_tile(out, &in->tile, min_i64(left, held), streams);
 }
 
 /* With no loop in between, the input converts straight into the output. */
-static void convert(Lane *out, Cursor *in, int64_t left)
+static void convert(TileBuffer *out, Cursor *in, int64_t left)
 {
     Walk *walk = &out->cursor.walk;
     if (in->conversion->count == 0) {
@@ -204,20 +204,20 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
 {
     const int64_t count = end - begin;
     const int64_t span = span_of(program, streams);
-    Lane lanes[1 + MAX_MAP_INPUTS];
+    TileBuffer buffers[1 + MAX_MAP_INPUTS];
     int i = 0;
     do {
-        Lane *lane = &lanes[i];
-        cursor_start(&lane->cursor, &operands[i], &program->conversions[i], begin);
-        lane->size = program->lane_sizes[i];
-        lane->period = i > 0 ? period_of(&lane->cursor.walk, lane->size, count, span) : 0;
+        TileBuffer *buffer = &buffers[i];
+        cursor_start(&buffer->cursor, &operands[i], &program->conversions[i], begin);
+        buffer->size = program->compute_sizes[i];
+        buffer->period = i > 0 ? period_of(&buffer->cursor.walk, buffer->size, count, span) : 0;
     } while (++i <= program->input_count);
-    if (!program->loop && lanes[1].period)
-        repeat(&lanes[0], &lanes[1], count, streams);
+    if (!program->loop && buffers[1].period)
+        repeat(&buffers[0], &buffers[1], count, streams);
     else if (program->loop || streams)
-        run_loop(program, lanes, count, span, streams);
+        run_loop(program, buffers, count, span, streams);
     else
-        convert(&lanes[0], &lanes[1].cursor, count);
+        convert(&buffers[0], &buffers[1].cursor, count);
     if (streams)
         stream_end();
 }

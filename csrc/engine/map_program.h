@@ -11,7 +11,7 @@ typedef struct {
      */
     bool fetches_long_rows;
     int input_count;
-    int lane_sizes[1 + MAX_MAP_INPUTS]; /* element sizes on the loop's side */
+    int compute_sizes[1 + MAX_MAP_INPUTS]; /* element sizes on the loop's side */
     Conversion conversions[1 + MAX_MAP_INPUTS];
 } MapProgram;
 

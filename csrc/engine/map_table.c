@@ -43,7 +43,7 @@ bool map_use_table(MapProgram *program, aclDataType dtype, int64_t count)
     program->table = table->results;
     for (int operand = 0; operand < 2; operand++) {
         program->conversions[operand].count = 0;
-        program->lane_sizes[operand] = 2;
+        program->compute_sizes[operand] = 2;
     }
     return true;
 }

@@ -20,20 +20,22 @@ Matrix matrix_at(const Tensor *tensor, int64_t position)
                     dims[rows + 1] == 1 ? 1 : tensor->strides[rows + 1]};
 }
 
-bool matrix_is_ready(Matrix m, aclDataType lane)
+bool matrix_is_ready(Matrix m, aclDataType compute_dtype)
 {
-    return m.dtype == lane &&
+    return m.dtype == compute_dtype &&
            (matrix_has_dense_rows(m) || matrix_has_dense_rows(matrix_transposed(m)));
 }
 
-Matrix matrix_load(Matrix m, const Conversion *to_lane, aclDataType lane, void *room)
+Matrix matrix_load(Matrix m, const Conversion *to_compute_dtype, aclDataType compute_dtype,
+                   void *room)
 {
-    if (matrix_is_ready(m, lane))
+    if (matrix_is_ready(m, compute_dtype))
         return m;
-    const Matrix packed = llabs(m.row_step) < llabs(m.column_step)
-                              ? matrix_transposed(matrix_dense(room, lane, m.columns, m.rows))
-                              : matrix_dense(room, lane, m.rows, m.columns);
-    matrix_read(packed, to_lane, m);
+    const Matrix packed =
+        llabs(m.row_step) < llabs(m.column_step)
+            ? matrix_transposed(matrix_dense(room, compute_dtype, m.columns, m.rows))
+            : matrix_dense(room, compute_dtype, m.rows, m.columns);
+    matrix_read(packed, to_compute_dtype, m);
     return packed;
 }
 

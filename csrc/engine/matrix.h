@@ -1,5 +1,5 @@
-/* Matrix products for kernels: one thread, one block at a time. A lane is the dtype that sums are
- * kept in: DOUBLE, COMPLEX128 or INT64, or else FLOAT, for which see float_product.h. */
+/* Matrix products for kernels: one thread, one block at a time. The compute dtype is the one that
+ * sums are kept in: DOUBLE, COMPLEX128 or INT64, or else FLOAT, for which see float_product.h. */
 #pragma once
 
 #include "aclnn/acl_meta.h"
@@ -48,16 +48,17 @@ static inline bool matrix_has_dense_rows(Matrix m)
 /* The last two axes of a tensor, at a position that counts through the others. */
 Matrix matrix_at(const Tensor *tensor, int64_t position);
 
-/* Whether `gemm` can use it where it lies: in the lane's dtype, with dense rows or columns. */
-bool matrix_is_ready(Matrix m, aclDataType lane);
+/* Whether `gemm` can use it where it lies: in the compute dtype, with dense rows or columns. */
+bool matrix_is_ready(Matrix m, aclDataType compute_dtype);
 /* The matrix itself if it is ready, or else a copy in `room`. */
-Matrix matrix_load(Matrix m, const Conversion *to_lane, aclDataType lane, void *room);
+Matrix matrix_load(Matrix m, const Conversion *to_compute_dtype, aclDataType compute_dtype,
+                   void *room);
 /* Between any layout and one with no gaps, by rows or by columns. */
 void matrix_read(Matrix packed, const Conversion *conversion, Matrix from);
 void matrix_write(Matrix to, const Conversion *conversion, Matrix packed);
 
 /* A plan calls this before it adds a step that uses `gemm`, and fails with it. */
 aclnnStatus gemm_prepare(void);
-/* c = alpha a b + beta c, where c is not read if beta is 0. All three are ready in one lane other
- * than FLOAT, with extents from 1 to 2^31 - 1. INT64 takes whole factors only. */
+/* c = alpha a b + beta c, where c is not read if beta is 0. All three are ready in one compute
+ * dtype other than FLOAT, with extents from 1 to 2^31 - 1. INT64 takes whole factors only. */
 void gemm(Matrix c, Matrix a, Matrix b, double alpha, double beta);

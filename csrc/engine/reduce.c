@@ -32,7 +32,7 @@ static int64_t group_length(const Job *job)
 static int64_t batch_width(const Job *job)
 {
     const ReduceProgram *program = job->params;
-    const int64_t most = program->lane_size > 8 ? MAX_GROUPS / 2 : MAX_GROUPS;
+    const int64_t most = program->compute_size > 8 ? MAX_GROUPS / 2 : MAX_GROUPS;
     return program->is_across ? most : min_i64(most, rows_per_piece(group_length(job)));
 }
 
@@ -59,7 +59,7 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
     const ReduceProgram *program = job->params;
     const Reducer *reducer = program->reducer;
     const int64_t length = group_length(job);
-    const int64_t piece = PIECE_BYTES / program->lane_size;
+    const int64_t piece = PIECE_BYTES / program->compute_size;
     const int reference_size = dtype_size(reducer->reference);
     _Alignas(64) char gathered[PIECE_BYTES];
     _Alignas(64) char fresh[BLOCK * MAX_STATE_SIZE];
@@ -74,7 +74,7 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
         for (fold.position = begin; fold.position < end; fold.position += fold.count) {
             const int64_t run = cursor_direct_run(&reader);
             fold.count = min_i64(piece, end - fold.position);
-            fold.step = fold.count * program->lane_size;
+            fold.step = fold.count * program->compute_size;
             const bool is_direct = run >= fold.count;
             fold.depth = fold.count < length
                              ? 1
@@ -83,7 +83,7 @@ static void fold_along(const Job *job, Groups *groups, int64_t begin, int64_t en
             if (is_direct)
                 fold.first = walk_take(&reader.walk, fold.depth * fold.count);
             else
-                block_read(&reader, gathered, program->lane_size, fold.depth * fold.count);
+                block_read(&reader, gathered, program->compute_size, fold.depth * fold.count);
             reducer->along(groups->states + i * reducer->state_size, &fold);
         }
     }
@@ -118,7 +118,7 @@ static void fold_rows(const ReduceProgram *program, void *states, Fold fold, con
                       Walk positions, const char *origin, int64_t end)
 {
     const bool is_direct = cursor_direct_run(start) >= fold.count;
-    const int64_t pitch = fold.count * program->lane_size;
+    const int64_t pitch = fold.count * program->compute_size;
     const int64_t deepest =
         is_direct ? MAX_DEPTH : max_i64(PIECE_BYTES / pitch & -FUSED_ROWS, FUSED_ROWS);
     _Alignas(64) char gathered[FUSED_ROWS * MAX_GROUPS * 8];
@@ -127,7 +127,7 @@ static void fold_rows(const ReduceProgram *program, void *states, Fold fold, con
         fold.step = positions.steps[0];
         fold.first = start->walk.at + (walk_take(&positions, fold.depth) - origin);
         if (!is_direct) {
-            gather_rows(start, &fold, gathered, program->lane_size);
+            gather_rows(start, &fold, gathered, program->compute_size);
             fold.first = gathered;
             fold.step = pitch;
         }

@@ -68,19 +68,19 @@ typedef struct {
 } Reducer;
 
 typedef enum {
-    LANE_BOOL,
-    LANE_INT32,
-    LANE_INT64,
-    LANE_FLOAT,
-    LANE_DOUBLE,
-    LANE_COMPLEX,
-    LANE_FLOAT16, /* these two may stand in for FLOAT, with the same states */
-    LANE_BF16,
-    LANE_COUNT,
-} ReduceLane;
+    COMPUTE_BOOL,
+    COMPUTE_INT32,
+    COMPUTE_INT64,
+    COMPUTE_FLOAT,
+    COMPUTE_DOUBLE,
+    COMPUTE_COMPLEX,
+    COMPUTE_FLOAT16, /* these two may stand in for FLOAT, with the same states */
+    COMPUTE_BF16,
+    COMPUTE_TYPE_COUNT,
+} ComputeType;
 
 typedef struct {
-    const Reducer *reducers[REDUCE_KIND_COUNT][LANE_COUNT];
+    const Reducer *reducers[REDUCE_KIND_COUNT][COMPUTE_TYPE_COUNT];
 } ReducerTable;
 
 /* The last touch to a real result, while it is still a double. */
@@ -89,7 +89,7 @@ typedef double ReduceFinish(double result, double reference, double exponent);
 /* The params of reduce_run. */
 typedef struct {
     const Reducer *reducer;
-    int lane_size;
+    int compute_size;
     bool is_across; /* it moves through many groups at once, which lie side by side */
     int64_t splits; /* parts that a group is cut into, so that threads can share few groups */
     bool has_reference;

@@ -205,30 +205,30 @@ PLAIN(power_sum_double, compensated, double, pow(fabs(x) / r, exponent), ACL_DOU
 PLAIN(exp_sum_float, wide_sum, float, exp_nonpositive_f32(x - (float)r), ACL_DOUBLE)
 PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 
-#define HALF_LANES(name) [LANE_FLOAT16] = &name##_f16, [LANE_BF16] = &name##_bf16
-#define REAL_LANES(name) [LANE_FLOAT] = &name##_float, [LANE_DOUBLE] = &name##_double
+#define HALF_TYPES(name) [COMPUTE_FLOAT16] = &name##_f16, [COMPUTE_BF16] = &name##_bf16
+#define REAL_TYPES(name) [COMPUTE_FLOAT] = &name##_float, [COMPUTE_DOUBLE] = &name##_double
 
 const ReducerTable ISA_SYMBOL(reducers) = {{
-    [REDUCE_SUM] = {[LANE_INT64] = &sum_int64,
-                    REAL_LANES(sum),
-                    [LANE_COMPLEX] = &sum_complex,
-                    HALF_LANES(sum)},
-    [REDUCE_PRODUCT] = {[LANE_INT64] = &product_int64,
-                        [LANE_DOUBLE] = &product_double,
-                        [LANE_COMPLEX] = &product_complex},
-    [REDUCE_MAX] = {[LANE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_LANES(max)},
-    [REDUCE_MIN] = {[LANE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_LANES(min)},
-    [REDUCE_ANY] = {[LANE_BOOL] = &any_bool},
-    [REDUCE_ALL] = {[LANE_BOOL] = &all_bool},
-    [REDUCE_FIRST_MATCH] = {[LANE_INT64] = &match_int64, [LANE_DOUBLE] = &match_double},
-    [REDUCE_ARGMAX] = {[LANE_FLOAT] = &argmax_float, HALF_LANES(argmax)},
-    [REDUCE_ARGMIN] = {[LANE_FLOAT] = &argmin_float, HALF_LANES(argmin)},
-    [REDUCE_NANSUM] = {[LANE_DOUBLE] = &nansum_double},
-    [REDUCE_NONZERO_COUNT] = {[LANE_DOUBLE] = &nonzero_double},
-    [REDUCE_ABS_SUM] = {REAL_LANES(abs_sum)},
-    [REDUCE_ABS_MAX] = {[LANE_DOUBLE] = &abs_max_double},
-    [REDUCE_ABS_MIN] = {[LANE_DOUBLE] = &abs_min_double},
-    [REDUCE_SQUARE_SUM] = {REAL_LANES(square_sum)},
-    [REDUCE_POWER_SUM] = {[LANE_DOUBLE] = &power_sum_double},
-    [REDUCE_EXP_SUM] = {REAL_LANES(exp_sum)},
+    [REDUCE_SUM] = {[COMPUTE_INT64] = &sum_int64,
+                    REAL_TYPES(sum),
+                    [COMPUTE_COMPLEX] = &sum_complex,
+                    HALF_TYPES(sum)},
+    [REDUCE_PRODUCT] = {[COMPUTE_INT64] = &product_int64,
+                        [COMPUTE_DOUBLE] = &product_double,
+                        [COMPUTE_COMPLEX] = &product_complex},
+    [REDUCE_MAX] = {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max)},
+    [REDUCE_MIN] = {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min)},
+    [REDUCE_ANY] = {[COMPUTE_BOOL] = &any_bool},
+    [REDUCE_ALL] = {[COMPUTE_BOOL] = &all_bool},
+    [REDUCE_FIRST_MATCH] = {[COMPUTE_INT64] = &match_int64, [COMPUTE_DOUBLE] = &match_double},
+    [REDUCE_ARGMAX] = {[COMPUTE_FLOAT] = &argmax_float, HALF_TYPES(argmax)},
+    [REDUCE_ARGMIN] = {[COMPUTE_FLOAT] = &argmin_float, HALF_TYPES(argmin)},
+    [REDUCE_NANSUM] = {[COMPUTE_DOUBLE] = &nansum_double},
+    [REDUCE_NONZERO_COUNT] = {[COMPUTE_DOUBLE] = &nonzero_double},
+    [REDUCE_ABS_SUM] = {REAL_TYPES(abs_sum)},
+    [REDUCE_ABS_MAX] = {[COMPUTE_DOUBLE] = &abs_max_double},
+    [REDUCE_ABS_MIN] = {[COMPUTE_DOUBLE] = &abs_min_double},
+    [REDUCE_SQUARE_SUM] = {REAL_TYPES(square_sum)},
+    [REDUCE_POWER_SUM] = {[COMPUTE_DOUBLE] = &power_sum_double},
+    [REDUCE_EXP_SUM] = {REAL_TYPES(exp_sum)},
 }};

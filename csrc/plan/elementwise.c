@@ -15,11 +15,11 @@ static aclDataType wider(aclDataType dtype)
     }
 }
 
-static aclDataType widen_to_loop(const MapKernel *kernel, aclDataType lane)
+static aclDataType widen_to_loop(const MapKernel *kernel, aclDataType compute_dtype)
 {
-    while (!kernel->loops[lane] && lane != ACL_COMPLEX128)
-        lane = wider(lane);
-    return lane;
+    while (!kernel->loops[compute_dtype] && compute_dtype != ACL_COMPLEX128)
+        compute_dtype = wider(compute_dtype);
+    return compute_dtype;
 }
 
 static bool is_logical(const Map *map)
@@ -41,21 +41,21 @@ static aclnnStatus check_has_loop(const Map *map, aclDataType dtype)
 }
 
 /* The dtype of the loop. A 16-bit result is rounded once, on its way to the output. */
-static aclDataType choose_lane(const Map *map, aclDataType dtype, const Tensor *out)
+static aclDataType choose_compute_dtype(const Map *map, aclDataType dtype, const Tensor *out)
 {
     if (is_logical(map))
         return ACL_BOOL;
-    aclDataType lane = dtype;
+    aclDataType compute_dtype = dtype;
     if (dtype_is_half(dtype) && !map->kernel->is_exact) {
         bool needs_precision = out->dtype != dtype;
         for (int i = 0; i < map->count; i++)
             needs_precision |= map->inputs[i]->is_scalar;
         if (needs_precision)
-            lane = ACL_FLOAT;
+            compute_dtype = ACL_FLOAT;
         if (map->kernel->tabulates && dtype_is_half(out->dtype))
-            lane = ACL_DOUBLE;
+            compute_dtype = ACL_DOUBLE;
     }
-    return widen_to_loop(map->kernel, lane);
+    return widen_to_loop(map->kernel, compute_dtype);
 }
 
 /* Puts the axes in the order of the output's memory. */
@@ -104,8 +104,9 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
 {
     const MapKernel *kernel = map->kernel;
     MapLoop *const mixed = loop_with_scalars(map, dtype, out);
-    const aclDataType lane = mixed ? dtype : choose_lane(map, dtype, out);
-    MapProgram program = {.loop = mixed ? mixed : kernel->loops[lane], .input_count = map->count};
+    const aclDataType compute_dtype = mixed ? dtype : choose_compute_dtype(map, dtype, out);
+    MapProgram program = {.loop = mixed ? mixed : kernel->loops[compute_dtype],
+                          .input_count = map->count};
     TRY(check_has_loop(map, dtype));
 
     for (int i = 0; i < map->count; i++) {
@@ -113,22 +114,22 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
         const bool is_bool = kernel->bool_inputs >> i & 1U;
         const aclDataType target = is_bool                     ? ACL_BOOL
                                    : mixed && input->is_scalar ? ACL_FLOAT
-                                                               : lane;
+                                                               : compute_dtype;
         /* As in PyTorch, an input takes the result's dtype first, but a scalar gets no coarser
          * than FLOAT. */
         const bool stays_wide = input->is_scalar && dtype_is_half(dtype) && !kernel->is_exact;
         const aclDataType first = is_bool ? target : stays_wide ? ACL_FLOAT : dtype;
         conversion_append(&program.conversions[1 + i], input->dtype, first);
         conversion_append(&program.conversions[1 + i], first, target);
-        program.lane_sizes[1 + i] = dtype_size(target);
+        program.compute_sizes[1 + i] = dtype_size(target);
     }
 
     /* An integer result wraps in its own width before it goes to a wider output. */
-    const aclDataType produced = kernel->bool_output ? ACL_BOOL : lane;
+    const aclDataType produced = kernel->bool_output ? ACL_BOOL : compute_dtype;
     const bool wraps = !kernel->bool_output && dtype_kind(dtype) <= KIND_INTEGER;
     conversion_append(&program.conversions[0], produced, wraps ? dtype : produced);
     conversion_append(&program.conversions[0], wraps ? dtype : produced, out->dtype);
-    program.lane_sizes[0] = dtype_size(produced);
+    program.compute_sizes[0] = dtype_size(produced);
 
     if (kernel->tabulates && map->count == 1 && dtype_is_half(dtype) && out->dtype == dtype &&
         map->inputs[0]->dtype == dtype && !map_use_table(&program, dtype, tensor_count(out)))
@@ -165,7 +166,7 @@ aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to)
     if (!to || tensors_coincide(from, to))
         return ACLNN_SUCCESS;
     const int size = dtype_size(to->dtype);
-    MapProgram program = {.input_count = 1, .lane_sizes = {size, size}};
+    MapProgram program = {.input_count = 1, .compute_sizes = {size, size}};
     conversion_append(&program.conversions[1], from->dtype, to->dtype);
     return add_step(plan, &program, &from, to);
 }

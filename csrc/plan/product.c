@@ -12,8 +12,8 @@ enum { PACKED = ADDEND }; /* a room; an addend is converted into that of OUT */
 enum { MAX_PRODUCT_SLOTS = 32 };
 
 typedef struct {
-    aclDataType lane;
-    const FloatKernels *floats; /* for that lane; the others use gemm */
+    aclDataType compute_dtype;
+    const FloatKernels *floats; /* for FLOAT; the others use gemm */
     bool has_few_rows;
     int64_t rows; /* of a block */
     int64_t columns;
@@ -30,7 +30,7 @@ typedef struct {
 static bool is_direct(const Program *program, int operand, Matrix m)
 {
     if (!program->floats)
-        return matrix_is_ready(m, program->lane);
+        return matrix_is_ready(m, program->compute_dtype);
     if (operand == B || (operand == A && !program->has_few_rows))
         return is_float_factor(m.dtype);
     return m.dtype == ACL_FLOAT && m.column_step == 1;
@@ -42,7 +42,7 @@ static Matrix load(const Program *program, int operand, Matrix m, char *slot)
     if (is_direct(program, operand, m))
         return m;
     if (!program->floats)
-        return matrix_load(m, &program->conversions[operand], program->lane, room);
+        return matrix_load(m, &program->conversions[operand], program->compute_dtype, room);
     const Matrix packed = matrix_dense(room, ACL_FLOAT, m.rows, m.columns);
     matrix_read(packed, &program->conversions[operand], m);
     return packed;
@@ -60,9 +60,9 @@ static void multiply_block(const Program *program, const Matrix *blocks, char *s
 {
     const Matrix out = blocks[OUT];
     const bool in_place = is_in_place(program, out, blocks[ADDEND]);
-    const Matrix sums =
-        in_place ? out
-                 : matrix_dense(slot + program->room_at[OUT], program->lane, out.rows, out.columns);
+    const Matrix sums = in_place ? out
+                                 : matrix_dense(slot + program->room_at[OUT],
+                                                program->compute_dtype, out.rows, out.columns);
     if (program->beta != 0 && !in_place)
         matrix_read(sums, &program->conversions[ADDEND], blocks[ADDEND]);
     for (int64_t k = 0; k < blocks[A].columns; k += program->depth) {
@@ -199,7 +199,8 @@ static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
     for (int room = OUT; room <= PACKED; room++) {
         program->room_at[room] = size;
         if (!is_spared[room])
-            size += (int64_t)round_up((size_t)(counts[room] * dtype_size(program->lane)), 64);
+            size +=
+                (int64_t)round_up((size_t)(counts[room] * dtype_size(program->compute_dtype)), 64);
     }
     const int64_t cost = (counts[A] + counts[B]) / 2 +
                          counts[OUT] * min_i64(program->depth, PARALLEL_GRAIN * 32) / 32;
@@ -266,7 +267,7 @@ static void broadcast_operands(Tensor *operands)
     tensor_broadcast(&operands[ADDEND], shape);
 }
 
-aclDataType product_lane(aclDataType dtype)
+aclDataType product_compute_dtype(aclDataType dtype)
 {
     switch (dtype_kind(dtype)) {
     case KIND_COMPLEX: return ACL_COMPLEX128;
@@ -280,8 +281,8 @@ static aclnnStatus choose_kernel(Program *program, Tensor *operands, bool may_tr
 {
     const Matrix out = matrix_at(&operands[OUT], 0);
     const int64_t fewest = may_transpose ? min_i64(out.rows, out.columns) : out.rows;
-    if (program->lane != ACL_FLOAT)
-        return program->lane == ACL_INT64 ? ACLNN_SUCCESS : gemm_prepare();
+    if (program->compute_dtype != ACL_FLOAT)
+        return program->compute_dtype == ACL_INT64 ? ACLNN_SUCCESS : gemm_prepare();
     program->floats = ISA_PICK(float_kernels);
     program->has_few_rows = fewest <= FEW_ROWS;
     if (program->has_few_rows ? fewest < out.rows : may_transpose && is_read_by_columns(out))
@@ -297,11 +298,11 @@ aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart pa
         return ACLNN_SUCCESS;
     const bool adds = product->addend && product->beta != 0;
     Tensor operands[] = {*out, *product->a, *product->b, adds ? *product->addend : *out, *out};
-    Program program = {
-        .lane = product_lane(result_dtype((const Tensor *[]){product->a, product->b, out}, 3)),
-        .alpha = has_terms ? product->alpha : 1,
-        .beta = adds ? product->beta : 0,
-        .is_range_inner = part.is_inner};
+    Program program = {.compute_dtype = product_compute_dtype(
+                           result_dtype((const Tensor *[]){product->a, product->b, out}, 3)),
+                       .alpha = has_terms ? product->alpha : 1,
+                       .beta = adds ? product->beta : 0,
+                       .is_range_inner = part.is_inner};
     if (!has_terms)
         TRY(plan_zero_factors(plan, operands));
     broadcast_operands(operands);
@@ -310,9 +311,10 @@ aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart pa
     while (fold_batch_axis(operands))
         continue;
     TRY(choose_kernel(&program, operands, !part.range));
-    program.conversions[OUT] = conversion_between(program.lane, out->dtype);
+    program.conversions[OUT] = conversion_between(program.compute_dtype, out->dtype);
     for (int operand = A; operand < SLOTS; operand++)
-        program.conversions[operand] = conversion_between(operands[operand].dtype, program.lane);
+        program.conversions[operand] =
+            conversion_between(operands[operand].dtype, program.compute_dtype);
     choose_blocks(&program, operands);
 
     const uint64_t scratch_end = plan->scratch_end;

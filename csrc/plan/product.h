@@ -28,7 +28,7 @@ aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart pa
                               const Tensor *out);
 
 /* The dtype that products of this one are summed in. */
-aclDataType product_lane(aclDataType dtype);
+aclDataType product_compute_dtype(aclDataType dtype);
 
 /* Refuses a cubeMathType that is none, or that this SoC lacks for operands of this dtype. Every
  * mode computes in full precision. */

@@ -7,8 +7,8 @@ enum {
     SHORT_RUN = 16, /* below it, starting a loop costs more than gathering from far apart */
 };
 
-static const aclDataType LANE_DTYPES[LANE_COUNT] = {ACL_BOOL,  ACL_INT32,  ACL_INT64,
-                                                    ACL_FLOAT, ACL_DOUBLE, ACL_COMPLEX128};
+static const aclDataType COMPUTE_DTYPES[COMPUTE_TYPE_COUNT] = {
+    ACL_BOOL, ACL_INT32, ACL_INT64, ACL_FLOAT, ACL_DOUBLE, ACL_COMPLEX128};
 
 aclnnStatus check_axes(const Tensor *tensor, IntArray dims, AxisSet *axes)
 {
@@ -39,22 +39,22 @@ int64_t reduced_count(const Shape *shape, AxisSet axes)
     return shape_count(&group);
 }
 
-/* The narrowest lane that holds every value of the dtype. */
-static ReduceLane first_lane(const Reduction *reduction, aclDataType dtype)
+/* The narrowest compute type that holds every value of the dtype. */
+static ComputeType first_compute_type(const Reduction *reduction, aclDataType dtype)
 {
     const bool needs_floats =
         reduction->kind >= REDUCE_NANSUM || reduction->divisor || reduction->finish;
     if (reduction->kind == REDUCE_ANY || reduction->kind == REDUCE_ALL)
-        return LANE_BOOL;
+        return COMPUTE_BOOL;
     if (dtype_kind(dtype) == KIND_COMPLEX)
-        return LANE_COMPLEX;
+        return COMPUTE_COMPLEX;
     if (dtype_kind(dtype) == KIND_FLOAT)
-        return dtype == ACL_DOUBLE ? LANE_DOUBLE : LANE_FLOAT;
+        return dtype == ACL_DOUBLE ? COMPUTE_DOUBLE : COMPUTE_FLOAT;
     if (needs_floats)
-        return LANE_DOUBLE;
+        return COMPUTE_DOUBLE;
     if (dtype == ACL_BOOL)
-        return LANE_BOOL;
-    return dtype_size(dtype) < 4 || dtype == ACL_INT32 ? LANE_INT32 : LANE_INT64;
+        return COMPUTE_BOOL;
+    return dtype_size(dtype) < 4 || dtype == ACL_INT32 ? COMPUTE_INT32 : COMPUTE_INT64;
 }
 
 static aclnnStatus choose_loops(const Reduction *reduction, const Tensor *in, const Tensor *out,
@@ -62,17 +62,17 @@ static aclnnStatus choose_loops(const Reduction *reduction, const Tensor *in, co
 {
     const aclDataType dtype = reduction->dtype ? *reduction->dtype : in->dtype;
     const Reducer *const *reducers = ISA_PICK(reducers)->reducers[reduction->kind];
-    ReduceLane lane = first_lane(reduction, dtype);
-    while (!reducers[lane] && lane != LANE_COMPLEX)
-        lane++;
+    ComputeType type = first_compute_type(reduction, dtype);
+    while (!reducers[type] && type != COMPUTE_COMPLEX)
+        type++;
     const bool orders = reduction->kind == REDUCE_MAX || reduction->kind == REDUCE_MIN;
-    if (!reducers[lane] || (orders && dtype == ACL_UINT64))
+    if (!reducers[type] || (orders && dtype == ACL_UINT64))
         return shim_fail(RULE_INTERNAL, "The whitelist admits %s, which the reduction lacks.",
                          dtype_name(dtype));
-    program->reducer = reducers[lane];
-    program->lane_size = dtype_size(LANE_DTYPES[lane]);
+    program->reducer = reducers[type];
+    program->compute_size = dtype_size(COMPUTE_DTYPES[type]);
     conversion_append(&program->load, in->dtype, dtype);
-    conversion_append(&program->load, dtype, LANE_DTYPES[lane]);
+    conversion_append(&program->load, dtype, COMPUTE_DTYPES[type]);
     conversion_append(&program->store, program->reducer->result, out->dtype);
     if (reduction->references)
         conversion_append(&program->load_reference, reduction->references->dtype,
@@ -136,14 +136,14 @@ static void choose_order(const Tensor *in, const Tensor *out, ReduceProgram *pro
 static void skip_widening(ReduceKind kind, const Tensor *in, const Tensor *out,
                           ReduceProgram *program)
 {
-    const ReduceLane lane = in->dtype == ACL_BF16 ? LANE_BF16 : LANE_FLOAT16;
-    const Reducer *reducer = ISA_PICK(reducers)->reducers[kind][lane];
+    const ComputeType type = in->dtype == ACL_BF16 ? COMPUTE_BF16 : COMPUTE_FLOAT16;
+    const Reducer *reducer = ISA_PICK(reducers)->reducers[kind][type];
     const int64_t run =
         program->is_across ? tensor_count(out) : tensor_count(in) / tensor_count(out);
-    if (reducer && dtype_is_half(in->dtype) && program->lane_size == sizeof(float) &&
+    if (reducer && dtype_is_half(in->dtype) && program->compute_size == sizeof(float) &&
         program->load.count == 1 && run >= 4 * BLOCK) {
         program->reducer = reducer;
-        program->lane_size = dtype_size(in->dtype);
+        program->compute_size = dtype_size(in->dtype);
         program->load.count = 0;
     }
 }

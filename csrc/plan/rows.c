@@ -15,7 +15,7 @@ enum {
 
 typedef struct {
     RowProgram program;
-    aclDataType lane;
+    aclDataType compute_dtype;
     int64_t wanted_rows; /* in a batch, though they outgrow that cache */
     Tensor operands[1 + MAX_ROW_PORTS];
     Use uses[1 + MAX_ROW_PORTS];
@@ -24,8 +24,9 @@ typedef struct {
 static const RowPort *add_port(Builder *builder, RowRole role, int index, const Tensor *tensor)
 {
     RowProgram *program = &builder->program;
-    const bool is_in_lane = role == PORT_ROW_IN || role == PORT_ROW_OUT || role == PORT_WEIGHT;
-    const aclDataType seen = is_in_lane ? builder->lane : ACL_DOUBLE;
+    const bool is_in_compute_dtype =
+        role == PORT_ROW_IN || role == PORT_ROW_OUT || role == PORT_WEIGHT;
+    const aclDataType seen = is_in_compute_dtype ? builder->compute_dtype : ACL_DOUBLE;
     const bool writes = role >= PORT_ROW_OUT;
     RowPort *port = &program->ports[program->port_count++];
     *port = (RowPort){role, index,
@@ -103,7 +104,7 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
         add_port(builder, PORT_TOTAL, i, &subtotals[i]);
     }
     const int64_t room = (int64_t)round_up((size_t)elements, BLOCK);
-    TRY(plan_scratch(plan, &(Shape){3, {slots, program->room_count, room}}, builder->lane,
+    TRY(plan_scratch(plan, &(Shape){3, {slots, program->room_count, room}}, builder->compute_dtype,
                      &builder->operands[0]));
     builder->uses[0] = (Use)WRITES(&builder->operands[0]);
     const size_t size = offsetof(RowProgram, ports) + (size_t)program->port_count * sizeof(RowPort);
@@ -124,7 +125,7 @@ static aclnnStatus plan_without_elements(Plan *plan, const Rows *rows)
     return ACLNN_SUCCESS;
 }
 
-static aclDataType choose_lane(const Rows *rows)
+static aclDataType choose_compute_dtype(const Rows *rows)
 {
     for (int i = 0; i < MAX_ROW_OPERANDS; i++)
         if ((rows->inputs[i] && rows->inputs[i]->dtype == ACL_DOUBLE) ||
@@ -147,10 +148,11 @@ aclnnStatus plan_rows(Plan *plan, const Rows *rows)
         length = rows->length;
 
     Builder builder;
-    builder.lane = choose_lane(rows);
+    builder.compute_dtype = choose_compute_dtype(rows);
     builder.wanted_rows = rows->totals[0] ? ROWS_PER_TOTAL : 1;
     RowProgram *program = memset(&builder.program, 0, offsetof(RowProgram, ports));
-    program->loop = builder.lane == ACL_DOUBLE ? rows->kernel->in_double : rows->kernel->in_float;
+    program->loop =
+        builder.compute_dtype == ACL_DOUBLE ? rows->kernel->in_double : rows->kernel->in_float;
     program->row_count = count / length;
     program->length = length;
     program->piece = rows->piece > 0 ? rows->piece : length;
@@ -160,7 +162,7 @@ aclnnStatus plan_rows(Plan *plan, const Rows *rows)
         if (!rows->weights[i])
             continue;
         Tensor dense;
-        TRY(plan_dense(plan, rows->weights[i], builder.lane, &dense));
+        TRY(plan_dense(plan, rows->weights[i], builder.compute_dtype, &dense));
         add_port(&builder, PORT_WEIGHT, i, &dense);
     }
     add_row_ports(&builder, rows, PORT_ROW_IN, &first.shape);

@@ -98,7 +98,7 @@ aclnnStatus plan_im2col_backward(Plan *plan, const Im2colBackwardArgs *args)
         return ACLNN_SUCCESS;
     Tensor images;
     Tensor columns;
-    TRY(plan_scratch(plan, &grad->shape, product_lane(grad->dtype), &columns));
+    TRY(plan_scratch(plan, &grad->shape, product_compute_dtype(grad->dtype), &columns));
     TRY(plan_copy(plan, grad, &columns));
     TRY(plan_result(plan, args->out, columns.dtype, &images));
     TRY(plan_fill(plan, 0, &images));

@@ -315,7 +315,7 @@ static Window flat_window(int64_t length)
 static aclnnStatus plan_program(const Convolution *convolution, int target, Program *program)
 {
     const aclDataType dtype = convolution->weight->dtype;
-    const aclDataType lane = product_lane(dtype);
+    const aclDataType lane = product_compute_dtype(dtype);
     const Window *window = &convolution->window;
     const Window flat = flat_window(WINDOW_PRODUCT(window, output));
     *program = (Program){.windows = {covers_one_element(window) ? flat : *window, flat},

@@ -11,7 +11,7 @@ enum { TARGETS = POSITIONS + 1, NEXT, HEADS };
 typedef struct {
     Transfer transfer;
     Combine combine;
-    aclDataType lane;
+    aclDataType compute_dtype;
     Conversion from_table;
     Conversion from_updates;
     Conversion to_table;
@@ -50,15 +50,15 @@ static inline void combine_into(const Folding *folding, Tile *totals, double *lo
                                 const void *terms, int64_t count)
 {
     const bool multiplies = folding->combine == COMBINE_MULTIPLY;
-    const int64_t reals = folding->lane == ACL_COMPLEX128 ? 2 * count : count;
+    const int64_t reals = folding->compute_dtype == ACL_COMPLEX128 ? 2 * count : count;
     double *real_totals = (double *)totals;
     const double *real_terms = terms;
-    if (folding->lane == ACL_INT64) {
+    if (folding->compute_dtype == ACL_INT64) {
         uint64_t *whole = (uint64_t *)totals; /* unsigned, to wrap */
         const uint64_t *term = terms;
         for (int64_t i = 0; i < count; i++)
             whole[i] = multiplies ? whole[i] * term[i] : whole[i] + term[i];
-    } else if (multiplies && folding->lane == ACL_COMPLEX128) {
+    } else if (multiplies && folding->compute_dtype == ACL_COMPLEX128) {
         for (int64_t i = 0; i < count; i++)
             ((double complex *)totals)[i] *= ((const double complex *)terms)[i];
     } else if (lost) {
@@ -82,9 +82,10 @@ static void fold_chain(const Job *job, int64_t head, int64_t first, int64_t coun
     const Tensor *updates = &job->operands[PICKED];
     const int64_t *next = (const int64_t *)job->operands[NEXT].data;
     const int size = dtype_size(updates->dtype);
-    const int64_t reals = folding->lane == ACL_COMPLEX128 ? 2 * count : count;
-    const bool compensates = folding->combine != COMBINE_MULTIPLY && folding->lane != ACL_INT64 &&
-                             folding->lane == job->operands[TABLE].dtype;
+    const int64_t reals = folding->compute_dtype == ACL_COMPLEX128 ? 2 * count : count;
+    const bool compensates = folding->combine != COMBINE_MULTIPLY &&
+                             folding->compute_dtype != ACL_INT64 &&
+                             folding->compute_dtype == job->operands[TABLE].dtype;
     double lost[2 * TILE];
     if (compensates)
         memset(lost, 0, (size_t)reals * sizeof *lost);
@@ -112,7 +113,7 @@ static void fold_chains(const Job *job, int64_t begin, int64_t end)
     const int64_t *next = (const int64_t *)job->operands[NEXT].data;
     const int64_t *heads = (const int64_t *)job->operands[HEADS].data;
     const int64_t length = folding->transfer.length;
-    const int lane_size = dtype_size(folding->lane);
+    const int compute_size = dtype_size(folding->compute_dtype);
     Cursor reader = {.conversion = &folding->from_table};
     start_axes(&reader.walk, table_origin(job), folding->transfer.slice_axis,
                job->operands[POSITIONS].shape.rank, 0);
@@ -134,9 +135,9 @@ static void fold_chains(const Job *job, int64_t begin, int64_t end)
         for (; first < length; first += TILE) {
             const int64_t count = min_i64(TILE, length - first);
             Tile totals;
-            cursor_read(&reader, &totals, lane_size, count);
+            cursor_read(&reader, &totals, compute_size, count);
             fold_chain(job, head, first, count, &totals);
-            cursor_write(&writer, &totals, lane_size, count);
+            cursor_write(&writer, &totals, compute_size, count);
         }
     }
 }
@@ -159,16 +160,17 @@ static aclnnStatus plan_chains(Plan *plan, const Tensor *table, const Picks *pic
                                const Tensor *updates, Combine combine)
 {
     const Transfer transfer = transfer_of(picks);
-    const aclDataType lane = combining_dtype(table->dtype);
+    const aclDataType compute_dtype = combining_dtype(table->dtype);
     Tensor dense; /* short slices are cheaper to widen all at once */
-    TRY(plan_dense(plan, updates, transfer.length < BLOCK ? lane : updates->dtype, &dense));
+    TRY(plan_dense(plan, updates, transfer.length < BLOCK ? compute_dtype : updates->dtype,
+                   &dense));
     Folding folding = {transfer,
                        combine,
-                       lane,
-                       .from_table = conversion_between(table->dtype, lane),
-                       .from_updates = conversion_between(dense.dtype, lane),
-                       .to_table = conversion_between(lane, table->dtype)};
-    if (combine != COMBINE_MULTIPLY && lane == ACL_DOUBLE && dense.dtype == table->dtype)
+                       compute_dtype,
+                       .from_table = conversion_between(table->dtype, compute_dtype),
+                       .from_updates = conversion_between(dense.dtype, compute_dtype),
+                       .to_table = conversion_between(compute_dtype, table->dtype)};
+    if (combine != COMBINE_MULTIPLY && compute_dtype == ACL_DOUBLE && dense.dtype == table->dtype)
         folding.add = ISA_PICK(add_kernel)->loops[dense.dtype];
 
     const int64_t places = min_i64(transfer.units, tensor_count(table) / transfer.length);
@@ -248,10 +250,11 @@ static aclnnStatus plan_wide_sums(Plan *plan, const Tensor *table, const Picks *
 aclnnStatus plan_accumulate(Plan *plan, const Tensor *table, const Picks *picks,
                             const Tensor *updates, Combine combine)
 {
-    const aclDataType lane = combining_dtype(table->dtype);
+    const aclDataType compute_dtype = combining_dtype(table->dtype);
     const Transfer transfer = transfer_of(picks);
-    const bool is_plain_sum = combine == COMBINE_ADD &&
-                              (lane == ACL_INT64 || (lane == ACL_DOUBLE && table->dtype != lane));
+    const bool is_plain_sum =
+        combine == COMBINE_ADD && (compute_dtype == ACL_INT64 ||
+                                   (compute_dtype == ACL_DOUBLE && table->dtype != compute_dtype));
     /* A chain costs about as much for each unit as that copy does for 16 elements. */
     if (is_plain_sum && axes_lie_together(picks->indexed) && transfer.length < BLOCK &&
         tensor_count(table) <= 16 * transfer.units)

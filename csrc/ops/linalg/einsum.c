@@ -176,7 +176,7 @@ static aclnnStatus plan_term(Plan *plan, const Equation *equation, const LabelSe
     const Subscripts subscripts = in_order(sets);
     const Shape shape = view_of(equation, term, &subscripts).shape;
     Tensor scratch;
-    TRY(plan_scratch(plan, &shape, product_lane(term->tensor.dtype), &scratch));
+    TRY(plan_scratch(plan, &shape, product_compute_dtype(term->tensor.dtype), &scratch));
     *term = term_of(&scratch, &subscripts);
     return ACLNN_SUCCESS;
 }

@@ -32,8 +32,8 @@ typedef void Sampler(const Distribution *distribution, Batch *batch);
 struct Distribution {
     Sampler *sampler;
     RandomStream stream;
-    aclDataType lane; /* what the sampler writes */
-    bool is_wide;     /* its variates have the precision of a double */
+    aclDataType compute_dtype; /* what the sampler writes */
+    bool is_wide;              /* its variates have the precision of a double */
     Spread spread;
     bool is_half;
     int64_t least_integer;
@@ -57,7 +57,8 @@ static void draw_range(const Job *job, int64_t begin, int64_t end)
             if (batch.first == begin || !tensor_is_constant(&job->operands[1 + i]))
                 cursor_read(&cursors[1 + i], batch.parameters[i], sizeof(double), batch.count);
         distribution->sampler(distribution, &batch);
-        cursor_write(&cursors[0], batch.reals, dtype_size(distribution->lane), batch.count);
+        cursor_write(&cursors[0], batch.reals, dtype_size(distribution->compute_dtype),
+                     batch.count);
     }
 }
 
@@ -75,7 +76,7 @@ static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tenso
     const int count = second ? 2 : first ? 1 : 0;
     distribution->kernels = ISA_PICK(random_kernels);
     distribution->parameter_count = count;
-    distribution->conversions[0] = conversion_between(distribution->lane, out->dtype);
+    distribution->conversions[0] = conversion_between(distribution->compute_dtype, out->dtype);
     for (int i = 1; i <= count; i++) {
         operands[i] = i == 1 ? *first : *second;
         tensor_broadcast(&operands[i], &out->shape);
@@ -140,7 +141,7 @@ aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
                      args->selfRef->dtype, &uniform));
     if (uniform.is_half || args->selfRef->dtype == ACL_FLOAT) {
         uniform.sampler = sample_uniform_floats;
-        uniform.lane = ACL_FLOAT;
+        uniform.compute_dtype = ACL_FLOAT;
     }
     return plan_draw(plan, &uniform, args->selfRef, NULL, NULL);
 }
@@ -189,7 +190,7 @@ aclnnStatus plan_bernoulli_tensor(Plan *plan, const BernoulliTensorArgs *args)
     TRY(check_broadcast_to(args->prob, args->self));
     TRY(plan_parameter_check(plan, args->prob, 0, 1));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
-    Distribution bernoulli = {sample_bernoulli, STREAM_OF(args), .lane = ACL_DOUBLE};
+    Distribution bernoulli = {sample_bernoulli, STREAM_OF(args), .compute_dtype = ACL_DOUBLE};
     return plan_draw(plan, &bernoulli, args->out, args->prob, NULL);
 }
 
@@ -219,7 +220,7 @@ static aclnnStatus plan_normal(Plan *plan, RandomStream stream, const Tensor *me
 {
     const bool is_complex = dtype_kind(out->dtype) == KIND_COMPLEX;
     Distribution normal = {is_complex ? sample_complex_normal : sample_normal, stream,
-                           .lane = is_complex ? ACL_COMPLEX128 : ACL_DOUBLE,
+                           .compute_dtype = is_complex ? ACL_COMPLEX128 : ACL_DOUBLE,
                            .is_wide = dtype_size(out->dtype) == (is_complex ? 16 : 8)};
     TRY(plan_parameter_check(plan, std, 0, INFINITY));
     return plan_draw(plan, &normal, out, mean, std);

@@ -42,7 +42,7 @@ static aclnnStatus plan_mask(Plan *plan, RandomStream stream, double probability
 typedef struct {
     MaskLoop *loop;
     double scale;
-    int lane_size;
+    int compute_size;
     Conversion load;
     Conversion store;
 } Masking;
@@ -55,7 +55,7 @@ static void mask_range(const Job *job, int64_t begin, int64_t end)
     Walk mask;
     Tile tile;
     uint8_t bytes[TILE_BYTES] = {0};
-    memset(&tile, 0, TILE * (size_t)masking->lane_size);
+    memset(&tile, 0, TILE * (size_t)masking->compute_size);
     cursor_start(&out, &job->operands[0], &masking->store, begin);
     cursor_start(&in, &job->operands[1], &masking->load, begin);
     walk_start(&mask, &job->operands[2], begin / 8);
@@ -66,9 +66,9 @@ static void mask_range(const Job *job, int64_t begin, int64_t end)
             masking->loop(walk_take(&out.walk, TILE), walk_take(&in.walk, TILE), bytes, TILE,
                           masking->scale);
         } else {
-            cursor_read(&in, &tile, masking->lane_size, count);
+            cursor_read(&in, &tile, masking->compute_size, count);
             masking->loop(&tile, &tile, bytes, count, masking->scale);
-            cursor_write(&out, &tile, masking->lane_size, count);
+            cursor_write(&out, &tile, masking->compute_size, count);
         }
     }
 }
@@ -88,10 +88,11 @@ static aclnnStatus plan_masking(Plan *plan, const Tensor *in, const Tensor *mask
                          ".",
                          mask->name, tensor_count(mask), in->name, needed);
     TRY(plan_output(plan, out, &in->shape, in->dtype));
-    const aclDataType lane = in->dtype == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
-    const Masking masking = {ISA_PICK(random_kernels)->apply_mask[lane == ACL_DOUBLE], scale,
-                             dtype_size(lane), conversion_between(in->dtype, lane),
-                             conversion_between(lane, out->dtype)};
+    const aclDataType compute_dtype = in->dtype == ACL_DOUBLE ? ACL_DOUBLE : ACL_FLOAT;
+    const Masking masking = {ISA_PICK(random_kernels)->apply_mask[compute_dtype == ACL_DOUBLE],
+                             scale, dtype_size(compute_dtype),
+                             conversion_between(in->dtype, compute_dtype),
+                             conversion_between(compute_dtype, out->dtype)};
     /* The mask is of another dtype, and so never the very view that is written. */
     return plan_step(plan, &(StepSpec){apply_mask, PARAMS(masking), .is_safe_in_place = true,
                                        USES(WRITES(out), READS(in), READS(mask))});

@@ -24,10 +24,10 @@ typedef struct {
 typedef void ScanLoop(Scan *scan);
 
 /* `step` updates `state`, and may set `found`, from the element x at position `at`. */
-#define SCAN_LOOP(name, Lane, State, identity, step, result)                                       \
-    ALWAYS_INLINE State name##_next(State state, Lane *value, int64_t *found, int64_t at)          \
+#define SCAN_LOOP(name, Element, State, identity, step, result)                                    \
+    ALWAYS_INLINE State name##_next(State state, Element *value, int64_t *found, int64_t at)       \
     {                                                                                              \
-        const Lane x = *value;                                                                     \
+        const Element x = *value;                                                                  \
         (void)found, (void)at;                                                                     \
         step;                                                                                      \
         *value = (result);                                                                         \
@@ -36,7 +36,7 @@ typedef void ScanLoop(Scan *scan);
     static void name(Scan *scan)                                                                   \
     {                                                                                              \
         State *restrict states = (State *)scan->states;                                            \
-        Lane *restrict values = (Lane *)&scan->values;                                             \
+        Element *restrict values = (Element *)&scan->values;                                       \
         const int64_t count = scan->count;                                                         \
         const int64_t at = scan->position;                                                         \
         for (int64_t i = 0; at == 0 && i < (scan->is_across ? count : 1); i++)                     \
@@ -53,12 +53,12 @@ typedef void ScanLoop(Scan *scan);
     }
 
 /* As in PyTorch, the later of two equal elements wins, and so does the later NaN. */
-#define EXTREME_LOOP(name, Lane, identity, wins)                                                   \
+#define EXTREME_LOOP(name, Element, identity, wins)                                                \
     typedef struct {                                                                               \
-        Lane best;                                                                                 \
+        Element best;                                                                              \
         int64_t position;                                                                          \
     } name##_State;                                                                                \
-    SCAN_LOOP(name, Lane, name##_State, ((name##_State){identity, 0}),                             \
+    SCAN_LOOP(name, Element, name##_State, ((name##_State){identity, 0}),                          \
               state = (wins) ? ((name##_State){x, at}) : state;                                    \
               *found = state.position, state.best)
 
@@ -81,15 +81,15 @@ typedef struct {
     ScanLoop *loop;
     bool is_across;
     int port_count;
-    int lane_size;
+    int compute_size;
     Conversion conversions[PORT_COUNT];
 } ScanProgram;
 
 static void advance(const ScanProgram *program, Cursor *cursors, Scan *scan)
 {
-    cursor_read(&cursors[IN], &scan->values, program->lane_size, scan->count);
+    cursor_read(&cursors[IN], &scan->values, program->compute_size, scan->count);
     program->loop(scan);
-    cursor_write(&cursors[OUT], &scan->values, program->lane_size, scan->count);
+    cursor_write(&cursors[OUT], &scan->values, program->compute_size, scan->count);
     if (program->port_count > POSITIONS)
         cursor_write(&cursors[POSITIONS], scan->positions, sizeof(int64_t), scan->count);
 }
@@ -153,7 +153,7 @@ static void run_scan(const Job *job)
         parallel_for(job, lines, grain, scan_along);
 }
 
-static ScanLoop *choose_loop(ScanKind kind, aclDataType dtype, aclDataType *lane)
+static ScanLoop *choose_loop(ScanKind kind, aclDataType dtype, aclDataType *compute_dtype)
 {
     static ScanLoop *const loops[][3] = {
         [SCAN_SUM] = {sum_integer, sum_double, sum_complex},
@@ -161,7 +161,7 @@ static ScanLoop *choose_loop(ScanKind kind, aclDataType dtype, aclDataType *lane
         [SCAN_MAX] = {max_integer, max_double},
         [SCAN_MIN] = {min_integer, min_double}};
     const int column = (int)max_i64(dtype_kind(dtype), KIND_INTEGER) - KIND_INTEGER;
-    *lane = (aclDataType[]){ACL_INT64, ACL_DOUBLE, ACL_COMPLEX128}[column];
+    *compute_dtype = (aclDataType[]){ACL_INT64, ACL_DOUBLE, ACL_COMPLEX128}[column];
     ScanLoop *loop = loops[kind][column];
     return loop == sum_double && dtype != ACL_DOUBLE ? sum_wide : loop;
 }
@@ -204,14 +204,14 @@ aclnnStatus plan_scan(Plan *plan, ScanKind kind, const Tensor *in, int axis, con
                                                                : ISA_PICK(running_half_sum_kernel),
                                        operands[IN].shape.rank - 1, .inputs = {&operands[IN]},
                                        .outputs = {&operands[OUT]}});
-    aclDataType lane = ACL_DT_UNDEFINED;
-    ScanProgram program = {.loop = choose_loop(kind, out->dtype, &lane),
+    aclDataType compute_dtype = ACL_DT_UNDEFINED;
+    ScanProgram program = {.loop = choose_loop(kind, out->dtype, &compute_dtype),
                            .is_across = prefers_across(&operands[IN]),
                            .port_count = positions ? PORT_COUNT : POSITIONS};
-    program.lane_size = dtype_size(lane);
+    program.compute_size = dtype_size(compute_dtype);
     conversion_append(&program.conversions[IN], in->dtype, out->dtype);
-    conversion_append(&program.conversions[IN], out->dtype, lane);
-    conversion_append(&program.conversions[OUT], lane, out->dtype);
+    conversion_append(&program.conversions[IN], out->dtype, compute_dtype);
+    conversion_append(&program.conversions[OUT], compute_dtype, out->dtype);
     if (positions)
         conversion_append(&program.conversions[POSITIONS], ACL_INT64, positions->dtype);
     const Use uses[] = {WRITES(&operands[OUT]), READS(&operands[IN]), WRITES(&operands[POSITIONS])};

@@ -209,9 +209,9 @@ static PassLoop *choose_loop(const Program *program, aclDataType dtype)
 
 aclnnStatus plan_passes(Plan *plan, const Passes *passes, const Tensor *from, const Tensor *to)
 {
-    const aclDataType lane = real_dtype(from->dtype);
-    Program program = {*passes, .load = staging_from(from->dtype, lane),
-                       .store = staging_to(to->dtype, lane)};
+    const aclDataType compute_dtype = real_dtype(from->dtype);
+    Program program = {*passes, .load = staging_from(from->dtype, compute_dtype),
+                       .store = staging_to(to->dtype, compute_dtype)};
     order_passes(&program);
     if (tensor_count(to) == 0)
         return ACLNN_SUCCESS;
