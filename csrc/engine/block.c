@@ -25,7 +25,7 @@ static bool is_large(const Walk *walk)
     int64_t bytes = walk->size;
     for (int axis = 0; axis < walk->rank; axis++)
         bytes *= walk->dims[axis];
-    return bytes >= STREAMING_SIZE;
+    return bytes >= NONTEMPORAL_SIZE;
 }
 
 static void transpose(const Walk *walk, const Block *block, char *view, char *dense, int64_t pitch,
@@ -38,16 +38,16 @@ static void transpose(const Walk *walk, const Block *block, char *view, char *de
     /* A few of the view's lines at a time, as they may all share one set of the cache. */
     const int64_t strip = max_i64(16 / walk->size, 4);
     const int64_t bytes = block->rows * walk->size;
-    const bool streams =
+    const bool is_nontemporal =
         (((uintptr_t)view | (uintptr_t)(walk->steps[0] | bytes)) % 64 == 0) && is_large(walk);
     _Alignas(64) char lines[STAGE_ROWS * 64];
     for (int64_t at = 0; at < length; at += strip) {
         const int64_t count = min_i64(strip, length - at);
         char *to = view + at * walk->steps[0];
-        transpose_block(streams ? lines : to, streams ? bytes : walk->steps[0],
+        transpose_block(is_nontemporal ? lines : to, is_nontemporal ? bytes : walk->steps[0],
                         dense + at * walk->size, pitch, block->rows, count, walk->size);
-        for (int64_t line = 0; streams && line < count; line++)
-            stream_bytes(to + line * walk->steps[0], lines + line * bytes, (size_t)bytes);
+        for (int64_t line = 0; is_nontemporal && line < count; line++)
+            nontemporal_copy(to + line * walk->steps[0], lines + line * bytes, (size_t)bytes);
     }
 }
 

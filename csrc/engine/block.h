@@ -10,6 +10,7 @@ static inline bool walk_is_transposed(const Walk *walk)
            walk->steps[1] == walk->size;
 }
 
-/* They do what cursor_read and cursor_write do. A thread calls stream_end after its last write. */
+/* They do what cursor_read and cursor_write do. A thread calls nontemporal_fence after its last
+ * write. */
 void block_read(Cursor *cursor, void *dense, int dense_size, int64_t count);
 void block_write(Cursor *cursor, const void *dense, int dense_size, int64_t count);

@@ -1,4 +1,4 @@
-/* Reads or writes a view of any layout and dtype as a stream of dense elements of another. */
+/* Reads or writes a view of any layout and dtype as a sequence of dense elements of another. */
 #pragma once
 
 #include "engine/convert.h"

@@ -3,7 +3,7 @@
 #include "engine/floats.h"
 #include "engine/lookahead.h"
 
-enum { STREAMS = 4, GROUP = 4, SPAN = 2048 };
+enum { INTERLEAVE = 4, GROUP = 4, SPAN = 2048 };
 
 /* A group that reaches past the last row repeats it, and its sums are dropped. */
 ALWAYS_INLINE const char *row_or_last(const Matrix *m, int64_t row, int size)
@@ -32,7 +32,7 @@ static void put(const FloatProduct *p, int64_t row, const float *sums)
         results[j] = alpha * sums[j] + (beta == 0 ? 0 : beta * addend[j]);
 }
 
-ALWAYS_INLINE void add_dot_terms(Floats (*sums)[STREAMS], const char *const *x,
+ALWAYS_INLINE void add_dot_terms(Floats (*sums)[INTERLEAVE], const char *const *x,
                                  const char *const *w, int64_t k, int rows, int columns,
                                  aclDataType dtype)
 {
@@ -50,8 +50,8 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const Matrix lines = matrix_transposed(p->b);
     const char *x[GROUP];
-    const char *w[STREAMS];
-    Floats sums[GROUP][STREAMS];
+    const char *w[INTERLEAVE];
+    Floats sums[GROUP][INTERLEAVE];
     for (int j = 0; j < columns; j++) {
         w[j] = row_or_last(&lines, column + j * gap, size);
         fetch_later_run(w[j], lines.columns * size, lines.row_step * size);
@@ -69,26 +69,26 @@ ALWAYS_INLINE void dot_tile(const FloatProduct *p, float (*totals)[SPAN], int64_
             totals[i][column + j * gap] = floats_total(sums[i][j]);
 }
 
-/* Adds `streams` dense rows of b from `k` on, `gap` apart and weighted by a, to the whole vectors
- * of the sums. */
+/* Adds `interleave` dense rows of b from `k` on, `gap` apart and weighted by a, to the whole
+ * vectors of the sums. */
 ALWAYS_INLINE void add_rows(const FloatProduct *p, float (*sums)[SPAN], int64_t row, int64_t k,
-                            int64_t gap, int rows, int streams, aclDataType dtype)
+                            int64_t gap, int rows, int interleave, aclDataType dtype)
 {
     const int size = dtype == ACL_FLOAT ? 4 : 2;
     const int64_t step = p->b.row_step;
     const int64_t length = p->b.columns;
-    const char *w[STREAMS];
-    for (int s = 0; s < streams; s++) {
+    const char *w[INTERLEAVE];
+    for (int s = 0; s < interleave; s++) {
         w[s] = p->b.data + (k + s * gap) * step * size;
         fetch_later_run(w[s], length * size, step * size);
     }
-    float x[GROUP][STREAMS];
+    float x[GROUP][INTERLEAVE];
     for (int i = 0; i < rows; i++)
-        for (int s = 0; s < streams; s++)
+        for (int s = 0; s < interleave; s++)
             x[i][s] = float_at(row_or_last(&p->a, row + i, sizeof(float)), k + s * gap, ACL_FLOAT);
     for (int64_t j = 0; j + WIDTH <= length; j += WIDTH) {
         Floats partial[GROUP] = {0};
-        for (int s = 0; s < streams; s++) {
+        for (int s = 0; s < interleave; s++) {
             const Floats weights = floats_at(w[s], j, dtype);
             for (int i = 0; i < rows; i++)
                 partial[i] = multiply_add(floats_of(x[i][s]), weights, partial[i]);
@@ -102,7 +102,7 @@ ALWAYS_INLINE void sum_vectors(const FloatProduct *p, float (*sums)[SPAN], int64
                                aclDataType dtype)
 {
     if (is_read_by_columns(p->b)) {
-        const int columns = rows == 1 ? STREAMS : 2;
+        const int columns = rows == 1 ? INTERLEAVE : 2;
         const int64_t gap = ceil_div(p->b.columns, columns);
         for (int64_t column = 0; column < gap; column++)
             dot_tile(p, sums, row, column, gap, rows, columns, dtype);
@@ -110,11 +110,11 @@ ALWAYS_INLINE void sum_vectors(const FloatProduct *p, float (*sums)[SPAN], int64
     }
     for (int i = 0; i < rows; i++)
         memset(sums[i], 0, (size_t)p->b.columns * sizeof(float));
-    const int64_t gap = p->b.rows / STREAMS;
+    const int64_t gap = p->b.rows / INTERLEAVE;
     for (int64_t k = 0; k < gap; k++)
-        add_rows(p, sums, row, k, gap, rows, STREAMS, dtype);
+        add_rows(p, sums, row, k, gap, rows, INTERLEAVE, dtype);
 #pragma GCC unroll 1
-    for (int64_t k = gap * STREAMS; k < p->b.rows; k++)
+    for (int64_t k = gap * INTERLEAVE; k < p->b.rows; k++)
         add_rows(p, sums, row, k, 0, rows, 1, dtype);
 }
 
@@ -155,7 +155,7 @@ void ISA_SYMBOL(multiply_few_rows)(const FloatProduct *product)
     enum { CACHED = 1 << 15 }; /* elements of b that a second group of rows finds in the cache */
     const Matrix b = product->b;
     const int64_t span = product->c.rows > GROUP && is_read_by_columns(b)
-                             ? min_i64(ceil_div(CACHED, b.rows * STREAMS) * STREAMS, SPAN)
+                             ? min_i64(ceil_div(CACHED, b.rows * INTERLEAVE) * INTERLEAVE, SPAN)
                              : SPAN;
     for (int64_t column = 0; column < b.columns; column += span) {
         FloatProduct part = *product;

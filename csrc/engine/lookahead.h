@@ -3,7 +3,7 @@
 
 #include "engine/matrix.h"
 
-/* Memory is read fastest as a few long streams, far apart: twice as fast as neighbouring lines in
+/* Memory is read fastest as a few long runs, far apart: twice as fast as neighbouring lines in
  * step. The hardware follows them, unless they are short runs with gaps, for which this asks for a
  * later run. That may lie past the operand: nothing is read. */
 ALWAYS_INLINE void fetch_later_run(const void *run, int64_t size, int64_t step)
@@ -14,9 +14,9 @@ ALWAYS_INLINE void fetch_later_run(const void *run, int64_t size, int64_t step)
             (const void *)((intptr_t)run + LEAD * step + at)); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* How many of `count` lines make a piece of work: enough for long streams, in a number of pieces
+/* How many of `count` lines make a piece of work: enough for long runs, in a number of pieces
  * that threads can share evenly. */
-static inline int64_t streamed_lines(int64_t count, int64_t length)
+static inline int64_t lines_per_piece(int64_t count, int64_t length)
 {
     enum { SHORTEST = 1 << 16, LONGEST = 1 << 18, FEWEST_LINES = 32 };
     int64_t lines = count;

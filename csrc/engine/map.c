@@ -77,10 +77,10 @@ static const void *read_tile(TileBuffer *buffer, int64_t count, bool fetches_lon
     return &buffer->tile;
 }
 
-static void write_tile(TileBuffer *buffer, const void *values, int64_t count, bool streams)
+static void write_tile(TileBuffer *buffer, const void *values, int64_t count, bool is_nontemporal)
 {
     Cursor *cursor = &buffer->cursor;
-    if (!streams || !walk_dense_run(&cursor->walk)) {
+    if (!is_nontemporal || !walk_dense_run(&cursor->walk)) {
         cursor_write(cursor, values, buffer->size, count);
         return;
     }
@@ -92,8 +92,8 @@ static void write_tile(TileBuffer *buffer, const void *values, int64_t count, bo
     Walk *walk = &cursor->walk;
     for (int64_t done = 0, run = 0; done < count; done += run) {
         run = min_i64(count - done, walk_left_in_row(walk));
-        stream_bytes(walk_take(walk, run), (const char *)values + done * walk->size,
-                     (size_t)(run * walk->size));
+        nontemporal_copy(walk_take(walk, run), (const char *)values + done * walk->size,
+                         (size_t)(run * walk->size));
     }
 }
 
@@ -127,18 +127,18 @@ static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, in
 }
 
 /* The elements of a tile. Longer ones save calls where the output needs no conversion, but one that
- * is streamed should be no more than 2 KiB. */
-static int64_t span_of(const MapProgram *program, bool streams)
+ * is stored non-temporally should be no more than 2 KiB. */
+static int64_t span_of(const MapProgram *program, bool is_nontemporal)
 {
     bool is_long =
-        program->conversions[0].count == 0 && program->compute_sizes[0] <= (streams ? 2 : 4);
+        program->conversions[0].count == 0 && program->compute_sizes[0] <= (is_nontemporal ? 2 : 4);
     for (int i = 1; i <= program->input_count; i++)
         is_long &= program->compute_sizes[i] <= 4;
     return is_long ? 2 * TILE : TILE;
 }
 
 static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t left, int64_t span,
-                     bool streams)
+                     bool is_nontemporal)
 {
     const int buffer_count = 1 + program->input_count;
     TileBuffer *out = &buffers[0];
@@ -146,7 +146,7 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
         if (buffer->period)
             hold_periods(
                 buffer, min_i64(buffer->period - 1 + span, (int64_t)round_up((size_t)left, BLOCK)));
-    int64_t most = streams ? span : left;
+    int64_t most = is_nontemporal ? span : left;
     for (int i = 0; i < buffer_count && most > span; i++)
         most = needs_tile(&buffers[i]) ? span : most;
     const void *inputs[MAX_MAP_INPUTS] = {0};
@@ -155,28 +155,28 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
         for (int i = 1; i < buffer_count; i++)
             inputs[i - 1] = read_tile(&buffers[i], count, program->fetches_long_rows);
         if (!program->loop) {
-            write_tile(out, inputs[0], count, streams);
+            write_tile(out, inputs[0], count, is_nontemporal);
             continue;
         }
-        const bool in_place = !streams && is_direct(out, count);
+        const bool in_place = !is_nontemporal && is_direct(out, count);
         void *target = in_place ? walk_take(&out->cursor.walk, count) : out->tile.bytes;
         if (program->table)
             look_up(program->table, target, inputs[0], count);
         else
             program->loop(target, inputs, count);
         if (!in_place)
-            write_tile(out, target, count, streams);
+            write_tile(out, target, count, is_nontemporal);
     }
 }
 
 /* A fill, or a copy of one row to many. */
-static void repeat(TileBuffer *out, TileBuffer *in, int64_t left, bool streams)
+static void repeat(TileBuffer *out, TileBuffer *in, int64_t left, bool is_nontemporal)
 {
     const int64_t room = (int64_t)sizeof(Tile) / in->size;
     const int64_t held = min_i64(left, room - room % in->period);
     hold_periods(in, held);
     for (; left > 0; left -= held)
-        write_tile(out, &in->tile, min_i64(left, held), streams);
+        write_tile(out, &in->tile, min_i64(left, held), is_nontemporal);
 }
 
 /* With no loop in between, the input converts straight into the output. */
@@ -200,10 +200,10 @@ static void convert(TileBuffer *out, Cursor *in, int64_t left)
 }
 
 void map_range(const MapProgram *program, const Tensor *operands, int64_t begin, int64_t end,
-               bool streams)
+               bool is_nontemporal)
 {
     const int64_t count = end - begin;
-    const int64_t span = span_of(program, streams);
+    const int64_t span = span_of(program, is_nontemporal);
     TileBuffer buffers[1 + MAX_MAP_INPUTS];
     int i = 0;
     do {
@@ -213,22 +213,22 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
         buffer->period = i > 0 ? period_of(&buffer->cursor.walk, buffer->size, count, span) : 0;
     } while (++i <= program->input_count);
     if (!program->loop && buffers[1].period)
-        repeat(&buffers[0], &buffers[1], count, streams);
-    else if (program->loop || streams)
-        run_loop(program, buffers, count, span, streams);
+        repeat(&buffers[0], &buffers[1], count, is_nontemporal);
+    else if (program->loop || is_nontemporal)
+        run_loop(program, buffers, count, span, is_nontemporal);
     else
         convert(&buffers[0], &buffers[1].cursor, count);
-    if (streams)
-        stream_end();
+    if (is_nontemporal)
+        nontemporal_fence();
 }
 
-bool map_streams(const MapProgram *program, const Tensor *operands)
+bool map_is_nontemporal(const MapProgram *program, const Tensor *operands)
 {
-    if (tensor_count(operands) * dtype_size(operands->dtype) < STREAMING_SIZE)
+    if (tensor_count(operands) * dtype_size(operands->dtype) < NONTEMPORAL_SIZE)
         return false;
     Walk out;
     walk_start(&out, operands, 0);
-    if (walk_dense_run(&out) * out.size < SHORTEST_STREAM)
+    if (walk_dense_run(&out) * out.size < SHORTEST_NONTEMPORAL_RUN)
         return false;
     for (int i = 1; i <= program->input_count; i++)
         if (operands[i].data == operands->data)
@@ -238,7 +238,8 @@ bool map_streams(const MapProgram *program, const Tensor *operands)
 
 static void run_piece(const Job *job, int64_t begin, int64_t end)
 {
-    map_range(job->params, job->operands, begin, end, map_streams(job->params, job->operands));
+    map_range(job->params, job->operands, begin, end,
+              map_is_nontemporal(job->params, job->operands));
 }
 
 void map_run(const Job *job)

@@ -9,7 +9,7 @@ enum { SMALLEST_JOB = 256, STAGING_SIZE = 80 << 10, RUN_SIZE = 256 };
 typedef struct {
     const MapProgram *program;
     unsigned crossed; /* a bit for each operand */
-    bool streams;
+    bool is_nontemporal;
     int64_t rows; /* of a whole panel */
     int64_t columns;
     Tensor operands[1 + MAX_MAP_INPUTS];
@@ -97,7 +97,7 @@ static void run_panel(const Panels *panels, int64_t index)
         if (panels->crossed >> i & 1U)
             staged += stage(&views[i], staging + staged);
     }
-    map_range(panels->program, views, 0, shape_count(&panel), panels->streams);
+    map_range(panels->program, views, 0, shape_count(&panel), panels->is_nontemporal);
 }
 
 static void run_panels(const Job *job, int64_t begin, int64_t end)
@@ -139,7 +139,8 @@ bool map_run_in_panels(const Job *job)
     const MapProgram *program = job->params;
     const int count = 1 + program->input_count;
     const int64_t elements = tensor_count(job->operands);
-    Panels panels = {.program = program, .streams = map_streams(program, job->operands)};
+    Panels panels = {.program = program,
+                     .is_nontemporal = map_is_nontemporal(program, job->operands)};
     merge_axes(panels.operands, job->operands, count);
     const int inner = panels.operands->shape.rank - 1;
     const int across = crossing_axis(&panels.operands[find_leader(job)], inner);

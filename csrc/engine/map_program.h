@@ -18,10 +18,10 @@ typedef struct {
 void map_run(const Job *job);
 
 /* Whether the output is too large to be found in the cache again, and is no input. */
-bool map_streams(const MapProgram *program, const Tensor *operands);
+bool map_is_nontemporal(const MapProgram *program, const Tensor *operands);
 /* Computes the elements from `begin` up to `end`, in row-major order. */
 void map_range(const MapProgram *program, const Tensor *operands, int64_t begin, int64_t end,
-               bool streams);
+               bool is_nontemporal);
 /* Whether an input lies across the output's rows, as a transposed one does. */
 bool map_has_crossed_input(const Job *job);
 /* Runs such a job, unless it is too small or too thin to gain. */

@@ -143,8 +143,8 @@ static void run_slots(const Job *job, int64_t begin, int64_t end)
             run_batch(program, feeds, &batch, dtype_size(job->operands[0].dtype));
         }
     }
-    if (program->row_count * program->length * (int64_t)sizeof(double) >= STREAMING_SIZE)
-        stream_end();
+    if (program->row_count * program->length * (int64_t)sizeof(double) >= NONTEMPORAL_SIZE)
+        nontemporal_fence();
 }
 
 void rows_run(const Job *job)

@@ -12,7 +12,7 @@ enum { SHORTEST_FUSED = 1 << 16, FUSED_TILE = 1 << 15 };
 typedef struct {
     int length;
     Job jobs[MAX_CHAIN];
-    bool streams[MAX_CHAIN];
+    bool is_nontemporal[MAX_CHAIN];
 } Chain;
 
 static int operand_count(const Job *job)
@@ -84,7 +84,7 @@ static void run_tiles(const Job *whole, int64_t begin, int64_t end)
     for (int64_t at = begin; at < end; at += FUSED_TILE)
         for (int i = 0; i < chain->length; i++)
             map_range(chain->jobs[i].params, chain->jobs[i].operands, at,
-                      min_i64(at + FUSED_TILE, end), chain->streams[i]);
+                      min_i64(at + FUSED_TILE, end), chain->is_nontemporal[i]);
 }
 
 static void run_chain(const Task *task, int count)
@@ -93,8 +93,9 @@ static void run_chain(const Task *task, int count)
     for (int i = 0; i < count; i++, task = task->next)
         (void)launch_as_job(task, map_run, &chain.jobs[i]);
     for (int i = 0; i < count; i++)
-        chain.streams[i] = map_streams(chain.jobs[i].params, chain.jobs[i].operands) &&
-                           !is_output_shared(&chain, &chain.jobs[i]);
+        chain.is_nontemporal[i] =
+            map_is_nontemporal(chain.jobs[i].params, chain.jobs[i].operands) &&
+            !is_output_shared(&chain, &chain.jobs[i]);
     const FloatMode host = float_mode_enter();
     parallel_for(&(Job){.params = &chain, .threads = chain.jobs->threads},
                  tensor_count(chain.jobs->operands), PARALLEL_GRAIN, run_tiles);

@@ -161,7 +161,7 @@ static void choose_blocks(Program *program, const Tensor *operands)
         program->rows = out.rows;
         program->depth = part_size(b.rows, is_by_columns ? 4096 : 512);
         program->columns =
-            part_size(out.columns, is_by_columns ? streamed_lines(out.columns, b.rows)
+            part_size(out.columns, is_by_columns ? lines_per_piece(out.columns, b.rows)
                                                  : min_i64(max_i64(512, out.columns / 2), 2048));
         return;
     }
@@ -185,8 +185,8 @@ static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
     Matrix whole[SLOTS];
     for (int operand = OUT; operand < SLOTS; operand++)
         whole[operand] = matrix_at(&operands[operand], 0);
-    const bool streams = program->has_few_rows && is_float_factor(whole[B].dtype) &&
-                         (whole[B].row_step == 1 || whole[B].column_step == 1);
+    const bool reads_in_place = program->has_few_rows && is_float_factor(whole[B].dtype) &&
+                                (whole[B].row_step == 1 || whole[B].column_step == 1);
     const int64_t counts[] = {[OUT] = program->rows * program->columns,
                               [A] = program->rows * program->depth,
                               [B] = program->depth * program->columns,
@@ -194,7 +194,7 @@ static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
     const bool is_spared[] = {[OUT] = is_in_place(program, whole[OUT], whole[ADDEND]),
                               [A] = is_direct(program, A, whole[A]),
                               [B] = is_direct(program, B, whole[B]),
-                              [PACKED] = !program->floats || streams};
+                              [PACKED] = !program->floats || reads_in_place};
     int64_t size = 0;
     for (int room = OUT; room <= PACKED; room++) {
         program->room_at[room] = size;

@@ -82,9 +82,9 @@ static void write_run(const Program *program, Cursor *cursor, const float *sums,
         Tile rounded;
         if (program->round.count > 0)
             conversion_apply(&program->round, &rounded, sums, run);
-        stream_bytes(walk_take(&cursor->walk, run),
-                     program->round.count > 0 ? (const void *)&rounded : sums,
-                     (size_t)(run * cursor->walk.size));
+        nontemporal_copy(walk_take(&cursor->walk, run),
+                         program->round.count > 0 ? (const void *)&rounded : sums,
+                         (size_t)(run * cursor->walk.size));
     }
 }
 
@@ -131,7 +131,7 @@ static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end
         write_sums(&unit, sums);
     }
     if (program->streams)
-        stream_end();
+        nontemporal_fence();
 }
 
 static int64_t unit_count(const Program *program)
@@ -217,7 +217,7 @@ aclnnStatus plan_direct(Plan *plan, const Convolution *convolution)
     Tensor slots;
     choose_program(&program, convolution);
     program.round = conversion_between(ACL_FLOAT, narrow.dtype);
-    program.streams = tensor_count(&narrow) * dtype_size(narrow.dtype) >= STREAMING_SIZE;
+    program.streams = tensor_count(&narrow) * dtype_size(narrow.dtype) >= NONTEMPORAL_SIZE;
     program.floats = ISA_PICK(float_kernels);
     program.depthwise = ISA_PICK(depthwise_kernel);
     TRY(plan_dense(plan, convolution->weight, convolution->weight->dtype, &weight));

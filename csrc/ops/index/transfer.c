@@ -81,15 +81,16 @@ ALWAYS_INLINE void move_elements(UnitRun run, bool is_scatter, int size)
         move_each(run, is_scatter, size);
 }
 
-static void move_slices(UnitRun run, int64_t bytes, bool is_scatter, bool streams)
+static void move_slices(UnitRun run, int64_t bytes, bool is_scatter, bool is_nontemporal)
 {
     for (int64_t i = 0; i < run.count; i++) {
         char *slice = run.picked + i * run.picked_step;
         char *place = unit_place(&run, i);
-        if (streams && is_scatter)
-            stream_bytes(place, slice, (size_t)bytes);
-        else if (streams)
-            stream_fetching(slice, place, bytes, unit_place(&run, min_i64(i + 1, run.count - 1)));
+        if (is_nontemporal && is_scatter)
+            nontemporal_copy(place, slice, (size_t)bytes);
+        else if (is_nontemporal)
+            nontemporal_copy_fetching(slice, place, bytes,
+                                      unit_place(&run, min_i64(i + 1, run.count - 1)));
         else
             move_bytes(is_scatter ? place : slice, is_scatter ? slice : place, bytes);
     }
@@ -99,19 +100,20 @@ static void move_slices(UnitRun run, int64_t bytes, bool is_scatter, bool stream
 static void move_runs(const Transfer *transfer, Walk *picked, Locator *locator, int64_t left)
 {
     const int64_t bytes = transfer->length * picked->size;
-    const bool streams = bytes >= SHORTEST_STREAM && bytes * transfer->units >= STREAMING_SIZE;
+    const bool is_nontemporal =
+        bytes >= SHORTEST_NONTEMPORAL_RUN && bytes * transfer->units >= NONTEMPORAL_SIZE;
     while (left > 0) {
         const UnitRun run = take_units(picked, locator, left);
         if (bytes > 16 || (bytes & (bytes - 1)) != 0)
-            move_slices(run, bytes, transfer->is_scatter, streams);
+            move_slices(run, bytes, transfer->is_scatter, is_nontemporal);
         else if (transfer->is_scatter)
             WITH_CONSTANT_SIZE(bytes, move_elements, run, true);
         else
             WITH_CONSTANT_SIZE(bytes, move_elements, run, false);
         left -= run.count;
     }
-    if (streams)
-        stream_end();
+    if (is_nontemporal)
+        nontemporal_fence();
 }
 
 static void move_blocks(const Job *job, int64_t begin, int64_t end)

@@ -186,8 +186,9 @@ static void choose_blocks(Blocking *blocking, const Tensor *bytes, const Shape *
     blocking->is_fused = rows <= MAX_FUSED_ROWS && blocking->lines_are_columns &&
                          bytes->strides[0] == 1 && depth % CODE_RUN == 0;
     blocking->block_rows = min_i64(rows, MAX_ROWS);
-    blocking->block_columns = blocking->is_fused ? min_i64(streamed_lines(columns, depth), 8 * SIDE)
-                                                 : min_i64(columns, SIDE);
+    blocking->block_columns = blocking->is_fused
+                                  ? min_i64(lines_per_piece(columns, depth), 8 * SIDE)
+                                  : min_i64(columns, SIDE);
     const bool has_short_panels = rows <= FEW_ROWS && !blocking->lines_are_columns;
     blocking->panel_depth = min_i64(depth, blocking->is_fused ? MAX_DEPTH
                                            : has_short_panels ? CODE_RUN

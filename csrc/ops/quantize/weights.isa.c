@@ -6,7 +6,7 @@
 #include "engine/isa.h"
 #include "engine/lookahead.h"
 
-enum { STREAMS = 4, GROUP = 4, GROUP_STREAMS = 2 };
+enum { SET_LINES = 4, GROUP = 4, GROUP_SET_LINES = 2 };
 
 typedef int32_t Integers __attribute__((vector_size(sizeof(Floats))));
 typedef uint32_t Words __attribute__((vector_size(sizeof(Floats))));
@@ -100,69 +100,69 @@ static void restore(float *to, const CodeLines *lines)
 
 /* Some lines, `gap` apart. Those past the last repeat it, and their sums are dropped. */
 typedef struct {
-    const int8_t *bytes[STREAMS];
-    const float *scales[STREAMS];
-    const float *offsets[STREAMS];
-} Streams;
+    const int8_t *bytes[SET_LINES];
+    const float *scales[SET_LINES];
+    const float *offsets[SET_LINES];
+} LineSet;
 
-ALWAYS_INLINE Streams streams_at(const CodeLines *lines, int64_t first, int64_t gap, int count)
+ALWAYS_INLINE LineSet line_set_at(const CodeLines *lines, int64_t first, int64_t gap, int count)
 {
-    Streams streams = {0};
+    LineSet set = {0};
     for (int s = 0; s < count; s++) {
         const int64_t line = min_i64(first + s * gap, lines->count - 1);
-        streams.bytes[s] = lines->bytes + line * lines->line_step;
-        streams.scales[s] = lines->scales + line * lines->factor_step;
-        streams.offsets[s] = lines->offsets ? lines->offsets + line * lines->factor_step : NULL;
+        set.bytes[s] = lines->bytes + line * lines->line_step;
+        set.scales[s] = lines->scales + line * lines->factor_step;
+        set.offsets[s] = lines->offsets ? lines->offsets + line * lines->factor_step : NULL;
     }
-    return streams;
+    return set;
 }
 
 /* One row. A run is summed first and then scaled, which saves a quarter of the work. */
-ALWAYS_INLINE void dot_row(float *totals, const float *x, const CodeLines *lines, Streams streams,
+ALWAYS_INLINE void dot_row(float *totals, const float *x, const CodeLines *lines, LineSet set,
                            bool is_int4)
 {
-    Floats sums[STREAMS] = {0};
+    Floats sums[SET_LINES] = {0};
     const uint8_t *group = lines->groups;
     const int64_t size = lines->length >> is_int4;
     for (int64_t at = 0; at < size; at += CODE_RUN >> is_int4, x += CODE_RUN, group++) {
-        Floats run_sums[STREAMS];
+        Floats run_sums[SET_LINES];
 #pragma GCC unroll 8
         for (int lane = 0; lane < CODE_RUN; lane += WIDTH)
-            for (int s = 0; s < STREAMS; s++) {
-                const Floats codes = codes_at(streams.bytes[s] + at, lane, is_int4);
+            for (int s = 0; s < SET_LINES; s++) {
+                const Floats codes = codes_at(set.bytes[s] + at, lane, is_int4);
                 const Floats inputs = floats_at(x, lane, ACL_FLOAT);
                 run_sums[s] = lane ? multiply_add(codes, inputs, run_sums[s]) : codes * inputs;
             }
-        for (int s = 0; s < STREAMS; s++)
-            sums[s] = multiply_add(run_sums[s], floats_of(streams.scales[s][*group]), sums[s]);
+        for (int s = 0; s < SET_LINES; s++)
+            sums[s] = multiply_add(run_sums[s], floats_of(set.scales[s][*group]), sums[s]);
     }
-    for (int s = 0; s < STREAMS; s++)
+    for (int s = 0; s < SET_LINES; s++)
         totals[s] = floats_total(sums[s]);
 }
 
 /* GROUP rows, which share each restored vector. */
-ALWAYS_INLINE void dot_rows(float (*totals)[GROUP_STREAMS], const float *const *x,
-                            const CodeLines *lines, Streams streams, int rows, bool is_int4)
+ALWAYS_INLINE void dot_rows(float (*totals)[GROUP_SET_LINES], const float *const *x,
+                            const CodeLines *lines, LineSet set, int rows, bool is_int4)
 {
-    Floats sums[GROUP][GROUP_STREAMS] = {0};
-    Floats scales[GROUP_STREAMS] = {0};
-    Floats offsets[GROUP_STREAMS] = {0};
+    Floats sums[GROUP][GROUP_SET_LINES] = {0};
+    Floats scales[GROUP_SET_LINES] = {0};
+    Floats offsets[GROUP_SET_LINES] = {0};
     for (int64_t k = 0; k < lines->length; k += WIDTH) {
-        for (int s = 0; k % CODE_RUN == 0 && s < GROUP_STREAMS; s++) {
+        for (int s = 0; k % CODE_RUN == 0 && s < GROUP_SET_LINES; s++) {
             const int group = lines->groups[(uint64_t)k / CODE_RUN];
-            scales[s] = floats_of(streams.scales[s][group]);
+            scales[s] = floats_of(set.scales[s][group]);
             if (lines->offsets)
-                offsets[s] = floats_of(streams.offsets[s][group]);
+                offsets[s] = floats_of(set.offsets[s][group]);
         }
-        Floats weights[GROUP_STREAMS];
-        for (int s = 0; s < GROUP_STREAMS; s++)
-            weights[s] = (codes_at(streams.bytes[s], k, is_int4) + offsets[s]) * scales[s];
+        Floats weights[GROUP_SET_LINES];
+        for (int s = 0; s < GROUP_SET_LINES; s++)
+            weights[s] = (codes_at(set.bytes[s], k, is_int4) + offsets[s]) * scales[s];
         for (int i = 0; i < rows; i++)
-            for (int s = 0; s < GROUP_STREAMS; s++)
+            for (int s = 0; s < GROUP_SET_LINES; s++)
                 sums[i][s] = multiply_add(floats_at(x[i], k, ACL_FLOAT), weights[s], sums[i][s]);
     }
     for (int i = 0; i < rows; i++)
-        for (int s = 0; s < GROUP_STREAMS; s++)
+        for (int s = 0; s < GROUP_SET_LINES; s++)
             totals[i][s] = floats_total(sums[i][s]);
 }
 
@@ -177,14 +177,14 @@ static float dot_by_weights(const float *x, const CodeLines *lines, int64_t line
 
 static void add_row(float *sums, const float *x, const CodeLines *lines)
 {
-    const int64_t gap = ceil_div(lines->count, STREAMS);
+    const int64_t gap = ceil_div(lines->count, SET_LINES);
     for (int64_t first = 0; first < gap; first++) {
-        const Streams streams = streams_at(lines, first, gap, STREAMS);
-        float totals[STREAMS];
+        const LineSet set = line_set_at(lines, first, gap, SET_LINES);
+        float totals[SET_LINES];
         if (lines->is_int4)
-            dot_row(totals, x, lines, streams, true);
+            dot_row(totals, x, lines, set, true);
         else
-            dot_row(totals, x, lines, streams, false);
+            dot_row(totals, x, lines, set, false);
         for (int64_t s = 0, line = first; line < lines->count; s++, line += gap)
             sums[line] += isfinite(totals[s]) ? totals[s] : dot_by_weights(x, lines, line);
     }
@@ -195,16 +195,16 @@ static void add_rows(Matrix sums, Matrix x, const CodeLines *lines)
     const float *rows[GROUP];
     for (int i = 0; i < GROUP; i++)
         rows[i] = (const float *)x.data + min_i64(i, x.rows - 1) * x.row_step;
-    const int64_t gap = ceil_div(lines->count, GROUP_STREAMS);
+    const int64_t gap = ceil_div(lines->count, GROUP_SET_LINES);
     for (int64_t first = 0; first < gap; first++) {
-        const Streams streams = streams_at(lines, first, gap, GROUP_STREAMS);
-        float totals[GROUP][GROUP_STREAMS];
+        const LineSet set = line_set_at(lines, first, gap, GROUP_SET_LINES);
+        float totals[GROUP][GROUP_SET_LINES];
         if (x.rows > 2)
-            lines->is_int4 ? dot_rows(totals, rows, lines, streams, GROUP, true)
-                           : dot_rows(totals, rows, lines, streams, GROUP, false);
+            lines->is_int4 ? dot_rows(totals, rows, lines, set, GROUP, true)
+                           : dot_rows(totals, rows, lines, set, GROUP, false);
         else
-            lines->is_int4 ? dot_rows(totals, rows, lines, streams, 2, true)
-                           : dot_rows(totals, rows, lines, streams, 2, false);
+            lines->is_int4 ? dot_rows(totals, rows, lines, set, 2, true)
+                           : dot_rows(totals, rows, lines, set, 2, false);
         for (int64_t i = 0; i < x.rows; i++)
             for (int64_t s = 0, line = first; line < lines->count; s++, line += gap)
                 ((float *)sums.data)[i * sums.row_step + line] += totals[i][s];

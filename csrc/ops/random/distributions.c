@@ -1,5 +1,5 @@
 /* Operators that draw each element by itself. Element i, in row-major order, gets variate i of the
- * stream, so a result depends on neither the threads nor the strides. */
+ * random sequence, so a result depends on neither the threads nor the strides. */
 #include <float.h>
 #include <math.h>
 
@@ -31,7 +31,7 @@ typedef void Sampler(const Distribution *distribution, Batch *batch);
 
 struct Distribution {
     Sampler *sampler;
-    RandomStream stream;
+    PhiloxState rng;
     aclDataType compute_dtype; /* what the sampler writes */
     bool is_wide;              /* its variates have the precision of a double */
     Spread spread;
@@ -88,7 +88,7 @@ static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tenso
 
 static void draw_units(const Distribution *distribution, Batch *batch)
 {
-    distribution->kernels->uniform[distribution->is_wide](distribution->stream, batch->first,
+    distribution->kernels->uniform[distribution->is_wide](distribution->rng, batch->first,
                                                           batch->count, batch->reals);
 }
 
@@ -102,7 +102,7 @@ static void sample_uniform(const Distribution *distribution, Batch *batch)
 
 static void sample_uniform_floats(const Distribution *distribution, Batch *batch)
 {
-    distribution->kernels->uniform_floats(distribution->stream, batch->first, batch->count,
+    distribution->kernels->uniform_floats(distribution->rng, batch->first, batch->count,
                                           distribution->spread, distribution->is_half,
                                           batch->floats);
 }
@@ -118,15 +118,15 @@ static double largest_finite(aclDataType dtype)
 }
 
 /* From `from` up to `to`, which no value reaches even by rounding. */
-static aclnnStatus make_uniform(RandomStream stream, const char *const names[2], double from,
-                                double to, aclDataType dtype, Distribution *uniform)
+static aclnnStatus make_uniform(PhiloxState rng, const char *const names[2], double from, double to,
+                                aclDataType dtype, Distribution *uniform)
 {
     const aclDataType real = dtype_kind(dtype) == KIND_FLOAT ? dtype : ACL_DOUBLE;
     const double largest = largest_finite(real);
     TRY(check_real_range(names[0], from, -largest, largest));
     TRY(check_real_range(names[1], to, from, fmin(largest, from + DBL_MAX)));
     *uniform = (Distribution){sample_uniform,
-                              stream,
+                              rng,
                               ACL_DOUBLE,
                               dtype_size(dtype) == 8,
                               .spread = {from, to - from, fmax(largest_below(real, to), from)},
@@ -137,7 +137,7 @@ static aclnnStatus make_uniform(RandomStream stream, const char *const names[2],
 aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
 {
     Distribution uniform;
-    TRY(make_uniform(STREAM_OF(args), (const char *[]){"from", "to"}, args->from, args->to,
+    TRY(make_uniform(RNG_OF(args), (const char *[]){"from", "to"}, args->from, args->to,
                      args->selfRef->dtype, &uniform));
     if (uniform.is_half || args->selfRef->dtype == ACL_FLOAT) {
         uniform.sampler = sample_uniform_floats;
@@ -162,7 +162,7 @@ aclnnStatus plan_r_relu_with_noise(Plan *plan, const RReluWithNoiseArgs *args)
     Tensor slope;
     TRY(check_not_complex(args->lower, self->dtype));
     TRY(check_not_complex(args->upper, self->dtype));
-    TRY(make_uniform(STREAM_OF(args), (const char *[]){"lower", "upper"}, lower, upper, self->dtype,
+    TRY(make_uniform(RNG_OF(args), (const char *[]){"lower", "upper"}, lower, upper, self->dtype,
                      &slopes));
     TRY(check_same_dtype(args->noise, self));
     if (args->training) {
@@ -190,13 +190,13 @@ aclnnStatus plan_bernoulli_tensor(Plan *plan, const BernoulliTensorArgs *args)
     TRY(check_broadcast_to(args->prob, args->self));
     TRY(plan_parameter_check(plan, args->prob, 0, 1));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
-    Distribution bernoulli = {sample_bernoulli, STREAM_OF(args), .compute_dtype = ACL_DOUBLE};
+    Distribution bernoulli = {sample_bernoulli, RNG_OF(args), .compute_dtype = ACL_DOUBLE};
     return plan_draw(plan, &bernoulli, args->out, args->prob, NULL);
 }
 
 static void sample_normal(const Distribution *distribution, Batch *batch)
 {
-    distribution->kernels->normal[distribution->is_wide](distribution->stream, batch->first,
+    distribution->kernels->normal[distribution->is_wide](distribution->rng, batch->first,
                                                          batch->count, batch->reals);
     for (int64_t i = 0; i < batch->count; i++)
         batch->reals[i] = batch->parameters[0][i] + batch->parameters[1][i] * batch->reals[i];
@@ -208,18 +208,17 @@ static void sample_complex_normal(const Distribution *distribution, Batch *batch
     const int64_t parts = 2 * batch->count;
     for (int64_t at = 0; at < parts; at += TILE)
         distribution->kernels->normal[distribution->is_wide](
-            distribution->stream, 2 * batch->first + at, min_i64(TILE, parts - at),
-            batch->reals + at);
+            distribution->rng, 2 * batch->first + at, min_i64(TILE, parts - at), batch->reals + at);
     for (int64_t i = 0; i < parts; i++)
         batch->reals[i] =
             batch->parameters[0][i / 2] + M_SQRT1_2 * batch->parameters[1][i / 2] * batch->reals[i];
 }
 
-static aclnnStatus plan_normal(Plan *plan, RandomStream stream, const Tensor *mean,
-                               const Tensor *std, const Tensor *out)
+static aclnnStatus plan_normal(Plan *plan, PhiloxState rng, const Tensor *mean, const Tensor *std,
+                               const Tensor *out)
 {
     const bool is_complex = dtype_kind(out->dtype) == KIND_COMPLEX;
-    Distribution normal = {is_complex ? sample_complex_normal : sample_normal, stream,
+    Distribution normal = {is_complex ? sample_complex_normal : sample_normal, rng,
                            .compute_dtype = is_complex ? ACL_COMPLEX128 : ACL_DOUBLE,
                            .is_wide = dtype_size(out->dtype) == (is_complex ? 16 : 8)};
     TRY(plan_parameter_check(plan, std, 0, INFINITY));
@@ -232,7 +231,7 @@ aclnnStatus plan_normal_tensor_tensor(Plan *plan, const NormalTensorTensorArgs *
     TRY(check_broadcast((const Tensor *[]){args->mean, args->std}, 2, &shape));
     TRY(plan_output(plan, args->out, &shape,
                     args->mean->is_scalar ? args->std->dtype : args->mean->dtype));
-    return plan_normal(plan, STREAM_OF(args), args->mean, args->std, args->out);
+    return plan_normal(plan, RNG_OF(args), args->mean, args->std, args->out);
 }
 
 aclnnStatus plan_inplace_normal(Plan *plan, const InplaceNormalArgs *args)
@@ -241,14 +240,14 @@ aclnnStatus plan_inplace_normal(Plan *plan, const InplaceNormalArgs *args)
     Tensor std;
     TRY(plan_real_scalar(plan, "mean", args->mean, &mean));
     TRY(plan_real_scalar(plan, "std", args->std, &std));
-    return plan_normal(plan, STREAM_OF(args), &mean, &std, args->selfRef);
+    return plan_normal(plan, RNG_OF(args), &mean, &std, args->selfRef);
 }
 
 /* Scaling 64 bits to the range favours no value by more than 2^-64. */
 static void sample_integers(const Distribution *distribution, Batch *batch)
 {
     uint32_t words[2 * TILE];
-    distribution->kernels->words(distribution->stream, 2 * batch->first, 2 * batch->count, words);
+    distribution->kernels->words(distribution->rng, 2 * batch->first, 2 * batch->count, words);
     for (int64_t i = 0; i < batch->count; i++) {
         const unsigned __int128 scaled =
             (unsigned __int128)philox_pair(&words[2 * i]) * distribution->integer_count;
@@ -285,7 +284,7 @@ aclnnStatus plan_inplace_random(Plan *plan, const InplaceRandomArgs *args)
         return shim_fail(RULE_ATTRIBUTE_RANGE,
                          "%s has no value from %" PRId64 " up to %" PRId64 ".", dtype_name(dtype),
                          args->from, args->to);
-    Distribution integers = {sample_integers, STREAM_OF(args), ACL_INT64, .least_integer = least,
+    Distribution integers = {sample_integers, RNG_OF(args), ACL_INT64, .least_integer = least,
                              .integer_count = (uint64_t)most - (uint64_t)least + 1};
     return plan_draw(plan, &integers, args->selfRef, NULL, NULL);
 }

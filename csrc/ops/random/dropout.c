@@ -10,7 +10,7 @@ enum { TILE_BYTES = TILE / 8 };
 
 typedef struct {
     const RandomKernels *kernels;
-    RandomStream stream;
+    PhiloxState rng;
     uint32_t threshold;
 } MaskDraw;
 
@@ -22,7 +22,7 @@ static void draw_bytes(const Job *job, int64_t begin, int64_t end)
     for (int64_t at = begin; at < end; at += TILE_BYTES) {
         uint8_t bytes[TILE_BYTES];
         const int64_t count = min_i64(TILE_BYTES, end - at);
-        draw->kernels->mask(draw->stream, 8 * at, 8 * count, draw->threshold, bytes);
+        draw->kernels->mask(draw->rng, 8 * at, 8 * count, draw->threshold, bytes);
         walk_write(&out, bytes, count);
     }
 }
@@ -32,10 +32,9 @@ static void draw_mask(const Job *job)
     parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN / 8, draw_bytes);
 }
 
-static aclnnStatus plan_mask(Plan *plan, RandomStream stream, double probability,
-                             const Tensor *mask)
+static aclnnStatus plan_mask(Plan *plan, PhiloxState rng, double probability, const Tensor *mask)
 {
-    const MaskDraw draw = {ISA_PICK(random_kernels), stream, dropout_threshold(probability)};
+    const MaskDraw draw = {ISA_PICK(random_kernels), rng, dropout_threshold(probability)};
     return plan_step(plan, &(StepSpec){draw_mask, PARAMS(draw), USES(WRITES(mask))});
 }
 
@@ -110,7 +109,7 @@ aclnnStatus plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArgs *args)
     TRY(check_size("shape", &shape));
     TRY(plan_output(plan, args->out, &(Shape){1, {dropout_mask_bytes(shape_count(&shape))}},
                     ACL_UINT8));
-    return plan_mask(plan, STREAM_OF(args), args->prob, args->out);
+    return plan_mask(plan, RNG_OF(args), args->prob, args->out);
 }
 
 aclnnStatus plan_dropout_do_mask(Plan *plan, const DropoutDoMaskArgs *args)
@@ -132,7 +131,7 @@ aclnnStatus plan_dropout(Plan *plan, const DropoutArgs *args)
     TRY(check_real_range("p", args->p, 0, 1));
     TRY(plan_output(plan, args->maskOut, &shape, ACL_UINT8));
     TRY(plan_scratch(plan, &shape, ACL_UINT8, &mask));
-    TRY(plan_mask(plan, STREAM_OF(args), probability, &mask));
+    TRY(plan_mask(plan, RNG_OF(args), probability, &mask));
     TRY(plan_masking(plan, args->input, &mask, dropout_scale(probability), args->out));
     return plan_copy(plan, &mask, args->maskOut);
 }

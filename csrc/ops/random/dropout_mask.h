@@ -15,7 +15,7 @@ static inline bool dropout_keeps(const uint8_t *mask, int64_t element)
     return mask[element / 8] >> (element % 8) & 1;
 }
 
-/* Element i is kept if the top 31 bits of word i of the stream reach this. */
+/* Element i is kept if the top 31 bits of word i of the sequence reach this. */
 static inline uint32_t dropout_threshold(double probability)
 {
     return (uint32_t)(probability * 0x1p31 + 0.5);

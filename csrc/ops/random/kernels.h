@@ -6,7 +6,7 @@
 
 /* Writes variates `first` and on, where `first` is a multiple of BLOCK. It rounds the count, which
  * is TILE at most, up to one too. */
-typedef void Variates(RandomStream stream, int64_t first, int64_t count, double *out);
+typedef void Variates(PhiloxState rng, int64_t first, int64_t count, double *out);
 
 /* Multiplies whole blocks of elements by `scale` or by 0, as the mask's bits say. */
 typedef void MaskLoop(void *out, const void *in, const uint8_t *mask, int64_t count, double scale);
@@ -30,9 +30,9 @@ typedef struct {
     Variates *normal[2];
     MaskLoop *apply_mask[2];
     /* The first `uniform`, spread out. To odd, a second rounding equals a single one. */
-    void (*uniform_floats)(RandomStream stream, int64_t first, int64_t count, Spread spread,
+    void (*uniform_floats)(PhiloxState rng, int64_t first, int64_t count, Spread spread,
                            bool rounds_to_odd, float *out);
-    void (*words)(RandomStream stream, int64_t first, int64_t count, uint32_t *words);
+    void (*words)(PhiloxState rng, int64_t first, int64_t count, uint32_t *words);
     /* The mask of elements `first` and on, under the rules of Variates. */
-    void (*mask)(RandomStream stream, int64_t first, int64_t count, uint32_t threshold, void *mask);
+    void (*mask)(PhiloxState rng, int64_t first, int64_t count, uint32_t threshold, void *mask);
 } RandomKernels;

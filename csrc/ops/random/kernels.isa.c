@@ -34,7 +34,7 @@ enum { LANES = WIDTH / 2, CHAINS = WIDTH == 4 ? 4 : 2 };
     }
 #endif
 
-static void fill_words(RandomStream stream, int64_t first, int64_t count, uint32_t *words)
+static void fill_words(PhiloxState rng, int64_t first, int64_t count, uint32_t *words)
 {
     enum { STEP = CHAINS * LANES * PHILOX_WORDS };
     Lanes index;
@@ -43,7 +43,7 @@ static void fill_words(RandomStream stream, int64_t first, int64_t count, uint32
     Lanes keys[PHILOX_ROUNDS][2];
     for (uint32_t round = 0; round < PHILOX_ROUNDS; round++)
         for (int half = 0; half < 2; half++)
-            keys[round][half] = (Lanes){0} + philox_key(stream, round, half);
+            keys[round][half] = (Lanes){0} + philox_key(rng, round, half);
     int64_t at = 0;
     for (; at + STEP <= count; at += STEP) {
         Lanes a[CHAINS];
@@ -53,7 +53,7 @@ static void fill_words(RandomStream stream, int64_t first, int64_t count, uint32
         for (int i = 0; i < CHAINS; i++, index += LANES) {
             a[i] = index;
             b[i] = index >> 32;
-            c[i] = (Lanes){0} + stream.offset;
+            c[i] = (Lanes){0} + rng.offset;
             d[i] = c[i] >> 32;
         }
 #pragma GCC unroll 10
@@ -74,12 +74,12 @@ static void fill_words(RandomStream stream, int64_t first, int64_t count, uint32
             *out++ = ZIP(front, back, LANES / 2);
         }
     }
-    philox_fill(stream, first + at, count - at, words + at);
+    philox_fill(rng, first + at, count - at, words + at);
 }
 #else
-static void fill_words(RandomStream stream, int64_t first, int64_t count, uint32_t *words)
+static void fill_words(PhiloxState rng, int64_t first, int64_t count, uint32_t *words)
 {
-    philox_fill(stream, first, count, words);
+    philox_fill(rng, first, count, words);
 }
 #endif
 
@@ -89,37 +89,37 @@ ALWAYS_INLINE double narrow_unit(uint32_t word)
     return ((int32_t)(word - 0x80000000U) + (0x1p31 + 0.5)) * 0x1p-32;
 }
 
-static void uniform_narrow(RandomStream stream, int64_t first, int64_t count, double *out)
+static void uniform_narrow(PhiloxState rng, int64_t first, int64_t count, double *out)
 {
     uint32_t words[TILE];
-    fill_words(stream, first, VECTOR(count), words);
+    fill_words(rng, first, VECTOR(count), words);
     for (int64_t i = 0; i < VECTOR(count); i++)
         out[i] = narrow_unit(words[i]);
 }
 
-static void uniform_floats(RandomStream stream, int64_t first, int64_t count, Spread spread,
+static void uniform_floats(PhiloxState rng, int64_t first, int64_t count, Spread spread,
                            bool rounds_to_odd, float *out)
 {
     uint32_t words[TILE];
-    fill_words(stream, first, VECTOR(count), words);
+    fill_words(rng, first, VECTOR(count), words);
     for (int64_t i = 0; i < VECTOR(count); i++) {
         const double value = spread_at(spread, narrow_unit(words[i]));
         out[i] = rounds_to_odd ? float_to_odd(value) : (float)value;
     }
 }
 
-static void uniform_wide(RandomStream stream, int64_t first, int64_t count, double *out)
+static void uniform_wide(PhiloxState rng, int64_t first, int64_t count, double *out)
 {
     uint32_t words[2 * TILE];
-    fill_words(stream, 2 * first, 2 * VECTOR(count), words);
+    fill_words(rng, 2 * first, 2 * VECTOR(count), words);
     for (int64_t i = 0; i < VECTOR(count); i++)
         out[i] = philox_unit(philox_pair(&words[2 * i]));
 }
 
 /* Box and Muller's transform makes each two uniform variates a radius and an angle. */
-static void normal_narrow(RandomStream stream, int64_t first, int64_t count, double *out)
+static void normal_narrow(PhiloxState rng, int64_t first, int64_t count, double *out)
 {
-    uniform_narrow(stream, first, count, out);
+    uniform_narrow(rng, first, count, out);
     for (int64_t i = 0; i < VECTOR(count) / 2; i++) {
         const float radius = sqrtf(-2 * log_sum(log_parts((float)out[2 * i])));
         const double angle = 2 * M_PI * out[2 * i + 1];
@@ -128,9 +128,9 @@ static void normal_narrow(RandomStream stream, int64_t first, int64_t count, dou
     }
 }
 
-static void normal_wide(RandomStream stream, int64_t first, int64_t count, double *out)
+static void normal_wide(PhiloxState rng, int64_t first, int64_t count, double *out)
 {
-    uniform_wide(stream, first, count, out);
+    uniform_wide(rng, first, count, out);
     for (int64_t i = 0; i < count; i += 2) {
         const double radius = sqrt(-2 * log(out[i]));
         const double angle = 2 * M_PI * out[i + 1];
@@ -146,11 +146,10 @@ _Static_assert(BLOCK == 32, "a block's mask is one word");
         64U << (from), 128U << (from)
 static const uint32_t BITS[BLOCK] = {EIGHT_BITS(0), EIGHT_BITS(8), EIGHT_BITS(16), EIGHT_BITS(24)};
 
-static void fill_mask(RandomStream stream, int64_t first, int64_t count, uint32_t threshold,
-                      void *mask)
+static void fill_mask(PhiloxState rng, int64_t first, int64_t count, uint32_t threshold, void *mask)
 {
     uint32_t words[TILE];
-    fill_words(stream, first, VECTOR(count), words);
+    fill_words(rng, first, VECTOR(count), words);
     for (int64_t at = 0; at < count; at += BLOCK) {
         uint32_t bits = 0;
 #pragma GCC unroll 1

@@ -6,7 +6,7 @@
 
 ISA_DECLARE(RandomKernels, random_kernels);
 
-#define STREAM_OF(args) ((RandomStream){(uint64_t)(args)->seed, (uint64_t)(args)->offset})
+#define RNG_OF(args) ((PhiloxState){(uint64_t)(args)->seed, (uint64_t)(args)->offset})
 
 /* Holds a parameter to a closed range: a scalar now, and a tensor by a stream fault. */
 aclnnStatus plan_parameter_check(Plan *plan, const Tensor *parameter, double lowest,

@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t seed;
     uint64_t offset;
-} RandomStream;
+} PhiloxState;
 
 enum { PHILOX_WORDS = 4, PHILOX_ROUNDS = 10 };
 #define PHILOX_FACTOR_A 0xd2511f53U
@@ -19,23 +19,23 @@ typedef struct {
     uint32_t words[PHILOX_WORDS];
 } PhiloxBlock;
 
-ALWAYS_INLINE uint32_t philox_key(RandomStream stream, uint32_t round, int half)
+ALWAYS_INLINE uint32_t philox_key(PhiloxState rng, uint32_t round, int half)
 {
-    return (uint32_t)(stream.seed >> 32 * half) + round * (half ? 0xbb67ae85U : 0x9e3779b9U);
+    return (uint32_t)(rng.seed >> 32 * half) + round * (half ? 0xbb67ae85U : 0x9e3779b9U);
 }
 
-ALWAYS_INLINE PhiloxBlock philox_block(RandomStream stream, uint64_t index)
+ALWAYS_INLINE PhiloxBlock philox_block(PhiloxState rng, uint64_t index)
 {
     uint32_t a = (uint32_t)index;
     uint32_t b = (uint32_t)(index >> 32);
-    uint32_t c = (uint32_t)stream.offset;
-    uint32_t d = (uint32_t)(stream.offset >> 32);
+    uint32_t c = (uint32_t)rng.offset;
+    uint32_t d = (uint32_t)(rng.offset >> 32);
 #pragma GCC unroll 10
     for (uint32_t round = 0; round < PHILOX_ROUNDS; round++) {
         const uint64_t first = (uint64_t)PHILOX_FACTOR_A * a;
         const uint64_t second = (uint64_t)PHILOX_FACTOR_C * c;
-        a = (uint32_t)(second >> 32) ^ b ^ philox_key(stream, round, 0);
-        c = (uint32_t)(first >> 32) ^ d ^ philox_key(stream, round, 1);
+        a = (uint32_t)(second >> 32) ^ b ^ philox_key(rng, round, 0);
+        c = (uint32_t)(first >> 32) ^ d ^ philox_key(rng, round, 1);
         b = (uint32_t)second;
         d = (uint32_t)first;
     }
@@ -43,10 +43,10 @@ ALWAYS_INLINE PhiloxBlock philox_block(RandomStream stream, uint64_t index)
 }
 
 /* Writes `count` words from word `first` on, a multiple of 4. It rounds the count up to one too. */
-ALWAYS_INLINE void philox_fill(RandomStream stream, int64_t first, int64_t count, uint32_t *words)
+ALWAYS_INLINE void philox_fill(PhiloxState rng, int64_t first, int64_t count, uint32_t *words)
 {
     for (int64_t i = 0; i < ceil_div(count, PHILOX_WORDS); i++) {
-        const PhiloxBlock block = philox_block(stream, (uint64_t)(first / PHILOX_WORDS + i));
+        const PhiloxBlock block = philox_block(rng, (uint64_t)(first / PHILOX_WORDS + i));
         for (int word = 0; word < PHILOX_WORDS; word++)
             words[PHILOX_WORDS * i + word] = block.words[word];
     }

@@ -11,9 +11,9 @@
 #include "plan/slots.h"
 #include "plans/random.h"
 
-static uint64_t pair_at(const RandomStream *stream, int64_t index)
+static uint64_t pair_at(const PhiloxState *rng, int64_t index)
 {
-    const PhiloxBlock block = philox_block(*stream, (uint64_t)index / 2);
+    const PhiloxBlock block = philox_block(*rng, (uint64_t)index / 2);
     return philox_pair(&block.words[index % 2 * 2]);
 }
 
@@ -33,19 +33,19 @@ static void shuffle(const Job *job)
 aclnnStatus plan_randperm(Plan *plan, const RandpermArgs *args)
 {
     const aclDataType dtype = args->out->dtype == ACL_DT_UNDEFINED ? ACL_INT64 : args->out->dtype;
-    const RandomStream stream = STREAM_OF(args);
+    const PhiloxState rng = RNG_OF(args);
     Tensor order;
     TRY(check_range("n", args->n, 0, min_i64(whole_numbers_of(dtype).highest, MAX_ELEMENTS) + 1));
     TRY(plan_output(plan, args->out, &(Shape){1, {args->n}}, dtype));
     TRY(plan_result(plan, args->out, ACL_INT64, &order));
-    TRY(plan_step(plan, &(StepSpec){shuffle, PARAMS(stream), USES(WRITES(&order))}));
+    TRY(plan_step(plan, &(StepSpec){shuffle, PARAMS(rng), USES(WRITES(&order))}));
     return plan_copy(plan, &order, args->out);
 }
 
 enum { OUT, WEIGHTS, PEAKS, SCRATCH };
 
 typedef struct {
-    RandomStream stream;
+    PhiloxState rng;
     int64_t categories;
     int64_t samples;
     bool replaces;
@@ -61,7 +61,7 @@ static void sample_with_replacement(const Sampling *sampling, int64_t row, doubl
         weights[i] = total += weights[i] / peak; /* which cannot overflow */
     for (int64_t i = 0; i < sampling->samples; i++) {
         const double share =
-            total * philox_unit(pair_at(&sampling->stream, row * sampling->samples + i));
+            total * philox_unit(pair_at(&sampling->rng, row * sampling->samples + i));
         int64_t low = 0;
         for (int64_t high = sampling->categories - 1; low < high;) {
             const int64_t middle = low + (high - low) / 2;
@@ -81,8 +81,8 @@ static void sample_without_replacement(const Sampling *sampling, int64_t row, do
 {
     const int64_t categories = sampling->categories;
     for (int64_t i = 0; i < categories; i++)
-        weights[i] = log(-log(philox_unit(pair_at(&sampling->stream, row * categories + i)))) -
-                     log(weights[i]);
+        weights[i] =
+            log(-log(philox_unit(pair_at(&sampling->rng, row * categories + i)))) - log(weights[i]);
     const Line line = {(char *)weights, sizeof(double), categories, key_format(ACL_DOUBLE), false};
     walk_write(out, rank_first(&line, sampling->samples, weights + round_up((size_t)categories, 2)),
                sampling->samples);
@@ -137,7 +137,7 @@ aclnnStatus plan_multinomial(Plan *plan, const MultinomialArgs *args)
     if (rows == 0)
         return ACLNN_SUCCESS;
 
-    const Sampling sampling = {STREAM_OF(args), categories, args->numsamples,
+    const Sampling sampling = {RNG_OF(args), categories, args->numsamples,
                                args->replacement || args->numsamples == 1,
                                conversion_between(self->dtype, ACL_DOUBLE)};
     const int64_t ranking =

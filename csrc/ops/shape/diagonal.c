@@ -94,16 +94,16 @@ static void start_rows(Walk *walk, Tensor tensor, int64_t row)
     walk_start(walk, &tensor, row);
 }
 
-static void zero_run(char *to, int64_t step, int64_t count, int size, bool streams)
+static void zero_run(char *to, int64_t step, int64_t count, int size, bool is_nontemporal)
 {
     static const char zeros[1024];
     if (step != size)
         copy_run(to, step, zeros, 0, count, size);
-    else if (!streams)
+    else if (!is_nontemporal)
         memset(to, 0, (size_t)(count * size));
     else
         for (int64_t at = 0; at < count * size; at += sizeof zeros)
-            stream_bytes(to + at, zeros, (size_t)min_i64(sizeof zeros, count * size - at));
+            nontemporal_copy(to + at, zeros, (size_t)min_i64(sizeof zeros, count * size - at));
 }
 
 static void triangle_rows(const Job *job, int64_t begin, int64_t end)
@@ -117,8 +117,8 @@ static void triangle_rows(const Job *job, int64_t begin, int64_t end)
     const int size = dtype_size(out->dtype);
     const int64_t to_step = out->strides[last] * size;
     const int64_t from_step = self->strides[last] * size;
-    const bool streams = to_step == size && tensor_count(out) * size >= STREAMING_SIZE &&
-                         width * size >= SHORTEST_STREAM;
+    const bool is_nontemporal = to_step == size && tensor_count(out) * size >= NONTEMPORAL_SIZE &&
+                                width * size >= SHORTEST_NONTEMPORAL_RUN;
     Walk out_rows;
     Walk self_rows;
     start_rows(&out_rows, *out, begin);
@@ -130,16 +130,16 @@ static void triangle_rows(const Job *job, int64_t begin, int64_t end)
         const int64_t first = triangle->is_upper ? edge : 0;
         const int64_t kept = to == from ? 0 : triangle->is_upper ? width - edge : edge;
         zero_run(to + (edge - first) * to_step, to_step, triangle->is_upper ? edge : width - edge,
-                 size, streams);
-        if (streams && from_step == size)
-            stream_fetching(to + first * size, from + first * size, kept * size,
-                            self_rows.at + first * size);
+                 size, is_nontemporal);
+        if (is_nontemporal && from_step == size)
+            nontemporal_copy_fetching(to + first * size, from + first * size, kept * size,
+                                      self_rows.at + first * size);
         else
             copy_run(to + first * to_step, to_step, from + first * from_step, from_step, kept,
                      size);
     }
-    if (streams)
-        stream_end();
+    if (is_nontemporal)
+        nontemporal_fence();
 }
 
 static void keep_triangle(const Job *job)

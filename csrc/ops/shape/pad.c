@@ -76,20 +76,22 @@ static void pad_rows(const Padding *padding, const PaddedRows *rows, int size)
     WITH_CONSTANT_SIZE(size, pad_sized_rows, padding, *rows);
 }
 
-/* Rows rarely end with a cache line, so they are put together before they are streamed. */
-static void stream_rows(const Padding *padding, const PaddedRows *rows, int size)
+/* Rows rarely end with a cache line, so they are put together before a non-temporal store. */
+static void pad_rows_nontemporal(const Padding *padding, const PaddedRows *rows, int size)
 {
     Tile staged;
     PaddedRows some = *rows;
     some.to = staged.bytes;
     for (int64_t done = 0; done < rows->count; done += some.count) {
         some.first = rows->first + done;
-        some.count = min_i64(rows->count - done, max_i64(SHORTEST_STREAM / rows->to_row, 1));
+        some.count =
+            min_i64(rows->count - done, max_i64(SHORTEST_NONTEMPORAL_RUN / rows->to_row, 1));
         const char *later = rows->from + (some.first + some.count) * rows->from_row;
         for (int64_t at = 0; at < some.count * rows->to_row; at += CACHE_LINE)
             __builtin_prefetch(later + at);
         pad_rows(padding, &some, size);
-        stream_bytes(rows->to + done * rows->to_row, &staged, (size_t)(some.count * rows->to_row));
+        nontemporal_copy(rows->to + done * rows->to_row, &staged,
+                         (size_t)(some.count * rows->to_row));
     }
 }
 
@@ -114,10 +116,10 @@ static void pad_range(const Job *job, int64_t begin, int64_t end)
                        .to_step = out->strides[last] * size,
                        .from_row = self.strides[last - 1] * size,
                        .from_step = self.strides[last] * size};
-    const bool streams = has_self && tensor_count(out) * size >= STREAMING_SIZE &&
-                         rows.to_step == size && rows.to_row == out->shape.dims[last] * size &&
-                         rows.to_row <= (int64_t)sizeof(Tile) &&
-                         height * rows.to_row >= SHORTEST_STREAM;
+    const bool is_nontemporal =
+        has_self && tensor_count(out) * size >= NONTEMPORAL_SIZE && rows.to_step == size &&
+        rows.to_row == out->shape.dims[last] * size && rows.to_row <= (int64_t)sizeof(Tile) &&
+        height * rows.to_row >= SHORTEST_NONTEMPORAL_RUN;
     for (; begin < end; begin += rows.count) {
         rows.first = begin % height;
         rows.count = min_i64(height - rows.first, end - begin);
@@ -132,10 +134,10 @@ static void pad_range(const Job *job, int64_t begin, int64_t end)
                 source_of(position - padding->before[axis], self.shape.dims[axis], padding->mode) *
                 self.strides[axis] * size;
         }
-        (streams ? stream_rows : pad_rows)(padding, &rows, size);
+        (is_nontemporal ? pad_rows_nontemporal : pad_rows)(padding, &rows, size);
     }
-    if (streams)
-        stream_end();
+    if (is_nontemporal)
+        nontemporal_fence();
 }
 
 static void pad_edges(const Job *job)
