@@ -11,7 +11,7 @@ typedef struct {
     Matrix b;
     float alpha;
     float beta;          /* if it is 0, the addend is not read */
-    float *room;         /* of float_product_room floats, unless is_few_rows */
+    float *buffer;       /* of float_product_buffer_size floats, unless is_few_rows */
     const float *addend; /* dense rows; null stands for c */
     int64_t addend_step;
     /* With these, a is FLOAT, and its element (i, k) lies row_at[i] + depth_at[k] from its start.
@@ -62,7 +62,7 @@ static inline bool is_few_rows(Matrix a, Matrix b)
 }
 
 /* For a factor b of up to these extents. It is a whole number of cache lines. */
-static inline int64_t float_product_room(int64_t depth, int64_t columns)
+static inline int64_t float_product_buffer_size(int64_t depth, int64_t columns)
 {
     return min_i64(depth, PACKED_DEPTH) *
            (int64_t)round_up((size_t)min_i64(columns, PACKED_COLUMNS), 16);

@@ -162,19 +162,19 @@ static void copy_factor(float *to, int64_t step, const Matrix *from, int64_t par
         ISA_SYMBOL(widen_matrix)(to, step, from);
 }
 
-static void pack(float *room, Matrix b, int64_t partner)
+static void pack(float *buffer, Matrix b, int64_t partner)
 {
     enum { BAND = 16 }; /* rows that stay in the first cache while each panel takes its share */
     const int64_t band = b.column_step == 1 ? BAND : b.rows;
     const int64_t whole = b.columns / PANEL * PANEL;
     const int64_t last_width = (int64_t)round_up((size_t)(b.columns - whole), WIDTH);
     if (b.columns % WIDTH != 0)
-        memset(room + whole * b.rows, 0, (size_t)(last_width * b.rows) * sizeof(float));
+        memset(buffer + whole * b.rows, 0, (size_t)(last_width * b.rows) * sizeof(float));
     for (int64_t k = 0; k < b.rows; k += band)
         for (int64_t j = 0; j < b.columns; j += PANEL) {
             const int64_t width = j < whole ? PANEL : last_width;
             const Matrix piece = matrix_columns(matrix_rows(b, k, band), j, PANEL);
-            copy_factor(room + j * b.rows + k * width, width, &piece, partner, b.row_step);
+            copy_factor(buffer + j * b.rows + k * width, width, &piece, partner, b.row_step);
         }
 }
 
@@ -212,9 +212,9 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
                  .beta = block->beta,
                  .next_rows = *wanted,
                  .next_block = look_ahead(next)};
-    pack(block->room, block->b, block->partner);
+    pack(block->buffer, block->b, block->partner);
     const int64_t packed = part.depth * (int64_t)round_up((size_t)c.columns, WIDTH);
-    const int b_exponent = block->partner > 0 ? least_exponent(block->room, 1, 0, packed) : 0;
+    const int b_exponent = block->partner > 0 ? least_exponent(block->buffer, 1, 0, packed) : 0;
     for (int64_t row = 0, rows = 0; row < c.rows; row += rows) {
         const int64_t left = c.rows - row;
         rows = left > STRIP && left <= 2 * SHORT_STRIP ? SHORT_STRIP : min_i64(left, STRIP);
@@ -229,7 +229,7 @@ static void multiply_block(const FloatProduct *block, Matrix next, Lookahead *wa
             part.next_rows = look_ahead(matrix_rows(block->a, row + rows, STRIP));
         for (int64_t column = 0; column < c.columns; column += PANEL) {
             const int64_t columns = min_i64(c.columns - column, PANEL);
-            part.panel = block->room + column * part.depth;
+            part.panel = block->buffer + column * part.depth;
             part.c_step = c.row_step;
             part.addend_step = block->addend_step;
             part.c = (float *)c.data + row * c.row_step + column;

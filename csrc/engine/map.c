@@ -121,7 +121,7 @@ static bool needs_tile(const TileBuffer *buffer)
 static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, int64_t count)
 {
     typedef uint16_t Eight __attribute__((vector_size(16), aligned(2))); /* one store for all */
-    for (const uint16_t *end = in + count; in < end; in += 8, out += 8)  /* a tile has the room */
+    for (const uint16_t *end = in + count; in < end; in += 8, out += 8) /* a tile is large enough */
         *(Eight *)out = (Eight){table[in[0]], table[in[1]], table[in[2]], table[in[3]],
                                 table[in[4]], table[in[5]], table[in[6]], table[in[7]]};
 }
@@ -172,8 +172,8 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
 /* A fill, or a copy of one row to many. */
 static void repeat(TileBuffer *out, TileBuffer *in, int64_t left, bool is_nontemporal)
 {
-    const int64_t room = (int64_t)sizeof(Tile) / in->size;
-    const int64_t held = min_i64(left, room - room % in->period);
+    const int64_t capacity = (int64_t)sizeof(Tile) / in->size;
+    const int64_t held = min_i64(left, capacity - capacity % in->period);
     hold_periods(in, held);
     for (; left > 0; left -= held)
         write_tile(out, &in->tile, min_i64(left, held), is_nontemporal);

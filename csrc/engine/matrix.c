@@ -27,14 +27,14 @@ bool matrix_is_ready(Matrix m, aclDataType compute_dtype)
 }
 
 Matrix matrix_load(Matrix m, const Conversion *to_compute_dtype, aclDataType compute_dtype,
-                   void *room)
+                   void *buffer)
 {
     if (matrix_is_ready(m, compute_dtype))
         return m;
     const Matrix packed =
         llabs(m.row_step) < llabs(m.column_step)
-            ? matrix_transposed(matrix_dense(room, compute_dtype, m.columns, m.rows))
-            : matrix_dense(room, compute_dtype, m.rows, m.columns);
+            ? matrix_transposed(matrix_dense(buffer, compute_dtype, m.columns, m.rows))
+            : matrix_dense(buffer, compute_dtype, m.rows, m.columns);
     matrix_read(packed, to_compute_dtype, m);
     return packed;
 }

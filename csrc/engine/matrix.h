@@ -50,9 +50,9 @@ Matrix matrix_at(const Tensor *tensor, int64_t position);
 
 /* Whether `gemm` can use it where it lies: in the compute dtype, with dense rows or columns. */
 bool matrix_is_ready(Matrix m, aclDataType compute_dtype);
-/* The matrix itself if it is ready, or else a copy in `room`. */
+/* The matrix itself if it is ready, or else a copy in `buffer`. */
 Matrix matrix_load(Matrix m, const Conversion *to_compute_dtype, aclDataType compute_dtype,
-                   void *room);
+                   void *buffer);
 /* Between any layout and one with no gaps, by rows or by columns. */
 void matrix_read(Matrix packed, const Conversion *conversion, Matrix from);
 void matrix_write(Matrix to, const Conversion *conversion, Matrix packed);

@@ -28,7 +28,7 @@ static int64_t group_length(const Job *job)
     return tensor_count(&job->operands[REDUCE_IN]) / group_count(job);
 }
 
-/* How many groups make one piece of work. Complex elements and states take twice the room. */
+/* How many groups make one piece of work. Complex elements and states take twice the space. */
 static int64_t batch_width(const Job *job)
 {
     const ReduceProgram *program = job->params;

@@ -27,10 +27,10 @@ static void start_rows(const RowProgram *program, const RowPort *port, Feed *fee
     const size_t size = (size_t)program->batch_size * sizeof(void *);
     if (port->role == PORT_ROW_IN) {
         batch->source_steps[port->index] = step;
-        memcpy(batch->sources[port->index], batch->rooms[port->index], size);
+        memcpy(batch->sources[port->index], batch->buffers[port->index], size);
     } else if (port->index == 0) {
         batch->target_step = step;
-        memcpy(batch->targets, batch->rooms[0], size);
+        memcpy(batch->targets, batch->buffers[0], size);
     }
 }
 
@@ -63,7 +63,7 @@ static void run_batch(const RowProgram *program, Feed *feeds, Batch *batch, int 
             take_rows(&feeds[p], batch,
                       role == PORT_ROW_IN ? (void **)batch->sources[index] : batch->targets);
         else if (role == PORT_ROW_IN)
-            block_read(&feeds[p].cursor, batch->rooms[index][0], size, elements);
+            block_read(&feeds[p].cursor, batch->buffers[index][0], size, elements);
         else if (role == PORT_VALUE_IN)
             cursor_read(&feeds[p].cursor, batch->values[index], sizeof(double), batch->count);
         if (role == PORT_ROW_IN)
@@ -75,7 +75,7 @@ static void run_batch(const RowProgram *program, Feed *feeds, Batch *batch, int 
     for (int p = 0; p < program->port_count; p++) {
         const RowPort *port = &program->ports[p];
         if (port->role == PORT_ROW_OUT && feeds[p].run == 0)
-            block_write(&feeds[p].cursor, batch->rooms[port->index][0], size, elements);
+            block_write(&feeds[p].cursor, batch->buffers[port->index][0], size, elements);
         else if (port->role == PORT_VALUE_OUT)
             cursor_write(&feeds[p].cursor, batch->values[port->index], sizeof(double),
                          batch->count);
@@ -96,9 +96,10 @@ static void start_batch(const Job *job, int64_t scratch_slot, Batch *batch)
         batch->targets[row] = NULL;
         for (int i = 0; i < MAX_ROW_OPERANDS; i++) {
             const int64_t at = scratch_slot * scratch->strides[0] +
-                               (program->rooms[i] - 1) * scratch->strides[1] + row * batch->length;
+                               (program->buffers[i] - 1) * scratch->strides[1] +
+                               row * batch->length;
             batch->sources[i][row] = NULL;
-            batch->rooms[i][row] = program->rooms[i] > 0 ? scratch->data + at * size : NULL;
+            batch->buffers[i][row] = program->buffers[i] > 0 ? scratch->data + at * size : NULL;
         }
         for (int i = 0; i < MAX_ROW_VALUES; i++)
             batch->values[i][row] = 0;

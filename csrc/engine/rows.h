@@ -13,7 +13,7 @@ typedef struct {
     int64_t length; /* 1 or more */
     int64_t index;  /* of the first row */
     /* The inputs, and where output 0 goes. Each is the caller's own memory if that will do, and
-     * else the room. The target may be any of the row's sources. */
+     * else the buffer. The target may be any of the row's sources. */
     const void *sources[MAX_ROW_OPERANDS][MAX_BATCH];
     void *targets[MAX_BATCH];
     const void *upcoming[MAX_ROW_OPERANDS]; /* for prefetching only: where an input goes on */
@@ -21,7 +21,7 @@ typedef struct {
     int64_t piece;
     int64_t source_steps[MAX_ROW_OPERANDS];
     int64_t target_step;
-    void *rooms[MAX_ROW_OPERANDS][MAX_BATCH]; /* where the other outputs go */
+    void *buffers[MAX_ROW_OPERANDS][MAX_BATCH]; /* where the other outputs go */
     const void *weights[MAX_ROW_OPERANDS];
     double *totals[MAX_ROW_OPERANDS]; /* to add to */
     double values[MAX_ROW_VALUES][MAX_BATCH];
@@ -42,7 +42,7 @@ typedef enum {
 } RowRole;
 
 /* Ties an operand to a member of Batch. Port p has operand 1 + p, and operand 0 is the scratch, of
- * shape [slots, rooms, elements]. */
+ * shape [slots, buffers, elements]. */
 typedef struct {
     RowRole role;
     int index;
@@ -60,8 +60,8 @@ typedef struct {
     int64_t piece;
     double constants[MAX_ROW_OPERANDS];
     const void *context;
-    int room_count;
-    int rooms[MAX_ROW_OPERANDS]; /* each one's place in a slot from 1, or 0 */
+    int buffer_count;
+    int buffers[MAX_ROW_OPERANDS]; /* each one's place in a slot from 1, or 0 */
     int port_count;
     RowPort ports[MAX_ROW_PORTS];
 } RowProgram;

@@ -99,6 +99,6 @@ static inline Staging staging_to(aclDataType view, aclDataType buffer)
     return (Staging){dtype_size(buffer), conversion_between(buffer, view)};
 }
 
-/* If they convert, `spare` must have room for the patch in the view's dtype. */
+/* If they convert, `spare` must be able to hold the patch in the view's dtype. */
 void patch_read(const Patch *patch, const Staging *staging, void *buffer, void *spare);
 void patch_write(const Patch *patch, const Staging *staging, const void *buffer, void *spare);

@@ -8,7 +8,7 @@
 #include "plan/slots.h"
 
 enum { OUT, A, B, ADDEND, SLOTS, RANGE };
-enum { PACKED = ADDEND }; /* a room; an addend is converted into that of OUT */
+enum { PACKED = ADDEND }; /* a buffer; an addend is converted into that of OUT */
 enum { MAX_PRODUCT_SLOTS = 32 };
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     int64_t rows; /* of a block */
     int64_t columns;
     int64_t depth;
-    int64_t room_at[SLOTS]; /* where each operand's converted block lies in a slot, in bytes */
+    int64_t buffer_at[SLOTS]; /* where each operand's converted block lies in a slot, in bytes */
     Conversion conversions[SLOTS];
     double alpha;
     double beta;
@@ -38,12 +38,12 @@ static bool is_direct(const Program *program, int operand, Matrix m)
 
 static Matrix load(const Program *program, int operand, Matrix m, char *slot)
 {
-    char *room = slot + program->room_at[operand];
+    char *buffer = slot + program->buffer_at[operand];
     if (is_direct(program, operand, m))
         return m;
     if (!program->floats)
-        return matrix_load(m, &program->conversions[operand], program->compute_dtype, room);
-    const Matrix packed = matrix_dense(room, ACL_FLOAT, m.rows, m.columns);
+        return matrix_load(m, &program->conversions[operand], program->compute_dtype, buffer);
+    const Matrix packed = matrix_dense(buffer, ACL_FLOAT, m.rows, m.columns);
     matrix_read(packed, &program->conversions[operand], m);
     return packed;
 }
@@ -61,7 +61,7 @@ static void multiply_block(const Program *program, const Matrix *blocks, char *s
     const Matrix out = blocks[OUT];
     const bool in_place = is_in_place(program, out, blocks[ADDEND]);
     const Matrix sums = in_place ? out
-                                 : matrix_dense(slot + program->room_at[OUT],
+                                 : matrix_dense(slot + program->buffer_at[OUT],
                                                 program->compute_dtype, out.rows, out.columns);
     if (program->beta != 0 && !in_place)
         matrix_read(sums, &program->conversions[ADDEND], blocks[ADDEND]);
@@ -73,7 +73,7 @@ static void multiply_block(const Program *program, const Matrix *blocks, char *s
         if (program->floats)
             program->floats->multiply(&(FloatProduct){
                 sums, a, b, (float)program->alpha, (float)beta,
-                .room = (float *)(slot + program->room_at[PACKED]),
+                .buffer = (float *)(slot + program->buffer_at[PACKED]),
                 .addend = (const float *)addend.data, .addend_step = addend.row_step});
         else
             gemm(sums, a, b, program->alpha, beta);
@@ -180,7 +180,7 @@ static void choose_blocks(Program *program, const Tensor *operands)
     }
 }
 
-static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
+static aclnnStatus place_buffers(Plan *plan, Program *program, Tensor *operands)
 {
     Matrix whole[SLOTS];
     for (int operand = OUT; operand < SLOTS; operand++)
@@ -190,22 +190,21 @@ static aclnnStatus place_rooms(Plan *plan, Program *program, Tensor *operands)
     const int64_t counts[] = {[OUT] = program->rows * program->columns,
                               [A] = program->rows * program->depth,
                               [B] = program->depth * program->columns,
-                              [PACKED] = float_product_room(program->depth, program->columns)};
+                              [PACKED] =
+                                  float_product_buffer_size(program->depth, program->columns)};
     const bool is_spared[] = {[OUT] = is_in_place(program, whole[OUT], whole[ADDEND]),
                               [A] = is_direct(program, A, whole[A]),
                               [B] = is_direct(program, B, whole[B]),
                               [PACKED] = !program->floats || reads_in_place};
-    int64_t size = 0;
-    for (int room = OUT; room <= PACKED; room++) {
-        program->room_at[room] = size;
-        if (!is_spared[room])
-            size +=
-                (int64_t)round_up((size_t)(counts[room] * dtype_size(program->compute_dtype)), 64);
-    }
+    SlotLayout layout = {0};
+    for (int buffer = OUT; buffer <= PACKED; buffer++)
+        program->buffer_at[buffer] =
+            slot_reserve(&layout, is_spared[buffer] ? 0 : counts[buffer], program->compute_dtype);
     const int64_t cost = (counts[A] + counts[B]) / 2 +
                          counts[OUT] * min_i64(program->depth, PARALLEL_GRAIN * 32) / 32;
     const int64_t slots = slot_count(block_count(program, &operands[OUT]), cost);
-    return plan_slots(plan, min_i64(slots, MAX_PRODUCT_SLOTS), size, ACL_UINT8, &operands[SLOTS]);
+    return plan_slots(plan, min_i64(slots, MAX_PRODUCT_SLOTS), layout.size, ACL_UINT8,
+                      &operands[SLOTS]);
 }
 
 /* Makes the last batch axis part of the rows, if all its members share b. */
@@ -318,7 +317,7 @@ aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart pa
     choose_blocks(&program, operands);
 
     const uint64_t scratch_end = plan->scratch_end;
-    TRY(place_rooms(plan, &program, operands));
+    TRY(place_buffers(plan, &program, operands));
     plan->scratch_end = scratch_end;
     const Use uses[] = {{&operands[OUT], part.range ? ACCESS_UPDATE : ACCESS_WRITE},
                         READS(&operands[A]),

@@ -52,8 +52,9 @@ static void add_row_ports(Builder *builder, const Rows *rows, RowRole role, cons
         const RowPort *port = add_port(builder, role, i, &view);
         Walk walk;
         walk_start(&walk, &view, 0);
-        if (program->rooms[i] == 0 && (rows->needs_rooms || !rows_are_direct(program, port, &walk)))
-            program->rooms[i] = ++program->room_count;
+        if (program->buffers[i] == 0 &&
+            (rows->needs_buffers || !rows_are_direct(program, port, &walk)))
+            program->buffers[i] = ++program->buffer_count;
         if (walk_is_transposed(&walk))
             builder->wanted_rows = max_i64(builder->wanted_rows, CACHE_LINE / walk.size);
     }
@@ -103,9 +104,9 @@ static aclnnStatus add_steps(Plan *plan, Builder *builder, const Rows *rows)
         TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &subtotals[i]));
         add_port(builder, PORT_TOTAL, i, &subtotals[i]);
     }
-    const int64_t room = (int64_t)round_up((size_t)elements, BLOCK);
-    TRY(plan_scratch(plan, &(Shape){3, {slots, program->room_count, room}}, builder->compute_dtype,
-                     &builder->operands[0]));
+    const int64_t buffer_size = (int64_t)round_up((size_t)elements, BLOCK);
+    TRY(plan_scratch(plan, &(Shape){3, {slots, program->buffer_count, buffer_size}},
+                     builder->compute_dtype, &builder->operands[0]));
     builder->uses[0] = (Use)WRITES(&builder->operands[0]);
     const size_t size = offsetof(RowProgram, ports) + (size_t)program->port_count * sizeof(RowPort);
     TRY(plan_step(plan, &(StepSpec){rows_run, program, size, .is_safe_in_place = true,

@@ -22,7 +22,7 @@ typedef struct {
     int64_t piece; /* a divisor of a row's length, if the kernel takes rows in pieces */
     /* The sources. They broadcast to the shape of inputs[0]. */
     const Tensor *inputs[MAX_ROW_OPERANDS];
-    /* Written from the target and the other rooms. They have that shape. */
+    /* Written from the target and the other buffers. They have that shape. */
     const Tensor *outputs[MAX_ROW_OPERANDS];
     /* These have any shape. A weight is the same for all rows, and a total gets all that the rows
      * add to it, as the gradient of a weight does. */
@@ -35,7 +35,8 @@ typedef struct {
     bool values_are_sums;
     double constants[MAX_ROW_OPERANDS]; /* such as an epsilon */
     const void *context;                /* it must outlive the plan */
-    bool needs_rooms; /* the loop works in the room of each input, even of one that is not copied */
+    bool needs_buffers; /* the loop works in the buffer of each input, even of one that is not
+                           copied */
 } Rows;
 
 aclnnStatus plan_rows(Plan *plan, const Rows *rows);

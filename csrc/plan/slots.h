@@ -1,4 +1,5 @@
-/* Scratch for each worker. The shapes fix the number of slots, and the thread count never does. */
+/* A slot is the scratch of one worker. The shapes fix the number of slots, and the thread count
+ * never does. */
 #pragma once
 
 #include "plan/plan.h"
@@ -18,6 +19,28 @@ static inline aclnnStatus plan_slots(Plan *plan, int64_t slots, int64_t size, ac
 {
     return plan_scratch(plan, &(Shape){2, {slots, (int64_t)round_up((size_t)size, 64)}}, dtype,
                         scratch);
+}
+
+/* Divides a slot into buffers. A planner runs the kernel's own calls with no slot, to find `size`.
+ */
+typedef struct {
+    char *slot;
+    int64_t size; /* in bytes, so far */
+} SlotLayout;
+
+/* Returns the offset of a new buffer, which starts a cache line. */
+static inline int64_t slot_reserve(SlotLayout *layout, int64_t count, aclDataType dtype)
+{
+    const int64_t offset = layout->size;
+    layout->size += (int64_t)round_up((size_t)(count * dtype_size(dtype)), CACHE_LINE);
+    return offset;
+}
+
+/* The same as an address, which is null with no slot. */
+static inline void *slot_take(SlotLayout *layout, int64_t count, aclDataType dtype)
+{
+    const int64_t offset = slot_reserve(layout, count, dtype);
+    return layout->slot ? layout->slot + offset : NULL;
 }
 
 /* Calls `work` on even shares of [0, units), each with a slot of `scratch` to itself. A slot holds

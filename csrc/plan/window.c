@@ -36,14 +36,14 @@ aclnnStatus check_window_fits(Window *window, bool rounds_up)
 {
     for (WindowAxis *axis = window->axes; axis < window->axes + WINDOW_RANK; axis++) {
         const int64_t span = axis->dilation * (axis->size - 1) + 1;
-        const int64_t room =
+        const int64_t slack =
             axis->input + 2 * axis->padding - span + (rounds_up ? axis->stride - 1 : 0);
-        if (room < 0)
+        if (slack < 0)
             return shim_fail(RULE_WINDOW_SIZE,
                              "A window of span %" PRId64 " does not fit an axis of extent %" PRId64
                              " with padding %" PRId64 ".",
                              span, axis->input, axis->padding);
-        axis->output = room / axis->stride + 1;
+        axis->output = slack / axis->stride + 1;
         if (rounds_up && (axis->output - 1) * axis->stride >= axis->input + axis->padding)
             axis->output--; /* it would start past the input */
     }

@@ -19,25 +19,25 @@ typedef struct {
     float *means;       /* of the gradients of a row's shares, weighted by the shares */
 } Pieces;
 
-static Pieces take_pieces(Room *room, const Attention *attention, const Tensor *operands)
+static Pieces take_pieces(SlotLayout *layout, const Attention *attention, const Tensor *operands)
 {
     const int64_t rows = attention->group * attention->block_queries;
     const int64_t keys = attention->block_keys;
     const int64_t depth = extent(&operands[QUERY], CHANNEL);
     const int64_t width = extent(&operands[VALUE], CHANNEL);
     Pieces pieces;
-    pieces.queries = room_take(room, rows, max_i64(depth, width));
-    pieces.out_grads = room_take(room, rows, width);
-    pieces.keys = room_take(room, keys, depth);
-    pieces.values = room_take(room, keys, width);
-    pieces.key_grads = room_take(room, keys, depth);
-    pieces.value_grads = room_take(room, keys, width);
-    pieces.shares = room_take(room, rows, keys);
-    pieces.score_grads = room_take(room, rows, keys);
-    pieces.bias = room_take(room, rows, keys);
-    pieces.packed = room_for_products(room, attention, operands);
-    pieces.query_grads = room_take(room, attention->group * attention->most_queries, depth);
-    pieces.means = room_take(room, attention->group, attention->most_queries);
+    pieces.queries = take_floats(layout, rows, max_i64(depth, width));
+    pieces.out_grads = take_floats(layout, rows, width);
+    pieces.keys = take_floats(layout, keys, depth);
+    pieces.values = take_floats(layout, keys, width);
+    pieces.key_grads = take_floats(layout, keys, depth);
+    pieces.value_grads = take_floats(layout, keys, width);
+    pieces.shares = take_floats(layout, rows, keys);
+    pieces.score_grads = take_floats(layout, rows, keys);
+    pieces.bias = take_floats(layout, rows, keys);
+    pieces.packed = take_product_buffer(layout, attention, operands);
+    pieces.query_grads = take_floats(layout, attention->group * attention->most_queries, depth);
+    pieces.means = take_floats(layout, attention->group, attention->most_queries);
     return pieces;
 }
 
@@ -158,13 +158,13 @@ static void differentiate_head(ScoreBlock block, const Pieces *pieces)
 static void differentiate_units(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Attention *attention = job->params;
-    const Pieces pieces = take_pieces(&(Room){slot, 0}, attention, job->operands);
+    const Pieces pieces = take_pieces(&(SlotLayout){slot, 0}, attention, job->operands);
     const int64_t key_heads = extent(&job->operands[KEY], HEAD);
     for (int64_t unit = begin; unit < end; unit++)
         differentiate_head((ScoreBlock){attention, job->operands,
                                         sequence_at(attention, unit / key_heads),
                                         .batch = unit / key_heads, .key_head = unit % key_heads,
-                                        .room = pieces.packed},
+                                        .buffer = pieces.packed},
                            &pieces);
 }
 
@@ -186,15 +186,15 @@ aclnnStatus plan_attention_backward(Plan *plan, Problem *problem)
     if (is_empty)
         return ACLNN_SUCCESS;
     choose_blocks(problem);
-    Room room = {0};
-    (void)take_pieces(&room, attention, operands);
+    SlotLayout layout = {0};
+    (void)take_pieces(&layout, attention, operands);
     const int64_t units = attention->batches * extent(&operands[KEY], HEAD);
     const int64_t cost = min_i64(attention->most_queries, PARALLEL_GRAIN) *
                          min_i64(attention->most_keys, PARALLEL_GRAIN) * SCORE_LANES;
     /* Batches that share a bias add to one gradient, and so must take turns. */
     const bool takes_turns =
         operands[BIAS_GRAD].name && extent(&operands[BIAS_GRAD], BATCH) < attention->batches;
-    TRY(plan_slots(plan, takes_turns ? 1 : slot_count(units, cost), room.used, ACL_FLOAT,
+    TRY(plan_slots(plan, takes_turns ? 1 : slot_count(units, cost), layout.size, ACL_UINT8,
                    &operands[SLOTS]));
     return plan_block_step(plan, problem, differentiate_all,
                            1U << QUERY_GRAD | 1U << KEY_GRAD | 1U << VALUE_GRAD);

@@ -69,13 +69,13 @@ Matrix block_query_part(const ScoreBlock *block, int operand, int64_t row)
     return matrix_columns(all, block->first_key, block->keys);
 }
 
-Matrix block_read_rows(const ScoreBlock *block, int operand, float *room)
+Matrix block_read_rows(const ScoreBlock *block, int operand, float *buffer)
 {
     const int64_t width = extent(&block->operands[operand], CHANNEL);
     for (int64_t row = 0; width > 0 && row < block_rows(block); row += block->queries)
-        matrix_read(matrix_dense(room + row * width, ACL_FLOAT, block->queries, width),
+        matrix_read(matrix_dense(buffer + row * width, ACL_FLOAT, block->queries, width),
                     &block->attention->to_float[operand], block_query_part(block, operand, row));
-    return matrix_dense(room, ACL_FLOAT, block_rows(block), width);
+    return matrix_dense(buffer, ACL_FLOAT, block_rows(block), width);
 }
 
 void block_write_rows(const ScoreBlock *block, int operand, const float *rows)
@@ -133,12 +133,12 @@ static void dequantise(const ScoreBlock *block, int scale_operand, int offset_op
     }
 }
 
-Matrix block_read_keys(const ScoreBlock *block, int operand, float *room)
+Matrix block_read_keys(const ScoreBlock *block, int operand, float *buffer)
 {
     const Matrix part = block_key_part(block, operand);
     if (part.columns == 0 || is_float_factor(part.dtype))
         return part;
-    const Matrix keys = matrix_dense(room, ACL_FLOAT, part.rows, part.columns);
+    const Matrix keys = matrix_dense(buffer, ACL_FLOAT, part.rows, part.columns);
     matrix_read(keys, &block->attention->to_float[operand], part);
     if (part.dtype == ACL_INT8)
         dequantise(block, operand == KEY ? KEY_SCALE : VALUE_SCALE,
@@ -153,7 +153,7 @@ void block_product(const ScoreBlock *block, Matrix c, Matrix a, Matrix b, float 
             memset((float *)c.data + row * c.row_step, 0, (size_t)c.columns * sizeof(float));
     } else {
         block->attention->floats->multiply(
-            &(FloatProduct){c, a, b, alpha, adds, .room = block->room});
+            &(FloatProduct){c, a, b, alpha, adds, .buffer = block->buffer});
     }
 }
 

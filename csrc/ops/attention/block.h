@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/attention/attention.h"
+#include "plan/slots.h"
 
 /* Its rows are `queries` positions of the first head of a group, then of the next, and so on. */
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
     int64_t queries;
     int64_t first_key;
     int64_t keys;
-    float *room; /* for block_product */
+    float *buffer; /* for block_product */
 } ScoreBlock;
 
 static inline bool block_has(const ScoreBlock *block, int operand)
@@ -44,28 +45,20 @@ static inline Matrix block_scores(const ScoreBlock *block, float *scores)
                     block->keys,    block_pitch(block), 1};
 }
 
-/* Hands out pieces of a slot. With no slot, it only counts. */
-typedef struct {
-    float *slot;
-    int64_t used;
-} Room;
-
-static inline float *room_take(Room *room, int64_t rows, int64_t columns)
+static inline float *take_floats(SlotLayout *layout, int64_t rows, int64_t columns)
 {
-    float *piece = room->slot ? room->slot + room->used : NULL;
-    room->used += (int64_t)round_up((size_t)(rows * columns), SCORE_LANES);
-    return piece;
+    return slot_take(layout, rows * columns, ACL_FLOAT);
 }
 
 /* A factor of a block's product has rows, keys or channels along each axis. */
-static inline float *room_for_products(Room *room, const Attention *attention,
-                                       const Tensor *operands)
+static inline float *take_product_buffer(SlotLayout *layout, const Attention *attention,
+                                         const Tensor *operands)
 {
     int64_t most = max_i64(attention->group * attention->block_queries, attention->block_keys);
     most = max_i64(most, extent(&operands[QUERY], CHANNEL));
     most = max_i64(most, extent(&operands[QUERY_ROPE], CHANNEL));
     most = max_i64(most, extent(&operands[VALUE], CHANNEL));
-    return room_take(room, 1, float_product_room(most, most));
+    return take_floats(layout, 1, float_product_buffer_size(most, most));
 }
 
 /* Sets the sizes of blocks, and what else follows from the operands. */
@@ -84,15 +77,15 @@ int64_t block_statistic(const ScoreBlock *block, int64_t row);
 
 /* The part of an operand that is laid out like QUERY, from a row to the last of its head. */
 Matrix block_query_part(const ScoreBlock *block, int operand, int64_t row);
-Matrix block_read_rows(const ScoreBlock *block, int operand, float *room);
+Matrix block_read_rows(const ScoreBlock *block, int operand, float *buffer);
 void block_write_rows(const ScoreBlock *block, int operand, const float *rows);
 
 /* The end of the keys that lie evenly spaced from `first_key` on. */
 int64_t block_run_end(const ScoreBlock *block);
 /* The part of an operand that is laid out like KEY. */
 Matrix block_key_part(const ScoreBlock *block, int operand);
-/* The same, ready for block_product: where it lies if that will do, or else in `room`. */
-Matrix block_read_keys(const ScoreBlock *block, int operand, float *room);
+/* The same, ready for block_product: where it lies if that will do, or else in `buffer`. */
+Matrix block_read_keys(const ScoreBlock *block, int operand, float *buffer);
 
 /* c = alpha a b, or with `adds`, c plus that. */
 void block_product(const ScoreBlock *block, Matrix c, Matrix a, Matrix b, float alpha, bool adds);

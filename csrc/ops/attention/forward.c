@@ -16,22 +16,22 @@ typedef struct {
     Softmax *softmaxes;
 } Pieces;
 
-static Pieces take_pieces(Room *room, const Attention *attention, const Tensor *operands)
+static Pieces take_pieces(SlotLayout *layout, const Attention *attention, const Tensor *operands)
 {
     const int64_t rows = attention->group * attention->block_queries;
     const int64_t depth = extent(&operands[QUERY], CHANNEL);
     const int64_t rope_depth = extent(&operands[QUERY_ROPE], CHANNEL);
     const int64_t width = extent(&operands[VALUE], CHANNEL);
     Pieces pieces;
-    pieces.queries = room_take(room, rows, depth);
-    pieces.query_ropes = room_take(room, rows, rope_depth);
+    pieces.queries = take_floats(layout, rows, depth);
+    pieces.query_ropes = take_floats(layout, rows, rope_depth);
     pieces.keys =
-        room_take(room, attention->block_keys, max_i64(max_i64(depth, rope_depth), width));
-    pieces.scores = room_take(room, rows, attention->block_keys);
-    pieces.bias = room_take(room, rows, attention->block_keys);
-    pieces.sums = room_take(room, rows, width);
-    pieces.packed = room_for_products(room, attention, operands);
-    pieces.softmaxes = (Softmax *)room_take(room, rows, sizeof(Softmax) / sizeof(float));
+        take_floats(layout, attention->block_keys, max_i64(max_i64(depth, rope_depth), width));
+    pieces.scores = take_floats(layout, rows, attention->block_keys);
+    pieces.bias = take_floats(layout, rows, attention->block_keys);
+    pieces.sums = take_floats(layout, rows, width);
+    pieces.packed = take_product_buffer(layout, attention, operands);
+    pieces.softmaxes = (Softmax *)take_floats(layout, rows, sizeof(Softmax) / sizeof(float));
     return pieces;
 }
 
@@ -124,7 +124,7 @@ static int64_t unit_count(const Attention *attention, const Tensor *operands)
 static void attend_units(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Attention *attention = job->params;
-    const Pieces pieces = take_pieces(&(Room){slot, 0}, attention, job->operands);
+    const Pieces pieces = take_pieces(&(SlotLayout){slot, 0}, attention, job->operands);
     const int64_t blocks = ceil_div(attention->most_queries, attention->block_queries);
     const int64_t key_heads = extent(&job->operands[KEY], HEAD);
     for (int64_t unit = begin; unit < end; unit++) {
@@ -133,7 +133,7 @@ static void attend_units(const Job *job, void *slot, int64_t begin, int64_t end)
                             .batch = unit / blocks / key_heads,
                             .key_head = unit / blocks % key_heads,
                             .first_query = unit % blocks * attention->block_queries,
-                            .room = pieces.packed};
+                            .buffer = pieces.packed};
         block.sequence = sequence_at(attention, block.batch);
         block.queries =
             min_i64(attention->block_queries, block.sequence->queries - block.first_query);
@@ -200,12 +200,12 @@ aclnnStatus plan_attention_forward(Plan *plan, Problem *problem)
     if (units == 0 ||
         (tensor_count(&operands[OUT]) == 0 && !operands[PEAKS].name && !operands[LOG_TOTALS].name))
         return ACLNN_SUCCESS;
-    Room room = {0};
-    (void)take_pieces(&room, attention, operands);
+    SlotLayout layout = {0};
+    (void)take_pieces(&layout, attention, operands);
     const int64_t cost =
         min_i64(attention->most_keys, PARALLEL_GRAIN) *
         min_i64(extent(&operands[QUERY], CHANNEL) * ceil_div(rows, 4), PARALLEL_GRAIN);
-    TRY(plan_slots(plan, slot_count(units, cost), room.used, ACL_FLOAT, &operands[SLOTS]));
+    TRY(plan_slots(plan, slot_count(units, cost), layout.size, ACL_UINT8, &operands[SLOTS]));
     return plan_block_step(plan, problem, attend_all,
                            1U << OUT | 1U << PEAKS | 1U << TOTALS | 1U << LOG_TOTALS);
 }

@@ -121,12 +121,12 @@ static aclnnStatus read_member_lengths(Plan *plan, const Args *args, const char 
         Tensor value;
         TRY(view_heads(&args->key.members[i], layout, heads, &key));
         TRY(view_like(&args->value.members[i], layout, &key, CHANNEL, &value));
-        const int64_t room = extent(&key, POSITION);
-        values[i] = given.length == 0 ? room : given.values[given.length == 1 ? 0 : i];
-        if (values[i] > room)
+        const int64_t capacity = extent(&key, POSITION);
+        values[i] = given.length == 0 ? capacity : given.values[given.length == 1 ? 0 : i];
+        if (values[i] > capacity)
             return shim_fail(RULE_SEQUENCE_LENGTH,
                              "%s has %" PRId64 " for %s, which has %" PRId64 " positions.",
-                             lengths->name, values[i], key.name, room);
+                             lengths->name, values[i], key.name, capacity);
     }
     lengths->values = (IntArray){values, args->key.length};
     return ACLNN_SUCCESS;
@@ -166,7 +166,7 @@ static aclnnStatus set_shared_prefix(const Args *args, const char *layout, Probl
     Tensor model = operands[KEY];
     model.shape.dims[BATCH] = 1;
     TRY(view_like(args->keySharedPrefix, layout, &model, POSITION, &operands[SHARED_KEY]));
-    const int64_t room = model.shape.dims[POSITION] = extent(&operands[SHARED_KEY], POSITION);
+    const int64_t capacity = model.shape.dims[POSITION] = extent(&operands[SHARED_KEY], POSITION);
     model.shape.dims[CHANNEL] = extent(&operands[VALUE], CHANNEL);
     TRY(view_like(args->valueSharedPrefix, layout, &model, -1, &operands[SHARED_VALUE]));
     const IntArray length = args->actualSharedPrefixLen;
@@ -174,8 +174,8 @@ static aclnnStatus set_shared_prefix(const Args *args, const char *layout, Probl
         return shim_fail(RULE_ARRAY_LENGTH,
                          "actualSharedPrefixLen has %" PRId64 " values, expected 1.",
                          length.length);
-    problem->attention.shared_keys = length.length == 1 ? length.values[0] : room;
-    return check_range("actualSharedPrefixLen", problem->attention.shared_keys, 0, room);
+    problem->attention.shared_keys = length.length == 1 ? length.values[0] : capacity;
+    return check_range("actualSharedPrefixLen", problem->attention.shared_keys, 0, capacity);
 }
 
 static aclnnStatus plan_pages(Plan *plan, const Args *args, Problem *problem, Lengths *keys)
@@ -188,7 +188,7 @@ static aclnnStatus plan_pages(Plan *plan, const Args *args, Problem *problem, Le
     if (keys->values.length == 0)
         return shim_fail(RULE_NULL_ARGUMENT, "%s is null, and blockTable needs it.", keys->name);
     keys->is_cumulative = false;
-    keys->room = extent(table, 1) * args->blockSize;
+    keys->capacity = extent(table, 1) * args->blockSize;
     /* Always a copy, which the caller cannot change once it is checked. */
     TRY(plan_scratch(plan, &table->shape, ACL_INT64, &problem->operands[PAGES]));
     return plan_copy(plan, table, &problem->operands[PAGES]);
@@ -204,7 +204,7 @@ static aclnnStatus plan_lengths(Plan *plan, const Args *args, const Layouts *lay
     Lengths keys = {args->stage == STAGE_INCREMENTAL ? "actualSeqLengths" : "actualSeqLengthsKv",
                     args->actualSeqLengthsKv, extent(&operands[KEY], POSITION),
                     .is_cumulative = is_packed, .may_end_early = false};
-    if (!is_packed && queries.room == 1 && args->stage != STAGE_PROMPT)
+    if (!is_packed && queries.capacity == 1 && args->stage != STAGE_PROMPT)
         queries.values.length = 0; /* a step of decoding ignores them */
     if (args->key.length > 1)
         TRY(read_member_lengths(plan, args, layouts->cache, extent(&operands[KEY], HEAD), &keys));

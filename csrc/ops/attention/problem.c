@@ -109,17 +109,17 @@ static aclnnStatus read_length(const Lengths *lengths, int64_t batch, int64_t *e
 {
     const IntArray array = lengths->values;
     const int64_t at = array.length == 1 ? 0 : batch;
-    int64_t value = array.length == 0 ? lengths->room : array.values[at];
+    int64_t value = array.length == 0 ? lengths->capacity : array.values[at];
     if (lengths->may_end_early && value == 0 && array.length > 0 &&
         array.values[min_i64(at + 1, array.length - 1)] == 0)
         value = *end;
     const bool is_last =
         lengths->is_cumulative && !lengths->may_end_early && at == array.length - 1;
-    const int64_t lowest = is_last ? lengths->room : *end;
-    if (value < lowest || value > lengths->room)
+    const int64_t lowest = is_last ? lengths->capacity : *end;
+    if (value < lowest || value > lengths->capacity)
         return shim_fail(RULE_SEQUENCE_LENGTH,
                          "%s[%" PRId64 "] is %" PRId64 ", expected %" PRId64 " to %" PRId64 ".",
-                         lengths->name, at, value, lowest, lengths->room);
+                         lengths->name, at, value, lowest, lengths->capacity);
     *length = value - *end;
     *end = lengths->is_cumulative ? value : 0;
     return ACLNN_SUCCESS;

@@ -24,10 +24,10 @@ aclnnStatus check_extent(const Tensor *view, int axis, int64_t expected);
 
 typedef struct {
     const char *name;
-    IntArray values; /* with none, each sequence is whole */
-    int64_t room;    /* positions in the tensor */
+    IntArray values;  /* with none, each sequence is whole */
+    int64_t capacity; /* positions in the tensor */
     bool is_cumulative;
-    bool may_end_early; /* running totals need not reach `room`, and may end with zeros */
+    bool may_end_early; /* running totals need not reach `capacity`, and may end with zeros */
 } Lengths;
 
 /* Needs QUERY. */
@@ -45,7 +45,7 @@ typedef enum {
     SPARSE_LAST = 8,
 } SparseMode;
 
-/* These two need the sequences. With `may_be_larger`, the last two axes may have spare room. */
+/* These two need the sequences. With `may_be_larger`, the last two axes may have spare capacity. */
 aclnnStatus set_bias(Problem *problem, const Tensor *bias, bool may_be_larger);
 aclnnStatus set_mask(Problem *problem, const Tensor *mask, bool may_be_larger, SparseMode mode,
                      int64_t before, int64_t after);

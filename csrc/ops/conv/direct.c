@@ -197,8 +197,9 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, Tensor *slots)
     const int64_t counts[] = {[PATCH] = program->pixels * wide,
                               [SUMS] = program->positions * narrow,
                               [TURNED] = (program->positions + CHANNEL_SLACK) * CHANNEL_SLACK,
-                              [PACKED] = program->is_depthwise ? (depth + 1) * narrow
-                                                               : float_product_room(depth, narrow),
+                              [PACKED] = program->is_depthwise
+                                             ? (depth + 1) * narrow
+                                             : float_product_buffer_size(depth, narrow),
                               [ROW_AT] = program->positions,
                               [DEPTH_AT] = depth};
     const int64_t count = slot_count(unit_count(program), counts[SUMS] * (1 + depth / 16));

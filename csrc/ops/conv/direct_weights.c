@@ -114,7 +114,8 @@ aclnnStatus plan_direct_weights(Plan *plan, const Convolution *convolution)
     const int64_t counts[ROOM_COUNT] = {[PATCH] = program.pixels * program.channels[WIDE].size,
                                         [SUMS] = weights * filters,
                                         [GRADIENTS] = program.positions * filters,
-                                        [PACKED] = float_product_room(program.positions, filters),
+                                        [PACKED] =
+                                            float_product_buffer_size(program.positions, filters),
                                         [ROW_AT] = program.positions,
                                         [DEPTH_AT] = weights};
     const int64_t count =

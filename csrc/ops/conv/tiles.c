@@ -125,7 +125,7 @@ static void multiply(const Place *place, Matrix c, Matrix a, Matrix b, bool accu
 {
     if (place->program->floats)
         place->program->floats->multiply(
-            &(FloatProduct){c, a, b, 1, accumulates, .room = (float *)room(place, PACKED)});
+            &(FloatProduct){c, a, b, 1, accumulates, .buffer = (float *)room(place, PACKED)});
     else
         gemm(c, a, b, 1, accumulates);
 }
@@ -294,9 +294,10 @@ static aclnnStatus plan_rooms(Plan *plan, Program *program, int target, Tensor *
         [WEIGHT] = height * depth,
         [UNCONVERTED] = converts ? max_i64(depth, height) * width : 0,
         [PLANES] = converts && target == WIDE ? planes : 0,
-        [PACKED] = program->floats ? float_product_room(max_i64(max_i64(depth, height), width),
-                                                        max_i64(max_i64(depth, height), width))
-                                   : 0};
+        [PACKED] = program->floats
+                       ? float_product_buffer_size(max_i64(max_i64(depth, height), width),
+                                                   max_i64(max_i64(depth, height), width))
+                       : 0};
     int64_t size = 0;
     for (int which = 0; which < ROOM_COUNT; which++) {
         program->room_at[which] = size;

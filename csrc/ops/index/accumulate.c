@@ -37,11 +37,11 @@ static void chain_units(const Job *job)
             continue;
         const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
         const uint64_t mixed = (uintptr_t)targets[unit] * golden;
-        int64_t slot = (int64_t)((mixed ^ mixed >> 32) * golden >> shift);
-        while (heads[slot] >= 0 && targets[heads[slot]] != targets[unit])
-            slot = (slot + 1) & (capacity - 1);
-        next[unit] = heads[slot];
-        heads[slot] = unit;
+        int64_t bucket = (int64_t)((mixed ^ mixed >> 32) * golden >> shift);
+        while (heads[bucket] >= 0 && targets[heads[bucket]] != targets[unit])
+            bucket = (bucket + 1) & (capacity - 1);
+        next[unit] = heads[bucket];
+        heads[bucket] = unit;
     }
 }
 
@@ -120,8 +120,8 @@ static void fold_chains(const Job *job, int64_t begin, int64_t end)
     Cursor writer = {reader.walk, &folding->to_table};
     const int64_t quick =
         folding->add && walk_dense_run(&reader.walk) == length ? length - length % BLOCK : 0;
-    for (int64_t slot = begin; slot < end; slot++) {
-        const int64_t head = heads[slot];
+    for (int64_t bucket = begin; bucket < end; bucket++) {
+        const int64_t head = heads[bucket];
         if (head < 0)
             continue;
         reader.walk.at = writer.walk.at = targets[head];

@@ -156,11 +156,11 @@ aclnnStatus plan_nonzero(Plan *plan, const NonzeroArgs *args)
 {
     const bool is_transposed = args->transposed;
     const int rank = args->self->shape.rank;
-    /* For rank 0 there is nothing to hold, and torch_npu may give no room. */
-    const Shape room =
+    /* For rank 0 there is nothing to hold, and torch_npu may give an empty tensor. */
+    const Shape capacity =
         coordinates_shape(rank > 0 ? tensor_count(args->self) : 0, rank, is_transposed);
     Tensor mask;
-    TRY(plan_output(plan, args->out, &room, ACL_INT64));
+    TRY(plan_output(plan, args->out, &capacity, ACL_INT64));
     TRY(plan_dense(plan, args->self, ACL_BOOL, &mask));
     return plan_step(
         plan, &(StepSpec){nonzero, PARAMS(is_transposed), USES(READS(&mask), WRITES(args->out))});

@@ -53,7 +53,7 @@ static void multilabel_margin(Batch *batch)
 {
     for (int64_t row = 0; row < batch->count; row++)
         batch->values[0][row] = margin_of(batch->sources[0][row], batch->sources[1][row],
-                                          batch->rooms[2][row], batch->length);
+                                          batch->buffers[2][row], batch->length);
 }
 
 aclnnStatus plan_multilabel_margin_loss(Plan *plan, const MultilabelMarginLossArgs *args)

@@ -172,18 +172,18 @@ static aclnnStatus plan_spans(Plan *plan, const CtcLossArgs *args, Ctc *ctc, Ten
     if (!values)
         return OUT_OF_MEMORY;
     const bool is_padded = targets->rank == 2;
-    const int64_t room = targets->dims[is_padded];
+    const int64_t capacity = targets->dims[is_padded];
     int64_t first = 0;
     ctc->width = 1;
     for (int64_t n = 0; n < ctc->samples; n++) {
         values[n] = (Span){args->inputLengths.values[n], first, args->targetlengths.values[n]};
         TRY(check_range("An input length", values[n].steps, 0, ctc->steps));
         TRY(check_range("A target length", values[n].label_count, 0,
-                        is_padded ? room : room - first));
+                        is_padded ? capacity : capacity - first));
         ctc->width = max_i64(ctc->width, 2 * values[n].label_count + 1);
         if (is_padded && n == 0)
-            TRY(check_same_shape(args->targets, &(Shape){2, {ctc->samples, room}}));
-        first += is_padded ? room : values[n].label_count;
+            TRY(check_same_shape(args->targets, &(Shape){2, {ctc->samples, capacity}}));
+        first += is_padded ? capacity : values[n].label_count;
     }
     if (!is_padded)
         TRY(check_same_shape(args->targets, &(Shape){1, {first}}));

@@ -76,7 +76,7 @@ static aclnnStatus plan_forward(Plan *plan, const Layer *layer, Tensor *y, Tenso
                  .outputs = {y, sum},
                  .weights = {layer->gamma, layer->beta},
                  .value_outputs = {layer->mean, layer->rstd},
-                 .needs_rooms = layer->residual != NULL};
+                 .needs_buffers = layer->residual != NULL};
     Shape row;
     Shape statistics;
     TRY(split_axes(layer, &rows, &row, &statistics));
@@ -97,7 +97,7 @@ static aclnnStatus plan_backward(Plan *plan, const Layer *layer, const LayerGrad
                  .weights = {layer->gamma},
                  .totals = {gradients->dgamma, gradients->dbeta},
                  .value_inputs = {gradients->mean, gradients->rstd},
-                 .needs_rooms = layer->residual != NULL};
+                 .needs_buffers = layer->residual != NULL};
     const Shape *shape = &layer->x->shape;
     Shape row;
     Shape statistics;

@@ -2,14 +2,14 @@
 #include "ops/norm/norm.h"
 #include "ops/norm/passes.h"
 
-/* Returns scale * x + addend, in `room` unless there is no addend. */
-static const float *added(float *room, const float *x, float scale, const float *addend,
+/* Returns scale * x + addend, in `buffer` unless there is no addend. */
+static const float *added(float *buffer, const float *x, float scale, const float *addend,
                           int64_t count)
 {
     if (!addend)
         return x;
-    EACH(i, count) room[i] = mul_add(x[i], scale, addend[i]);
-    return room;
+    EACH(i, count) buffer[i] = mul_add(x[i], scale, addend[i]);
+    return buffer;
 }
 
 static void apply_weights(const Batch *batch, float *y, const float *x, Line line)
@@ -40,9 +40,10 @@ static void layer_norm(Batch *batch)
     Line lines[MAX_BATCH];
     for (int64_t row = 0; row < batch->count; row++) {
         const float *y = batch->targets[row];
-        float *room = batch->rooms[1][row];
-        const float *x = added(room, batch->sources[0][row], alpha, batch->sources[1][row], length);
-        summed[row] = x = added(room, x, 1, batch->sources[2][row], length);
+        float *buffer = batch->buffers[1][row];
+        const float *x =
+            added(buffer, batch->sources[0][row], alpha, batch->sources[1][row], length);
+        summed[row] = x = added(buffer, x, 1, batch->sources[2][row], length);
         sums[row] = is_centred ? sums_of(x, origin_of(x), x, origin_of(x), length, y)
                                : (Sums){0, sums_of(x, 0, x, 0, length, y).product};
     }
@@ -119,7 +120,7 @@ static void layer_norm_backward(Batch *batch)
     for (int64_t row = 0; row < batch->count; row++) {
         const double mean = batch->values[MEAN][row];
         const double rstd = batch->values[RSTD][row];
-        summed[row] = added(batch->rooms[1][row], batch->sources[1][row], alpha,
+        summed[row] = added(batch->buffers[1][row], batch->sources[1][row], alpha,
                             batch->sources[2][row], length);
         /* The usual case gets a loop of its own, without tests. */
         Sums sums = gamma && totals[GAMMA] && totals[BETA]
@@ -134,7 +135,7 @@ static void layer_norm_backward(Batch *batch)
         const float *x = summed[row];
         const float *dsum = batch->sources[3][row];
         const Slope slope = slopes[row];
-        float *dx = dsum ? batch->rooms[0][row] : batch->targets[row];
+        float *dx = dsum ? batch->buffers[0][row] : batch->targets[row];
         if (gamma) {
             EACH(i, length) dx[i] = on_slope(slope, dy[i] * gamma[i], x[i]);
         } else {
@@ -142,7 +143,7 @@ static void layer_norm_backward(Batch *batch)
         }
         (void)added(batch->targets[row], dx, 1, dsum, length);
         if (batch->sources[2][row])
-            rescale(batch->rooms[1][row], batch->targets[row], length, line_of(0, alpha, -0.0));
+            rescale(batch->buffers[1][row], batch->targets[row], length, line_of(0, alpha, -0.0));
     }
 }
 

@@ -38,8 +38,8 @@ static double weight_of(const Pooling *pooling, int which, int64_t position, Ran
         return which == 0 ? 1 / (double)pooling->divisor : 1;
     if (!pooling->counts_padding)
         return 1 / (double)(taps.end - taps.begin);
-    const int64_t room = axis->input + 2 * axis->padding - position * axis->stride;
-    return 1 / (double)min_i64(axis->size, room);
+    const int64_t span = axis->input + 2 * axis->padding - position * axis->stride;
+    return 1 / (double)min_i64(axis->size, span);
 }
 
 static Range reach_of(const void *context, int which, Range rows)

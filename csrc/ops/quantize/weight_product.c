@@ -33,29 +33,21 @@ typedef struct {
     float *offsets;
     float *values;
     float *packed;
-    int64_t size;
-} Rooms;
+} Buffers;
 
-static float *take(Rooms *rooms, float *slot, int64_t count)
-{
-    float *room = slot ? slot + rooms->size : NULL;
-    rooms->size += (int64_t)round_up((size_t)count, 16);
-    return room;
-}
-
-/* With no slot, it only finds the size. */
-static Rooms rooms_in(float *slot, const Blocking *blocking)
+static Buffers take_buffers(SlotLayout *layout, const Blocking *blocking)
 {
     const int64_t depth = blocking->panel_depth;
     const int64_t columns = blocking->block_columns;
-    Rooms rooms = {0};
-    rooms.sums = take(&rooms, slot, blocking->block_rows * blocking->block_columns);
-    rooms.scales = take(&rooms, slot, ceil_div(depth, CODE_RUN) * columns);
-    rooms.offsets = take(&rooms, slot, ceil_div(depth, CODE_RUN) * columns);
-    rooms.values = take(&rooms, slot, blocking->is_fused ? 0 : depth * columns);
-    rooms.packed = take(&rooms, slot,
-                        blocking->block_rows <= FEW_ROWS ? 0 : float_product_room(depth, columns));
-    return rooms;
+    Buffers buffers = {0};
+    buffers.sums = slot_take(layout, blocking->block_rows * blocking->block_columns, ACL_FLOAT);
+    buffers.scales = slot_take(layout, ceil_div(depth, CODE_RUN) * columns, ACL_FLOAT);
+    buffers.offsets = slot_take(layout, ceil_div(depth, CODE_RUN) * columns, ACL_FLOAT);
+    buffers.values = slot_take(layout, blocking->is_fused ? 0 : depth * columns, ACL_FLOAT);
+    buffers.packed = slot_take(
+        layout, blocking->block_rows <= FEW_ROWS ? 0 : float_product_buffer_size(depth, columns),
+        ACL_FLOAT);
+    return buffers;
 }
 
 /* Some rows of the weights, and the groups that they lie in. */
@@ -83,19 +75,19 @@ static void move_band(Band *band, int64_t first, int64_t depth, int64_t group)
 /* The scales or offsets of a panel, laid out like its lines. Returns the length of a row of them.
  */
 static int64_t read_factors(const Job *job, int operand, const Band *band, int64_t n,
-                            int64_t columns, float *room)
+                            int64_t columns, float *buffer)
 {
     const Blocking *blocking = job->params;
     Matrix factors = matrix_rows(matrix_columns(matrix_at(&job->operands[operand], 0), n, columns),
                                  band->first_group, band->group_count);
     if (blocking->lines_are_columns)
         factors = matrix_transposed(factors);
-    blocking->floats->widen(room, factors.columns, &factors);
+    blocking->floats->widen(buffer, factors.columns, &factors);
     return factors.columns;
 }
 
 static CodeLines read_panel(const Job *job, const Band *band, int64_t n, int64_t columns,
-                            const Rooms *rooms)
+                            const Buffers *buffers)
 {
     const Blocking *blocking = job->params;
     const Tensor *weight = &job->operands[WEIGHT];
@@ -108,37 +100,37 @@ static CodeLines read_panel(const Job *job, const Band *band, int64_t n, int64_t
                        .is_int4 = blocking->is_int4,
                        .are_columns = by_column,
                        .groups = band->groups,
-                       .scales = rooms->scales,
-                       .offsets = job->operands[OFFSET].data ? rooms->offsets : NULL};
+                       .scales = buffers->scales,
+                       .offsets = job->operands[OFFSET].data ? buffers->offsets : NULL};
     lines.bytes += (by_column ? n : band->first) * lines.line_step +
                    (by_column ? band->first : n) / (lines.is_int4 ? 2 : 1) * lines.step;
-    lines.factor_step = read_factors(job, SCALE, band, n, columns, rooms->scales);
+    lines.factor_step = read_factors(job, SCALE, band, n, columns, buffers->scales);
     if (lines.offsets)
-        read_factors(job, OFFSET, band, n, columns, rooms->offsets);
+        read_factors(job, OFFSET, band, n, columns, buffers->offsets);
     return lines;
 }
 
 static void add_panel(const Blocking *blocking, Matrix sums, Matrix x, const CodeLines *lines,
-                      const Rooms *rooms)
+                      const Buffers *buffers)
 {
     if (blocking->is_fused) {
         blocking->weights->add_product(sums, x, lines);
         return;
     }
-    blocking->weights->restore(rooms->values, lines);
-    const Matrix restored = matrix_dense(rooms->values, ACL_FLOAT, lines->count, lines->length);
+    blocking->weights->restore(buffers->values, lines);
+    const Matrix restored = matrix_dense(buffers->values, ACL_FLOAT, lines->count, lines->length);
     const Matrix weights = lines->are_columns ? matrix_transposed(restored) : restored;
-    blocking->floats->multiply(&(FloatProduct){sums, x, weights, 1, 1, .room = rooms->packed});
+    blocking->floats->multiply(&(FloatProduct){sums, x, weights, 1, 1, .buffer = buffers->packed});
 }
 
-static void multiply_block(const Job *job, const Rooms *rooms, int64_t m, int64_t n)
+static void multiply_block(const Job *job, const Buffers *buffers, int64_t m, int64_t n)
 {
     const Blocking *blocking = job->params;
     const Matrix y =
         matrix_columns(matrix_rows(matrix_at(&job->operands[Y], 0), m, blocking->block_rows), n,
                        blocking->block_columns);
     const Matrix x = matrix_rows(matrix_at(&job->operands[X], 0), m, y.rows);
-    const Matrix c = matrix_dense(rooms->sums, ACL_FLOAT, y.rows, y.columns);
+    const Matrix c = matrix_dense(buffers->sums, ACL_FLOAT, y.rows, y.columns);
     if (job->operands[BIAS].data)
         matrix_read(c, &blocking->from_bias,
                     matrix_columns(matrix_rows(matrix_at(&job->operands[BIAS], 0), m, y.rows), n,
@@ -149,8 +141,8 @@ static void multiply_block(const Job *job, const Rooms *rooms, int64_t m, int64_
         const Matrix a = matrix_columns(x, k, blocking->panel_depth);
         Band band;
         move_band(&band, k, a.columns, blocking->group);
-        const CodeLines lines = read_panel(job, &band, n, y.columns, rooms);
-        add_panel(blocking, c, a, &lines, rooms);
+        const CodeLines lines = read_panel(job, &band, n, y.columns, buffers);
+        add_panel(blocking, c, a, &lines, buffers);
     }
     matrix_write(y, &blocking->to_half, c);
 }
@@ -165,9 +157,9 @@ static void multiply_blocks(const Job *job, void *slot, int64_t begin, int64_t e
 {
     const Blocking *blocking = job->params;
     const int64_t across = ceil_div(job->operands[Y].shape.dims[1], blocking->block_columns);
-    const Rooms rooms = rooms_in(slot, blocking);
+    const Buffers buffers = take_buffers(&(SlotLayout){slot, 0}, blocking);
     for (int64_t block = begin; block < end; block++)
-        multiply_block(job, &rooms, block / across * blocking->block_rows,
+        multiply_block(job, &buffers, block / across * blocking->block_rows,
                        block % across * blocking->block_columns);
 }
 
@@ -293,9 +285,11 @@ static aclnnStatus plan_blocks(Plan *plan, const WeightQuantProductArgs *args, B
         blocking.from_bias = conversion_between(args->biasOptional->dtype, ACL_FLOAT);
     Tensor x, scale, offset, bias, slots;
     TRY(plan_dense(plan, args->x, ACL_FLOAT, &x));
+    SlotLayout layout = {0};
+    (void)take_buffers(&layout, &blocking);
     TRY(plan_slots(plan,
                    slot_count(block_count(&blocking, args->y), depth * blocking.block_columns),
-                   rooms_in(NULL, &blocking).size, ACL_FLOAT, &slots));
+                   layout.size, ACL_UINT8, &slots));
     return plan_step(
         plan, &(StepSpec){multiply, PARAMS(blocking),
                           USES(WRITES(args->y), READS(&x), READS(bytes),
