@@ -113,3 +113,11 @@ aclnnStatus check_same_shape(const Tensor *tensor, const Shape *shape)
                          shape_text(&tensor->shape).chars, shape_text(shape).chars);
     return ACLNN_SUCCESS;
 }
+
+aclnnStatus check_single(const Tensor *tensor, int highest_rank)
+{
+    if (tensor->shape.rank > highest_rank || tensor_count(tensor) != 1)
+        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, expected [] or [1].", tensor->name,
+                         shape_text(&tensor->shape).chars);
+    return ACLNN_SUCCESS;
+}

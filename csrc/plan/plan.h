@@ -105,4 +105,5 @@ aclnnStatus check_rank(const Tensor *tensor, int lowest, int highest);
 aclnnStatus check_dim(const Tensor *tensor, int64_t dim, int *axis);
 aclnnStatus check_broadcast(const Tensor *const *tensors, int count, Shape *shape);
 aclnnStatus check_broadcast_to(const Tensor *tensor, const Tensor *target);
+aclnnStatus check_single(const Tensor *tensor, int highest_rank); /* it has one element */
 aclnnStatus check_same_shape(const Tensor *tensor, const Shape *shape);

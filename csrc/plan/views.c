@@ -30,11 +30,9 @@ aclnnStatus plan_view_output(Plan *plan, const Tensor *view, Tensor *out)
     return plan_copy(plan, view, out);
 }
 
-aclnnStatus check_single(const Tensor *tensor, Tensor *single)
+aclnnStatus scalar_view(const Tensor *tensor, Tensor *single)
 {
-    if (tensor->shape.rank > 1 || tensor_count(tensor) != 1)
-        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, expected [] or [1].", tensor->name,
-                         shape_text(&tensor->shape).chars);
+    TRY(check_single(tensor, 1));
     *single = *tensor;
     single->shape.rank = 0;
     return ACLNN_SUCCESS;

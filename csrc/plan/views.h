@@ -24,4 +24,4 @@ aclnnStatus plan_copy_in_order(Plan *plan, const Tensor *from, const Tensor *to)
 aclnnStatus plan_view_output(Plan *plan, const Tensor *view, Tensor *out);
 
 /* For a tensor of shape [] or [1] that stands for a number. `single` gets rank 0. */
-aclnnStatus check_single(const Tensor *tensor, Tensor *single);
+aclnnStatus scalar_view(const Tensor *tensor, Tensor *single);

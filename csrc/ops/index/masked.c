@@ -11,7 +11,7 @@ aclnnStatus plan_masked_fill(Plan *plan, const MaskedFillArgs *args)
 {
     const Tensor *self = args->selfRef;
     Tensor value;
-    TRY(check_single(args->value, &value));
+    TRY(scalar_view(args->value, &value));
     TRY(check_not_complex(&value, self->dtype));
     TRY(check_broadcast_to(args->mask, self));
     const Map map = {ISA_PICK(select_kernel), 3, {args->mask, &value, self}};

@@ -177,8 +177,8 @@ aclnnStatus plan_one_hot(Plan *plan, const OneHotArgs *args)
     Tensor on;
     Tensor off;
     TRY(check_same_dtype(args->offValue, args->onValue));
-    TRY(check_single(args->onValue, &on));
-    TRY(check_single(args->offValue, &off));
+    TRY(scalar_view(args->onValue, &on));
+    TRY(scalar_view(args->offValue, &off));
     TRY(check_rank(args->self, 0, MAX_RANK - 1));
     TRY(check_range("numClasses", args->numClasses, tensor_count(args->self) > 0, INT32_MAX));
     Tensor result = {.name = "the result", .shape = args->self->shape};

@@ -15,11 +15,6 @@ static void run_update(const Job *job)
     parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN, update->loop);
 }
 
-static aclnnStatus check_single(const Tensor *tensor)
-{
-    return tensor_count(tensor) == 1 ? ACLNN_SUCCESS : check_same_shape(tensor, &(Shape){1, {1}});
-}
-
 /* Runs the loop on dense FLOAT forms of the operands, and writes the first `updated` back. */
 static aclnnStatus plan_update(Plan *plan, const Update *update, const Tensor *const *operands,
                                int count, int updated)
@@ -52,7 +47,7 @@ aclnnStatus plan_adam_w(Plan *plan, const AdamWArgs *args)
     for (int i = ADAM_MEAN; i <= ADAM_GRAD; i++)
         if (operands[i])
             TRY(check_same_shape(operands[i], &args->varRef->shape));
-    TRY(check_single(args->step));
+    TRY(check_single(args->step, MAX_RANK));
     const Update update = {
         {args->lr, args->beta1, args->beta2, args->weightDecay, args->eps, args->maximize},
         ISA_PICK(optimizer_loops)->adam_w};
@@ -63,8 +58,8 @@ aclnnStatus plan_unscale(Plan *plan, const UnscaleArgs *args)
 {
     if (args->scaledGrads.length == 0)
         return shim_fail(RULE_LIST_LENGTH, "scaledGrads is empty.");
-    TRY(check_single(args->foundInf));
-    TRY(check_single(args->invScale));
+    TRY(check_single(args->foundInf, MAX_RANK));
+    TRY(check_single(args->invScale, MAX_RANK));
     const Update update = {.loop = ISA_PICK(optimizer_loops)->unscale};
     const Tensor found = tensor_as_output(args->foundInf);
     for (int64_t i = 0; i < args->scaledGrads.length; i++) {

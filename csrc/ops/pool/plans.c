@@ -59,7 +59,7 @@ static void set_outputs(Window *window, const Shape *narrow, int64_t rank)
 static aclnnStatus plan_index_output(Plan *plan, Tensor *indices, const Shape *shape,
                                      const Window *window, aclDataType usual)
 {
-    const aclDataType dtype = indices->dtype == ACL_DT_UNDEFINED ? usual : indices->dtype;
+    const aclDataType dtype = dtype_or(indices, usual);
     if (dtype == ACL_INT32 && WINDOW_PRODUCT(window, input) - 1 > INT32_MAX)
         return shim_fail(RULE_SIZE_OVERFLOW, "%s is INT32, and a plane has over 2^31 elements.",
                          indices->name);

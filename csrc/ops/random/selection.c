@@ -32,7 +32,7 @@ static void shuffle(const Job *job)
 
 aclnnStatus plan_randperm(Plan *plan, const RandpermArgs *args)
 {
-    const aclDataType dtype = args->out->dtype == ACL_DT_UNDEFINED ? ACL_INT64 : args->out->dtype;
+    const aclDataType dtype = dtype_or(args->out, ACL_INT64);
     const PhiloxState rng = RNG_OF(args);
     Tensor order;
     TRY(check_range("n", args->n, 0, min_i64(whole_numbers_of(dtype).highest, MAX_ELEMENTS) + 1));

@@ -13,7 +13,7 @@ aclnnStatus plan_inplace_copy(Plan *plan, const InplaceCopyArgs *args)
 aclnnStatus plan_inplace_fill_scalar(Plan *plan, const InplaceFillScalarArgs *args)
 {
     Tensor value;
-    TRY(check_single(args->value, &value));
+    TRY(scalar_view(args->value, &value));
     TRY(check_not_complex(&value, args->selfRef->dtype));
     return plan_copy(plan, &value, args->selfRef);
 }
