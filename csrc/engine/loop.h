@@ -1,4 +1,12 @@
-/* Turns a scalar function into a loop over dense operands. For *.isa.c files. */
+/* Turns a scalar function into a loop over dense operands. For *.isa.c files.
+ *
+ * These macros paste names together, so search for the stem alone. FLOAT_KERNEL(add, ...) defines:
+ *   add_float, add_double    loops, one for each compute dtype. Other macros here end theirs in
+ *                            _int32, _int64, _complex, _f16 and _bf16.
+ *   add_float_element        the expression as a function of one element, with inputs a, b, c...
+ *   add_kernel               the MapKernel, with the ISA's suffix: `kernel = "add"` in a spec.
+ * Read from the bottom up: a *_KERNEL is made of MAP_LOOPs, and each of those of a LOOP_OVER. The
+ * INPUT macros use its locals `in` and `i`, and `scalars` from TAKE_HALF_INPUTS. */
 #pragma once
 
 #include <complex.h>

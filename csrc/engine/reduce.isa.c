@@ -1,4 +1,14 @@
-/* The loops of each reduction. Floats are summed in doubles, and doubles with compensation. */
+/* The loops of each reduction. Floats are summed in doubles, and doubles with compensation.
+ *
+ * These macros paste names together, so search for the stem alone.
+ *   COMBINER(wide_sum, ...)   defines wide_sum_State, and wide_sum_start, _add, _join, _merge and
+ *                             _collapse, which work on such states.
+ *   PLAIN(max_int32, ...)     defines the Reducer max_int32, with max_int32_step (one term), _along
+ *                             (a state for each row) and _across (a state for each column). So do
+ *                             REDUCER and FIRST_MATCH.
+ *   TUNED(sum_float, ...)     defines a Reducer whose _along and _across are written by hand, in
+ *                             the reduce_*.h headers. So does LEADER, and TUNED_ALONG for _along.
+ * The table at the end lists the Reducers by kind and compute type. */
 #include "engine/reduce.h"
 #include "engine/compensated.h"
 #include "engine/float_math.h"

@@ -21,7 +21,7 @@ static inline aclnnStatus plan_slots(Plan *plan, int64_t slots, int64_t size, ac
                         scratch);
 }
 
-/* Divides a slot into buffers. A planner runs the kernel's own calls with no slot, to find `size`.
+/* Divides a slot into buffers. A planner makes the same calls with no slot, to find `size`.
  */
 typedef struct {
     char *slot;
