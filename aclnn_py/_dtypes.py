@@ -1,5 +1,6 @@
 """NumPy's dtypes and aclDataType."""
 
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -32,8 +33,15 @@ def _code_of_numpy(dtype: np.dtype[Any]) -> int:
     raise TypeError(f"aclnn has no dtype for {dtype.name}.")
 
 
+@cache
+def _code_of_name(name: str) -> int:
+    if name != "float":
+        with suppress(TypeError, ValueError, SyntaxError):
+            return _code_of_numpy(np.dtype(name))
+    return installed_catalog().dtype(name).code
+
+
 def code_of(dtype: DTypeLike) -> int:
-    """Takes a NumPy dtype, or a name. A name is read as aclnn does, so "float" has 32 bits."""
-    if isinstance(dtype, str):
-        return installed_catalog().dtype(dtype).code
-    return _code_of_numpy(np.dtype(dtype))
+    """A name that NumPy has for one of aclnn's dtypes means that one, so "i8" has 8 bytes. Only
+    "float" has 32 bits, as in aclnn. Other names may be in any usual spelling."""
+    return _code_of_name(dtype) if isinstance(dtype, str) else _code_of_numpy(np.dtype(dtype))

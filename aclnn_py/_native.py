@@ -1,6 +1,5 @@
 """The extension module, built from csrc/python."""
 
-import atexit
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,5 +8,3 @@ if TYPE_CHECKING:
 else:
     import_module("aclnn_py._library")  # first, so that it binds to no other toolkit's libraries
     calls = import_module("_aclnn_native.calls")
-
-atexit.register(calls.free_device_arrays)

@@ -1,6 +1,5 @@
 """The two phases of an operator. The build makes a subclass of Operator for each spec."""
 
-import weakref
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,22 +14,21 @@ class Plan(Closing, Generic[Result]):
     """What phase 1 accepted: an executor, and the `workspace_size` that it asks for."""
 
     def __init__(self, _operator: int, _values: tuple[Any, ...]) -> None:
-        self._call, self.workspace_size = calls.plan(_operator, _values)
-        self._release = weakref.finalize(self, calls.close, self._call)
+        self._owner, self.workspace_size = calls.plan(_operator, _values)
 
     @property
     def output_layouts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
         """The shape and dtype of each output. Nothing is allocated for them until `run`."""
-        return calls.output_layouts(self._call)
+        return calls.output_layouts(self._owner)
 
     def make_repeatable(self) -> "Plan[Result]":
         """Lets `run` be called again, on the same memory. Otherwise it uses the executor up."""
-        calls.make_repeatable(self._call)
+        calls.make_repeatable(self._owner)
         return self
 
     def run(self, stream: Stream | None = None) -> Result:
         """Phase 2. Returns the output, or a tuple of several, without waiting for the stream."""
-        result: Result = calls.run(self._call, stream)
+        result: Result = calls.run(self._owner, stream)
         return result
 
 

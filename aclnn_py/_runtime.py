@@ -1,9 +1,8 @@
 """Devices, streams, events and device memory."""
 
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,10 +40,15 @@ def reset_device() -> None:
 class Closing:
     """Owns something of the library's, until `close`, the end of a `with` or garbage collection."""
 
-    _release: "weakref.finalize[..., Any]"
+    _owner: object
+    _is_closed = False
 
     def close(self) -> None:
-        self._release()
+        calls.release(self._owner)
+        self._is_closed = True
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{type(self).__name__} objects cannot be copied or pickled.")
 
     def __enter__(self) -> Self:
         return self
@@ -93,10 +97,8 @@ class Stream(Closing):
     """A stream of the current device. `handle` is its aclrtStream."""
 
     def __init__(self) -> None:
-        current_device()
-        self.handle: Any = fetch(lib.aclrtCreateStream, "aclrtStream")
-        self._release = weakref.finalize(self, lib.aclrtDestroyStream, self.handle)
-        self._address = int(ffi.cast("uintptr_t", self.handle))
+        self._owner, self._address = calls.create_stream()
+        self.handle: Any = ffi.cast("aclrtStream", self._address)
         self._workspace: NDArray[np.uint8] | None = None
 
     def _workspace_of(self, size: int) -> NDArray[np.uint8]:
@@ -132,9 +134,8 @@ class Event(Closing):
     """A point in a stream's work. `handle` is its aclrtEvent."""
 
     def __init__(self) -> None:
-        current_device()
-        self.handle: Any = fetch(lib.aclrtCreateEvent, "aclrtEvent")
-        self._release = weakref.finalize(self, lib.aclrtDestroyEvent, self.handle)
+        self._owner, address = calls.create_event()
+        self.handle: Any = ffi.cast("aclrtEvent", address)
 
     def record(self, stream: Stream | None = None) -> Self:
         check(lib.aclrtRecordEvent(self.handle, stream.handle if stream else ffi.NULL))
@@ -153,13 +154,18 @@ class Event(Closing):
         return float(fetch(lib.aclrtEventElapsedTime, "float", self.handle, later.handle))
 
 
-def wait_for(device: int, stream: Stream | None) -> None:
-    """Finishes what was launched on a stream, which may since have been closed."""
-    if stream and stream._release.alive:
-        stream.synchronize()
-    elif device == current_device():
+@contextmanager
+def on_device(device: int) -> Iterator[None]:
+    """Unlike leaving a `Device`, leaving this resets nothing."""
+    with _keeping_context():
+        if device != current_device():
+            check(lib.aclrtSetDevice(device))
+        yield
+
+
+def synchronize_null_stream(device: int) -> None:
+    if device == current_device():
         check(lib.aclrtSynchronizeStream(ffi.NULL))
     else:
-        with _keeping_context():
-            check(lib.aclrtSetDevice(device))
+        with on_device(device):
             check(lib.aclrtSynchronizeStream(ffi.NULL))

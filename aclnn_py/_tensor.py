@@ -1,39 +1,56 @@
 """Tensors: NumPy views of memory that the library knows."""
 
 import math
+import operator
 import weakref
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from aclnn_py import _arguments, _dlpack
 from aclnn_py._dtypes import code_of, dtype_of_code
 from aclnn_py._library import check, ffi, lib
 from aclnn_py._native import calls
-from aclnn_py._runtime import Stream, current_device, wait_for
+from aclnn_py._runtime import Stream, current_device, on_device, synchronize_null_stream
 
 
 class Storage:
     """What the views of one buffer share."""
 
+    loan: object = None
+    is_exposed = False  # whether work that goes through none of these views can reach it
+    _earlier_streams: "weakref.WeakSet[Stream] | None" = None  # a stream's end finishes its work
+    _earlier_devices: frozenset[int] = frozenset()
+
     def __init__(self) -> None:
         self.device = current_device()
-        self.writer: Stream | None = None  # the stream of the latest launch that wrote to it
-        self.workspace: object = None  # that launch's, if its stream is the null one
+        # The stream of the latest launch that wrote to it. A device stands for its null stream.
+        self.writer: Stream | int | None = None
+        self.workspace: object = None  # that launch's, if its stream is a null one
 
+    def remember_writer(self) -> None:
+        """Another stream is about to take its place."""
+        if isinstance(self.writer, int):
+            self._earlier_devices |= {self.writer}
+        elif self.writer is not None:
+            if self._earlier_streams is None:
+                self._earlier_streams = weakref.WeakSet()
+            self._earlier_streams.add(self.writer)
 
-def _return_loan(pointer: Any, size: int, _owner: object) -> None:
-    """The owner is held until the work on its memory is done."""
-    lib.aclshimReturnMemory(pointer, size)
+    def wait_for_writers(self) -> None:
+        for writer in (*self._earlier_devices, *(self._earlier_streams or ()), self.writer):
+            if isinstance(writer, Stream) and not writer._is_closed:
+                writer.synchronize()
+            else:  # even with nothing to wait for, this raises the device's fault
+                synchronize_null_stream(writer if isinstance(writer, int) else self.device)
 
 
 class Tensor:
     """A view of device memory. `tensor`, `empty`, `from_dlpack` and operators make them.
 
-    Reading one, by `numpy()`, `np.asarray` or DLPack, first waits for the launch that wrote it.
+    Reading one, by `numpy()`, `np.asarray` or DLPack, first waits for the launches that write it.
     """
 
     def __init__(self, _view: NDArray[Any], _storage: Storage) -> None:
@@ -73,14 +90,16 @@ class Tensor:
     @property
     def address(self) -> int:
         """Of its first element."""
-        return int(self._view.__array_interface__["data"][0])
+        self._storage.is_exposed = True
+        return int(self._view.ctypes.data)
 
     @property
     def handle(self) -> Any:
         """An aclTensor for raw cffi calls, valid while this tensor lives. Do not destroy it."""
         if self._handle is None:
-            self._handle = ffi.cast("aclTensor *", calls.describe(self._view))
-            self._destroy = weakref.finalize(self, lib.aclDestroyTensor, self._handle)
+            self._storage.is_exposed = True
+            self._handle_owner, address = calls.describe(self._view)
+            self._handle = ffi.cast("aclTensor *", address)
         return self._handle
 
     @property
@@ -109,14 +128,16 @@ class Tensor:
         return Tensor(self._view[parts if ... in parts else (*parts, ...)], self._storage)
 
     def _ready(self) -> NDArray[Any]:
-        wait_for(self._storage.device, self._storage.writer)
-        return self._view.view()
+        view, storage = self._open()
+        if storage.is_exposed:
+            calls.lend(view)  # returned at once, which finishes whatever touches it
+        storage.wait_for_writers()
+        return view.view()
 
     def _shared(self) -> NDArray[Any]:
         """The host may write through it unseen, and a loan makes memory count as written."""
-        view = self._ready()
-        borrow(view)
-        return view
+        self._storage.is_exposed = True
+        return self._ready()
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host. `np.asarray(tensor)` shares the memory instead."""
@@ -131,10 +152,25 @@ class Tensor:
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU
 
+    def __bool__(self) -> bool:
+        """One element is as true as its value, so that `if ops.any(x):` means what it says."""
+        return self._view.size != 1 or bool(self._ready())
+
+    def __copy__(self) -> "Tensor":
+        return Tensor(*self._open())
+
+    def __deepcopy__(self, _memo: object) -> "Tensor":
+        with on_device(self.device):
+            return tensor(self._ready())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is unpickled on the device that is current then."""
+        return tensor, (self.numpy(),)
+
     def close(self) -> None:
         """Lets go of the memory, which is freed once no other view of it is left."""
         if self._handle is not None:
-            self._destroy()
+            calls.release(self._handle_owner)
         self._contents = self._handle = None
 
     def __enter__(self) -> Self:
@@ -154,7 +190,7 @@ TensorLike: TypeAlias = Tensor | ArrayLike
 
 def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Tensor:
     """A dense tensor on the current device, with whatever bytes its memory held."""
-    dims = (shape,) if isinstance(shape, int) else tuple(shape)
+    dims = tuple(map(operator.index, [shape] if isinstance(shape, int | np.integer) else shape))
     if min(dims, default=0) < 0:
         raise ValueError(f"The shape {dims} has a negative extent.")
     element = dtype_of_code(code_of(dtype))
@@ -163,12 +199,13 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> Tensor:
 
 
 def tensor(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    """A dense copy on the current device."""
-    array = _dlpack.as_array(values)
-    element = dtype_of_code(code_of(array.dtype if dtype is None else dtype))
+    """A dense copy on the current device. It converts, and refuses, as `np.asarray` does."""
+    wanted = None if dtype is None else dtype_of_code(code_of(dtype))
+    array = _dlpack.as_array(values, wanted)
+    element = dtype_of_code(code_of(array.dtype))
     array = np.asarray(array, element, order="C")
     copy = empty(array.shape, element)
-    target, source = ffi.cast("void *", copy.address), ffi.cast("void *", array.ctypes.data)
+    target, source = (ffi.cast("void *", side.ctypes.data) for side in (copy._view, array))
     size = array.nbytes
     check(lib.aclrtMemcpy(target, size, source, size, lib.ACL_MEMCPY_DEFAULT))
     return copy
@@ -178,17 +215,13 @@ def borrow(array: NDArray[Any]) -> Tensor:
     """The array's own memory, registered as device memory while the tensor lives."""
     code_of(array.dtype)
     storage = Storage()
-    if array.size:
-        low, high = byte_bounds(array)
-        pointer = ffi.cast("void *", low)
-        check(lib.aclshimBorrowMemory(pointer, high - low))
-        weakref.finalize(storage, _return_loan, pointer, high - low, array)
+    storage.loan, storage.is_exposed = calls.lend(array), True
     return Tensor(array, storage)
 
 
 def from_dlpack(source: Any) -> Tensor:
     """Shares the memory of an array, a PyTorch CPU tensor or the like. Nothing is copied."""
-    array = _dlpack.as_array(source)
+    array = _dlpack.shared_array(source)
     if not calls.is_usable_in_place(array):
         raise ValueError("The array is unaligned or byte-swapped. aclnn_py.tensor() copies it.")
     return borrow(array)

@@ -1,6 +1,7 @@
 """Masked vector instructions. A mask selects lanes in every 256-byte repeat, and the other lanes
 of `dst` keep their bytes."""
 
+import operator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Self
@@ -57,7 +58,7 @@ class Mask:
         width = _width(dtype)
         if not 0 <= bits < 1 << width:
             raise ValueError(f"The mask {bits:#x} does not fit the {width} lanes of a repeat.")
-        return cls(bits, False, width)
+        return cls(operator.index(bits), False, width)
 
     @classmethod
     def count(cls, count: int, dtype: DTypeLike = np.float32) -> Self:
@@ -65,7 +66,7 @@ class Mask:
         width = _width(dtype)
         if not 0 <= count <= width:
             raise ValueError(f"The count is {count}, and a repeat has {width} lanes.")
-        return cls(count, True, width)
+        return cls(operator.index(count), True, width)
 
     @property
     def lanes(self) -> list[int]:
@@ -86,8 +87,8 @@ class Mask:
         self, actual: TensorLike, expected: TensorLike, rtol: float = 0, atol: float = 0
     ) -> Comparison:
         """Compares the selected lanes alone. NaN equals NaN, and the two zeros differ."""
-        got = as_array(actual).astype(np.float64)
-        wanted = np.broadcast_to(as_array(expected).astype(np.float64), got.shape)
+        got = as_array(actual).astype(np.longdouble)  # which holds every int64
+        wanted = np.broadcast_to(as_array(expected).astype(np.longdouble), got.shape)
         agree = np.isclose(got, wanted, rtol, atol, equal_nan=True)
         agree &= ~((got == 0) & (wanted == 0) & (np.signbit(got) != np.signbit(wanted)))
         selected = self.selected(got.shape)

@@ -1,11 +1,14 @@
 /* Python values as the arguments of a phase 1. */
 #include "python/binding.h"
 
+#include <float.h>
+#include <math.h>
+
 enum { USUAL_LENGTH = 64 };
 
 bool call_need_device(Call *call)
 {
-    call->has_device = call->has_device || current_device(&(int32_t){0});
+    call->has_device = call->has_device || current_device(&call->device);
     return call->has_device;
 }
 
@@ -41,8 +44,9 @@ static Operand *add_operand(Call *call, const Param *param)
 static bool take_array(Call *call, Operand *operand, PyObject *value)
 {
     operand->given = PyArray_Check(value) ? Py_NewRef(value) : NULL;
+    const char *helper = operand->param->direction == DIRECTION_IN ? "as_array" : "shared_array";
     PyObject *array =
-        PyArray_CheckExact(value) ? Py_NewRef(value) : CALL_HELPER("as_array", "(O)", value);
+        PyArray_CheckExact(value) ? Py_NewRef(value) : CALL_HELPER(helper, "(O)", value);
     if (array && !code_of(PyArray_DESCR((PyArrayObject *)array), &(aclDataType){0}))
         Py_CLEAR(array);
     if (array && !is_usable_in_place((PyArrayObject *)array)) {
@@ -186,11 +190,18 @@ static bool convert_array(Kind kind, PyObject *value, void **handle)
 
 static bool convert_string(PyObject *value, void **copy)
 {
-    PyObject *text = PyObject_Str(value);
-    const char *bytes = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
-    *copy = bytes ? strdup(bytes) : NULL;
-    Py_XDECREF(text);
-    return *copy || (bytes && PyErr_NoMemory());
+    PyObject *encoded = CALL_HELPER("string_bytes", "(O)", value);
+    if (!encoded)
+        return false;
+    *copy = strdup(PyBytes_AsString(encoded));
+    Py_DECREF(encoded);
+    return *copy || PyErr_NoMemory();
+}
+
+static bool convert_boolean(PyObject *value, int64_t *truth)
+{
+    *truth = value == Py_True;
+    return PyBool_Check(value) || take_integer(CALL_HELPER("boolean", "(O)", value), truth);
 }
 
 static bool convert_integer(const Param *param, PyObject *value, int64_t *integer)
@@ -200,9 +211,11 @@ static bool convert_integer(const Param *param, PyObject *value, int64_t *intege
     return take_integer(CALL_HELPER("integer", "(Os)", value, param->ctype), integer);
 }
 
-static bool convert_real(PyObject *value, double *real)
+static bool convert_real(const Param *param, PyObject *value, double *real)
 {
-    PyObject *number = PyNumber_Float(value);
+    const bool is_usual = PyFloat_CheckExact(value) && fabs(PyFloat_AsDouble(value)) <= FLT_MAX;
+    PyObject *number =
+        is_usual ? Py_NewRef(value) : CALL_HELPER("real", "(Os)", value, param->ctype);
     if (!number)
         return false;
     *real = PyFloat_AsDouble(number);
@@ -225,8 +238,8 @@ static bool convert(Call *call, const Param *param, PyObject *value, Value *resu
     case KIND_BOOL_ARRAY: return convert_array(param->kind, value, &result->pointer);
     case KIND_STRING: return convert_string(value, &result->pointer);
     case KIND_DTYPE: return take_integer(CALL_HELPER("code_of", "(O)", value), &result->integer);
-    case KIND_BOOLEAN: result->integer = PyObject_IsTrue(value); return result->integer >= 0;
-    case KIND_REAL: return convert_real(value, &result->real);
+    case KIND_BOOLEAN: return convert_boolean(value, &result->integer);
+    case KIND_REAL: return convert_real(param, value, &result->real);
     default: return convert_integer(param, value, &result->integer);
     }
 }

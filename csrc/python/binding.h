@@ -77,15 +77,29 @@ PyObject *trimmed_view(PyArrayObject *array, const aclTensor *tensor);
 /* A view of memory that `owner` keeps alive. It takes that reference over. */
 PyObject *view_of(PyObject *owner, void *data, const Layout *layout, const npy_intp *steps);
 
-/* memory.c */
+/* owners.c */
+
+typedef struct {
+    /* Releasing one of the first three may wait. */
+    enum { OWNS_MEMORY, OWNS_LOAN, OWNS_STREAM, OWNS_EVENT, OWNS_DESCRIPTOR, OWNS_PLAN } kind;
+    void *pointer;
+    size_t size;      /* of a loan */
+    PyObject *lender; /* of a loan: a reference that keeps its memory alive */
+} Resource;
+
+/* Takes the resource over, even if it fails. */
+PyObject *owner_new(Resource resource);
+void *owner_pointer(PyObject *capsule);
+/* May be repeated. */
+bool owner_release(PyObject *capsule);
+/* Uses no Python. */
+void owners_release_all(void);
 
 /* Gives a thread that has no device the first one. */
 bool current_device(int32_t *device);
 /* A dense array in `size` bytes of new memory of the current device, which are freed with it. */
 PyObject *device_array(size_t size, const Layout *layout);
 PyObject *device_bytes(size_t size);
-/* At exit, so that an array that is never collected is no leak. */
-void free_device_arrays(void);
 
 /* arguments.c and call.c */
 
@@ -104,6 +118,7 @@ typedef struct {
     const Operator *op;
     bool returns_arrays; /* and waits for them; or else it returns Tensors */
     bool has_device;
+    int32_t device;
     bool is_repeatable;
     bool owns_executor;
     aclOpExecutor *executor;
@@ -131,6 +146,8 @@ PyArrayObject *operand_view(const Operand *operand);
 /* Phase 1. Whether or not it succeeds, call_end must follow. */
 bool call_plan(Call *call, const Operator *op, PyObject *values, bool returns_arrays);
 PyObject *call_output_layouts(const Call *call);
+/* Brings the copies of arrays that could not be used in place up to date. */
+bool call_copy_in(const Call *call);
 PyObject *call_run(Call *call, PyObject *stream);
 /* Destroys the executor and the descriptors, and may be repeated. */
 void call_close(Call *call);

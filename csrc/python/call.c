@@ -117,18 +117,31 @@ static bool allocate(Call *call, Operand *operand)
     return true;
 }
 
-/* Reading a Tensor waits for its writer. Freeing a workspace would wait too, so it is kept. */
+static bool replace_writer(PyObject *storage, PyObject *writer)
+{
+    PyObject *earlier = PyObject_GetAttr(storage, python.writer);
+    if (earlier && earlier != Py_None && earlier != writer) {
+        Py_DECREF(earlier);
+        earlier = PyObject_CallMethod(storage, "remember_writer", NULL);
+    }
+    Py_XDECREF(earlier);
+    return earlier && PyObject_SetAttr(storage, python.writer, writer) == 0;
+}
+
+/* Reading a Tensor waits for its writers. Freeing a workspace would wait too, so it is kept. */
 static bool note_writer(const Call *call, PyObject *stream, PyObject *workspace)
 {
-    bool is_noted = true;
+    PyObject *writer = stream == Py_None ? PyLong_FromLong(call->device) : Py_NewRef(stream);
+    bool is_noted = writer != NULL;
     for (Operand *operand = call->operands; is_noted && operand < operands_end(call); operand++) {
         if (!is_result(operand) || !is_tensor(operand->memory))
             continue;
         PyObject *storage = part_of(operand->memory, STORAGE);
-        is_noted = storage && PyObject_SetAttr(storage, python.writer, stream) == 0 &&
+        is_noted = storage && replace_writer(storage, writer) &&
                    PyObject_SetAttr(storage, python.workspace, workspace) == 0;
         Py_XDECREF(storage);
     }
+    Py_XDECREF(writer);
     return is_noted;
 }
 
@@ -227,6 +240,19 @@ static PyObject *results_of(const Call *call)
     return results;
 }
 
+bool call_copy_in(const Call *call)
+{
+    bool is_copied = true;
+    for (Operand *operand = call->operands; is_copied && operand < operands_end(call); operand++) {
+        if (!operand->copied_from)
+            continue;
+        PyArrayObject *copy = operand_view(operand);
+        is_copied = copy && PyArray_CopyInto(copy, (PyArrayObject *)operand->copied_from) == 0;
+        Py_XDECREF((PyObject *)copy);
+    }
+    return is_copied;
+}
+
 PyObject *call_run(Call *call, PyObject *stream)
 {
     if (stream == Py_None && !call_need_device(call))
@@ -235,7 +261,7 @@ PyObject *call_run(Call *call, PyObject *stream)
     for (Operand *operand = call->operands; operand < operands_end(call); operand++) {
         if (is_result(operand) && !operand->memory && !allocate(call, operand))
             return NULL;
-        waits |= is_result(operand) && operand->copied_from;
+        waits |= operand->copied_from != NULL;
     }
     const unsigned long long size = call->workspace_size;
     PyObject *workspace = size == 0 ? Py_NewRef(Py_None)

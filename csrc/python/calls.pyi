@@ -11,14 +11,23 @@ def connect(helpers: ModuleType, tensor: type, storage: type, borrow: object, /)
 
 def both_phases(operator: int, values: tuple[Any, ...], stream: Stream | None, /) -> Any: ...
 def plan(operator: int, values: tuple[Any, ...], /) -> tuple[object, int]:
-    """A call that phase 1 accepted, for the next four functions, and its workspace size."""
+    """The owner of a call that phase 1 accepted, for the next three functions, and its workspace size."""
 
 def output_layouts(call: object, /) -> list[tuple[tuple[int, ...], np.dtype[Any]]]: ...
 def make_repeatable(call: object, /) -> None: ...
 def run(call: object, stream: Stream | None, /) -> Any: ...
-def close(call: object, /) -> None: ...
-def describe(array: NDArray[Any], /) -> int:
+def release(owner: object, /) -> None:
+    """What an owner does by itself when it is collected, or after the interpreter has ended."""
+
+def create_stream() -> tuple[object, int]:
+    """The owner and the handle, as from the next two functions."""
+
+def create_event() -> tuple[object, int]: ...
+def describe(array: NDArray[Any], /) -> tuple[object, int]:
     """A new aclTensor of the array's memory."""
+
+def lend(array: NDArray[Any], /) -> object:
+    """The owner of a loan of its memory. Its release finishes the work that touches the array."""
 
 def is_usable_in_place(array: NDArray[Any], /) -> bool: ...
 def current_device() -> int:
@@ -26,5 +35,3 @@ def current_device() -> int:
 
 def device_bytes(size: int, /) -> NDArray[np.uint8]:
     """New memory of the current device, which is freed with the last view of it."""
-
-def free_device_arrays() -> None: ...

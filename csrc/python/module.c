@@ -2,8 +2,6 @@
 #define IMPORTS_NUMPY
 #include "python/binding.h"
 
-#define PLAN_CAPSULE "aclnn_py.Plan"
-
 Python python;
 
 static PyObject *connect_helpers(PyObject *module, PyObject *arguments)
@@ -68,13 +66,6 @@ static PyObject *both_phases(PyObject *module, PyObject *const *arguments, Py_ss
     return result;
 }
 
-static void on_plan_collected(PyObject *capsule)
-{
-    Call *call = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
-    call_end(call);
-    PyMem_Free(call);
-}
-
 static PyObject *plan(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -84,22 +75,21 @@ static PyObject *plan(PyObject *module, PyObject *arguments)
         PyArg_ParseTuple(arguments, "OO", &index, &values) ? operator_at(index) : NULL;
     if (!op)
         return NULL;
-    Call *call = PyMem_Malloc(sizeof *call);
+    Call *call = malloc(sizeof *call);
     if (!call)
         return PyErr_NoMemory();
-    PyObject *capsule = call_plan(call, op, values, false)
-                            ? PyCapsule_New(call, PLAN_CAPSULE, on_plan_collected)
-                            : NULL;
-    if (capsule)
-        return Py_BuildValue("NK", capsule, (unsigned long long)call->workspace_size);
-    call_end(call);
-    PyMem_Free(call);
-    return NULL;
+    if (!call_plan(call, op, values, false)) {
+        call_end(call);
+        free(call);
+        return NULL;
+    }
+    const unsigned long long size = call->workspace_size;
+    return Py_BuildValue("NK", owner_new((Resource){.kind = OWNS_PLAN, .pointer = call}), size);
 }
 
 static int call_of(PyObject *capsule, Call **call)
 {
-    *call = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    *call = owner_pointer(capsule);
     return *call != NULL;
 }
 
@@ -128,17 +118,50 @@ static PyObject *run(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O&O", call_of, &call, &stream))
         return NULL;
     call->has_device = false; /* phase 1 may have run on another thread, or before a reset */
-    return call_run(call, stream);
+    return call_copy_in(call) ? call_run(call, stream) : NULL;
 }
 
-static PyObject *close_plan(PyObject *module, PyObject *capsule)
+static PyObject *release(PyObject *module, PyObject *capsule)
 {
     (void)module;
-    Call *call = NULL;
-    if (!call_of(capsule, &call))
+    return owner_release(capsule) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *owner_and_handle(Resource resource)
+{
+    return Py_BuildValue("NN", owner_new(resource), PyLong_FromVoidPtr(resource.pointer));
+}
+
+static PyObject *create_stream(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    aclrtStream stream = NULL;
+    if (!current_device(&(int32_t){0}) || !succeeds(aclrtCreateStream(&stream)))
         return NULL;
-    call_close(call);
-    Py_RETURN_NONE;
+    return owner_and_handle((Resource){.kind = OWNS_STREAM, .pointer = stream});
+}
+
+static PyObject *create_event(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    aclrtEvent event = NULL;
+    if (!current_device(&(int32_t){0}) || !succeeds(aclrtCreateEvent(&event)))
+        return NULL;
+    return owner_and_handle((Resource){.kind = OWNS_EVENT, .pointer = event});
+}
+
+static PyObject *lend(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *array = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &array))
+        return NULL;
+    const Extent extent = extent_of((PyArrayObject *)array);
+    if (extent.size == 0)
+        Py_RETURN_NONE;
+    if (!current_device(&(int32_t){0}) || !succeeds(aclshimBorrowMemory(extent.begin, extent.size)))
+        return NULL;
+    return owner_new((Resource){OWNS_LOAN, extent.begin, extent.size, Py_NewRef(array)});
 }
 
 static PyObject *describe_array(PyObject *module, PyObject *arguments)
@@ -147,7 +170,7 @@ static PyObject *describe_array(PyObject *module, PyObject *arguments)
     PyArrayObject *array = NULL;
     aclTensor *tensor =
         PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &array) ? describe(array) : NULL;
-    return tensor ? PyLong_FromVoidPtr(tensor) : NULL;
+    return tensor ? owner_and_handle((Resource){.kind = OWNS_DESCRIPTOR, .pointer = tensor}) : NULL;
 }
 
 static PyObject *can_use_in_place(PyObject *module, PyObject *arguments)
@@ -173,13 +196,6 @@ static PyObject *allocate_bytes(PyObject *module, PyObject *size)
     return !PyErr_Occurred() && current_device(&(int32_t){0}) ? device_bytes(bytes) : NULL;
 }
 
-static PyObject *free_all(PyObject *module, PyObject *nothing)
-{
-    (void)module, (void)nothing;
-    free_device_arrays();
-    Py_RETURN_NONE;
-}
-
 static PyMethodDef functions[] = {
     {"connect", connect_helpers, METH_VARARGS, NULL},
     {"both_phases", (PyCFunction)(void (*)(void))both_phases, METH_FASTCALL, NULL},
@@ -187,12 +203,14 @@ static PyMethodDef functions[] = {
     {"output_layouts", output_layouts, METH_O, NULL},
     {"make_repeatable", make_repeatable, METH_O, NULL},
     {"run", run, METH_VARARGS, NULL},
-    {"close", close_plan, METH_O, NULL},
+    {"release", release, METH_O, NULL},
+    {"create_stream", create_stream, METH_NOARGS, NULL},
+    {"create_event", create_event, METH_NOARGS, NULL},
+    {"lend", lend, METH_VARARGS, NULL},
     {"describe", describe_array, METH_VARARGS, NULL},
     {"is_usable_in_place", can_use_in_place, METH_VARARGS, NULL},
     {"current_device", get_current_device, METH_NOARGS, NULL},
     {"device_bytes", allocate_bytes, METH_O, NULL},
-    {"free_device_arrays", free_all, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 
@@ -210,5 +228,6 @@ PyMODINIT_FUNC PyInit_calls(void)
                           intern(&python.writer, "writer") &&
                           intern(&python.workspace, "workspace") &&
                           intern(&python.address, "_address");
+    Py_AtExit(owners_release_all); /* if its table is full, strict reports what is left */
     return is_ready ? PyModule_Create(&module) : NULL;
 }
