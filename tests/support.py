@@ -12,10 +12,20 @@ import pytest
 import torch
 
 import aclnn_py as acl
+from aclnn_py._spec.catalog import installed_catalog
 
 ROOT = Path(__file__).parents[1]
 bfloat16 = ml_dtypes.bfloat16
 HALVES = [np.float16, bfloat16]
+
+
+def socs(**traits):
+    """The generations that have those traits."""
+    return [
+        soc.name
+        for soc in installed_catalog().socs.values()
+        if all(getattr(soc, trait) == value for trait, value in traits.items())
+    ]
 
 
 def aclnn(*arguments, cwd=None, **environment):

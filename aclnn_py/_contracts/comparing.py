@@ -7,9 +7,9 @@ from pathlib import Path
 
 from aclnn_py._contracts import json_report
 from aclnn_py._contracts.dtypes import CODE, dtype_name
-from aclnn_py._contracts.files import read_text, require_version
+from aclnn_py._contracts.files import read_text
 from aclnn_py._contracts.profiles import parse_profile
-from aclnn_py._spec.catalog import SpecError
+from aclnn_py._spec.catalog import SpecError, require_version
 
 # The dtypes of each failure, by operator and then by "contract: cause".
 Failures = dict[str, dict[str, set[str]]]

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aclnn_py._contracts.dtypes import KIND
-from aclnn_py._contracts.files import require_version
-from aclnn_py._spec.catalog import SpecError, fold, installed_catalog, read_toml
+from aclnn_py._spec.catalog import SpecError, fold, installed_catalog, read_toml, require_version
 from aclnn_py._spec.operators import TENSOR_KINDS, Operator, find_operator
 
 VERSION = 1

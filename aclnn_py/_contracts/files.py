@@ -24,12 +24,3 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise SpecError(f"Cannot read {path}: {error}") from None
-
-
-def require_version(path: Path, found: object, known: int) -> None:
-    if str(found) != str(known):
-        is_newer = str(found).isdecimal() and int(str(found)) > known
-        raise SpecError(
-            f"{path} has format version {found or repr(found)}, and this release reads {known}."
-            + " Upgrade aclnn-py." * is_newer
-        )

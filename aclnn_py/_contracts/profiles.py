@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from aclnn_py._contracts.dtypes import dtype_name
-from aclnn_py._contracts.files import require_version
 from aclnn_py._contracts.report import Report
-from aclnn_py._spec.catalog import SpecError
+from aclnn_py._spec.catalog import SpecError, require_version
 
 MAGIC, VERSION = "aclnn-profile", 1
 

@@ -37,7 +37,7 @@ def lists_to_measure(subject: Subject, declared: Declared) -> Lists:
         verdicts = param.whitelist.get(subject.soc, {})
         takes_any = param.kind in SCALAR_KINDS and all(v.accepted for v in verdicts.values())
         if name in declared or (verdicts and not takes_any):
-            further = dict.fromkeys(sorted(declared.get(name, ())), Verdict(False, "assumed"))
+            further = dict.fromkeys(sorted(declared.get(name, ())), Verdict("refused"))
             known = further | verdicts
             lists[name] = {dtype: known[dtype] for dtype in dtypes.KIND if dtype in known}
     return lists

@@ -1,4 +1,4 @@
-"""Dtypes, SoCs, rules and quirks, and the many ways in which people spell them."""
+"""Dtypes, SoCs, sources, rules and quirks, and the many ways in which people spell them."""
 
 import difflib
 import re
@@ -42,6 +42,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SpecError(f"Cannot read {path}: {error}") from None
 
 
+def require_version(path: Path, found: object, known: int, oldest: int | None = None) -> None:
+    if str(found) not in map(str, range(oldest or known, known + 1)):
+        is_newer = str(found).isdecimal() and int(str(found)) > known
+        raise SpecError(
+            f"{path} has format version {found or repr(found)}, and this release reads {known}."
+            + " Upgrade aclnn-py." * is_newer
+        )
+
+
 @dataclass(frozen=True)
 class Dtype:
     name: str
@@ -57,14 +66,31 @@ class Soc:
     name: str
     chips: list[str]
     aliases: list[str]
-    bfloat16: bool
     memory_gib: int
+    bfloat16: bool
+    multiplies_float: bool
+    mixes_norm_dtypes: bool
     default: bool = False
 
     def spellings(self) -> dict[str, str]:
         """Each name without "Ascend", and the chip that it selects."""
         generic = dict.fromkeys([self.name, *self.aliases], self.chips[0])
         return generic | {chip.removeprefix("Ascend"): chip for chip in self.chips}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    title: str
+    evidence: str
+    credit: str = ""
+    link: str = ""
+    socs: list[str] | None = None
+    assumed_on: list[str] | None = None
+    is_exhaustive: bool = False
+
+    def speaks_for(self, soc: str) -> bool:
+        return self.socs is None or soc in self.socs
 
 
 @dataclass(frozen=True)
@@ -105,6 +131,15 @@ class Catalog:
         return self._load("socs", Soc)
 
     @cached_property
+    def computed_dtypes(self) -> list[str]:
+        """Those that kernels compute in."""
+        return [dtype.name for dtype in self.dtypes.values() if dtype.kind != "other"]
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        return self._load("sources", Source)
+
+    @cached_property
     def rules(self) -> dict[str, Rule]:
         return self._load("rules", Rule)
 
@@ -130,6 +165,13 @@ class Catalog:
         """Takes FLOAT, ACL_FLOAT, DT_FLOAT, float32, fp32, torch.float32 and so on."""
         bare = re.sub(r"(?i)^(acl_|(ge::)?dt_|(torch|np|numpy|ml_dtypes)\.)", "", name.strip())
         return look_up("dtype", name, fold(bare), self._dtype_spellings, self.dtypes)
+
+    def source(self, name: str) -> Source:
+        if name in self.sources:
+            return self.sources[name]
+        known = {fold(source.name): source for source in self.sources.values()}
+        shown = ["observed", "client", "documented", "assumed", *self.sources]
+        return look_up("source", name, fold(name), known, shown)
 
     def soc(self, name: str) -> Soc:
         """Takes a generation or a chip: A2, Atlas A2, 910B, Ascend910B2."""

@@ -7,9 +7,23 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from aclnn_py._spec.catalog import Catalog, SpecError, fold, installed_catalog, look_up, read_toml
+from aclnn_py._spec.catalog import (
+    Catalog,
+    SpecError,
+    fold,
+    installed_catalog,
+    look_up,
+    read_toml,
+    require_version,
+)
 from aclnn_py._spec.whitelist import Whitelist, any_dtype, dtype_names, intersect, read_whitelist
 
+VERSION = 2  # of spec files. It only adds optional keys to version 1.
+MEANINGS = {
+    "pytorch": "PyTorch settles it, and our results are compared with PyTorch's",
+    "client": "a client's test or example settles it",
+    "reading": "only our reading of its signature and description",
+}
 KINDS = {
     "aclTensor *": "tensor",
     "aclScalar *": "scalar",
@@ -84,6 +98,7 @@ class Operator:
     budget: Mapping[str, Any] = field(default_factory=dict)
     engines: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by SoC, then dtype
     note: str = ""
+    meaning: str = ""  # what settles its result: one of MEANINGS
     signature: str = ""  # the client whose calls give it, if no header that we may read does
 
     @property
@@ -190,6 +205,8 @@ def _read_operator(
         raise SpecError(f"{min(strangers)} is no key of a spec.")
     if not re.fullmatch(r"\w+", entry.get("prefix", "") + name, re.ASCII):
         raise SpecError("Its prefix and name must make a C identifier.")
+    if entry.get("meaning", "reading") not in MEANINGS:
+        raise SpecError(f"meaning is {entry['meaning']!r}, expected one of {', '.join(MEANINGS)}.")
     fields["params"], fields["arguments"] = _read_signature(catalog, entry, base)
     if "engines" in entry:
         fields["engines"] = {
@@ -216,6 +233,9 @@ def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
     entries: dict[str, tuple[Path, Any]] = {}
     for path in paths:
         for name, entry in read_toml(path).items():
+            if name.lower() == "version" and not isinstance(entry, dict):
+                require_version(path, entry, VERSION, oldest=1)
+                continue
             if name in entries or not isinstance(entry, dict):
                 raise SpecError(f"{path}, [{name}]: It must be a table, and defined once.")
             entries[name] = path, entry

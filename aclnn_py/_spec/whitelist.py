@@ -1,12 +1,14 @@
 """Which dtypes a parameter takes on each SoC, and how we know."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
-from aclnn_py._spec.catalog import Catalog, SpecError
+from aclnn_py._spec.catalog import Catalog, Source, SpecError
 
 EVIDENCE = ("observed", "client", "documented", "assumed")  # strongest first
+ANSWERS = ("accepted", "doubtful", "refused", "not-built")  # the most welcoming first
 
 GROUPS = {
     "floats": "f16 f32 f64",
@@ -18,71 +20,145 @@ GROUPS = {
 
 @dataclass(frozen=True)
 class Verdict:
-    accepted: bool
-    evidence: str
+    answer: str
+    evidence: str = "assumed"
+    source: str = ""  # its name in the catalog
+    is_built: bool = False  # it is not accepted, but would run if a user widened the list
+
+    @property
+    def accepted(self) -> bool:
+        return self.answer in ("accepted", "doubtful")
+
+    @property
+    def has_kernel(self) -> bool:
+        return self.accepted or self.is_built
 
 
 # By SoC, then by dtype name. Every dtype that kernels compute in has a verdict.
 Whitelist = dict[str, dict[str, Verdict]]
+Claim = tuple[str, Source, tuple[str, ...]]  # an answer, who gives it, and for which dtypes
+
+_BY_GRADE = {
+    grade: Source("", "", grade, is_exhaustive=grade == "documented") for grade in EVIDENCE
+}
+_KEYS = ("refused", "doubtful", "built", "not_built")
 
 
-def dtype_names(catalog: Catalog, words: str) -> list[str]:
+@cache
+def dtype_names(catalog: Catalog, words: str) -> tuple[str, ...]:
     """Reads a blank-separated list of dtypes and groups."""
-    return [
+    return tuple(
         catalog.dtype(name).name
         for word in words.split()
         for name in GROUPS.get(word, word).split()
-    ]
+    )
 
 
-def _listed(catalog: Catalog, table: Mapping[str, Any], key: str) -> list[str]:
-    words = table.get(key, "")
+def _listed(catalog: Catalog, key: str, words: Any) -> tuple[str, ...]:
     if not isinstance(words, str):
         raise SpecError(f'{key} must be one string, such as "f16 f32".')
     return dtype_names(catalog, words)
 
 
+def _source(catalog: Catalog, name: str) -> Source:
+    return _BY_GRADE.get(name) or catalog.source(name)
+
+
+def _claims(catalog: Catalog, table: Mapping[str, Any]) -> Iterator[Claim]:
+    for key, value in table.items():
+        if key in ("built", "not_built"):
+            yield key.replace("_", "-"), _BY_GRADE["assumed"], _listed(catalog, key, value)
+        elif key in ("refused", "doubtful"):
+            uncited = "observed" if key == "refused" else "assumed"
+            for name, words in (value if isinstance(value, dict) else {uncited: value}).items():
+                yield key, _source(catalog, name), _listed(catalog, key, words)
+        else:
+            yield "accepted", _source(catalog, key), _listed(catalog, key, value)
+
+
+def _verdicts(claims: list[Claim], answer: str, soc: str) -> dict[str, Verdict]:
+    """The strongest claim to that answer for each dtype. A source speaks for its own SoCs alone."""
+    found = []
+    for own, source, names in claims:
+        if own != answer:
+            continue
+        if source.speaks_for(soc):
+            found.append((Verdict(answer, source.evidence, source.name), names))
+        elif answer == "doubtful":
+            found.append((Verdict(answer, "assumed", source.name), names))
+        elif answer == "accepted" and (source.assumed_on is None or soc in source.assumed_on):
+            found.append((Verdict(answer), names))
+    found.sort(key=lambda pair: EVIDENCE.index(pair[0].evidence))
+    return {name: verdict for verdict, names in reversed(found) for name in names}
+
+
+def _omission(claims: list[Claim], soc: str) -> Verdict:
+    """A list that we added to says nothing about what it leaves out."""
+    sources = [source for answer, source, _ in claims if answer == "accepted"]
+    full = [source for source in sources if source.is_exhaustive and source.speaks_for(soc)]
+    if not full or _BY_GRADE["assumed"] in sources:
+        return Verdict("refused")
+    return Verdict("refused", full[0].evidence, full[0].name)
+
+
+def _on_soc(
+    catalog: Catalog, soc: str, common: list[Claim], own: list[Claim]
+) -> dict[str, Verdict]:
+    verdicts = dict.fromkeys(catalog.computed_dtypes, _omission(common, soc))
+    verdicts |= _verdicts(common, "accepted", soc) | _verdicts(common, "doubtful", soc)
+    half, brain = verdicts["FLOAT16"], verdicts["BFLOAT16"]
+    has_bfloat16 = catalog.socs[soc].bfloat16
+    if not has_bfloat16 and (brain.accepted or half.accepted):
+        verdicts["BFLOAT16"] = Verdict("refused")
+    elif half.accepted and not brain.accepted:
+        verdicts["BFLOAT16"] = Verdict("accepted")
+    verdicts |= _verdicts(own, "accepted", soc) | _verdicts(own, "doubtful", soc)
+    both = common + own
+    return verdicts | _verdicts(both, "refused", soc) | _verdicts(both, "not-built", soc)
+
+
 def read_whitelist(catalog: Catalog, table: Mapping[str, Any]) -> Whitelist:
-    """`table` lists dtypes by evidence, and may add a table of the same form for any SoC."""
-    keys = (*EVIDENCE, "refused")
-    overrides = {catalog.soc(key).name: row for key, row in table.items() if key not in keys}
-    # A list that we added to says nothing about what it leaves out.
-    omission = "documented" if "documented" in table and "assumed" not in table else "assumed"
-    computed = [dtype.name for dtype in catalog.dtypes.values() if dtype.kind != "other"]
-    whitelist = {}
-    for soc in catalog.socs.values():
-        own = overrides.get(soc.name, {})
-        if not isinstance(own, dict) or own.keys() - set(keys):
-            raise SpecError(f"The table for {soc.name} takes the keys {', '.join(keys)}.")
-        verdicts = dict.fromkeys(computed, Verdict(False, omission))
-        for evidence in reversed(EVIDENCE):
-            verdicts |= dict.fromkeys(_listed(catalog, table, evidence), Verdict(True, evidence))
-        if not soc.bfloat16 and (verdicts["BFLOAT16"].accepted or verdicts["FLOAT16"].accepted):
-            verdicts["BFLOAT16"] = Verdict(False, "assumed")
-        elif verdicts["FLOAT16"].accepted and not verdicts["BFLOAT16"].accepted:
-            verdicts["BFLOAT16"] = Verdict(True, "assumed")
-        for evidence in reversed(EVIDENCE):
-            verdicts |= dict.fromkeys(_listed(catalog, own, evidence), Verdict(True, evidence))
-        refused = _listed(catalog, table, "refused") + _listed(catalog, own, "refused")
-        whitelist[soc.name] = verdicts | dict.fromkeys(refused, Verdict(False, "observed"))
+    """`table` lists dtypes by source, and may add a table of the same form for any SoC."""
+    by_soc = {key for key, row in table.items() if key not in _KEYS and isinstance(row, dict)}
+    common = list(_claims(catalog, {key: row for key, row in table.items() if key not in by_soc}))
+    own = {catalog.soc(key).name: list(_claims(catalog, table[key])) for key in by_soc}
+    whitelist = {soc: _on_soc(catalog, soc, common, own.get(soc, [])) for soc in catalog.socs}
+
+    # Kernels are the same for every SoC.
+    built = {name for answer, _, names in common if answer == "built" for name in names}
+    built |= {
+        name for row in whitelist.values() for name, verdict in row.items() if verdict.accepted
+    }
+    for row in whitelist.values():
+        for name in built:
+            verdict = row.get(name, Verdict("refused"))
+            if verdict.answer == "refused":
+                row[name] = replace(verdict, is_built=True)
     return whitelist
 
 
 def any_dtype(catalog: Catalog) -> Whitelist:
     """The default for a scalar, whose dtype only says how its value is passed."""
-    computed = [dtype.name for dtype in catalog.dtypes.values() if dtype.kind != "other"]
-    return {soc: dict.fromkeys(computed, Verdict(True, "assumed")) for soc in catalog.socs}
+    return {
+        soc: dict.fromkeys(catalog.computed_dtypes, Verdict("accepted")) for soc in catalog.socs
+    }
 
 
 def intersect(first: Whitelist, second: Whitelist) -> Whitelist:
     """For a tensor that is both an input and the output."""
 
     def both(a: Verdict, b: Verdict) -> Verdict:
-        if a.accepted != b.accepted:
-            return b if a.accepted else a
-        return max(a, b, key=lambda verdict: EVIDENCE.index(verdict.evidence))
+        worse = max(a, b, key=lambda v: (ANSWERS.index(v.answer), EVIDENCE.index(v.evidence)))
+        return (
+            replace(worse, is_built=False)
+            if worse.is_built and not (a.has_kernel and b.has_kernel)
+            else worse
+        )
 
     return {
-        soc: {dtype: both(verdict, second[soc][dtype]) for dtype, verdict in verdicts.items()}
+        soc: {
+            dtype: both(verdict, second[soc].get(dtype, Verdict("refused")))
+            for dtype, verdict in verdicts.items()
+        }
         for soc, verdicts in first.items()
     }

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from aclnn_py._contracts.files import require_version
-from aclnn_py._spec.catalog import SpecError
+from aclnn_py._spec.catalog import SpecError, require_version
 
 FORMAT_VERSION = 1
 PHASE_1 = "GetWorkspaceSize"

@@ -1,8 +1,9 @@
 """The catalog as C enums and table rows."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 
-from aclnn_py._spec.catalog import Catalog
+from aclnn_py._spec.catalog import Catalog, Soc
 
 
 def c_name(name: str) -> str:
@@ -17,6 +18,17 @@ def _enum(name: str, members: Iterable[str]) -> str:
     prefix = name.upper()
     body = "".join(f"    {prefix}_{c_name(member)},\n" for member in [*members, "count"])
     return f"typedef enum {{\n{body}}} {name};\n"
+
+
+def _soc_traits(socs: list[Soc]) -> str:
+    """Each trait has a bit for each SoC that has it."""
+    traits = [own.name for own in fields(Soc) if own.type is bool and own.name != "default"]
+    body = "".join(
+        f"    TRAIT_{c_name(trait)} = "
+        f"{sum(getattr(soc, trait) << at for at, soc in enumerate(socs)):#x},\n"
+        for trait in traits
+    )
+    return f"typedef enum {{\n{body}}} SocTrait;\n"
 
 
 def render(catalog: Catalog) -> str:
@@ -36,6 +48,7 @@ def render(catalog: Catalog) -> str:
             ),
             _macro("DTYPE_PRINT_ORDER", (str(dtype.code) for dtype in dtypes)),
             _enum("Soc", catalog.socs),
+            _soc_traits(list(socs)),
             f'#define DEFAULT_CHIP "{default.chips[0]}"\n',
             _macro(
                 "SOC_NAME_ROWS",

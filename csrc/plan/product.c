@@ -6,6 +6,7 @@
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/slots.h"
+#include "plan/soc.h"
 
 enum { OUT, A, B, ADDEND, SLOTS, RANGE };
 enum { PACKED = ADDEND }; /* a buffer; an addend is converted into that of OUT */
@@ -336,7 +337,7 @@ aclnnStatus plan_product(Plan *plan, const Product *product, const Tensor *out)
 
 bool soc_multiplies_float(void)
 {
-    return shim_settings()->soc != SOC_910A && shim_settings()->soc != SOC_310P;
+    return soc_has(TRAIT_MULTIPLIES_FLOAT);
 }
 
 aclnnStatus check_cube_math_type(int64_t mode, const Tensor *a, const Tensor *b)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import refused
+from support import refused, socs
 
 import aclnn_py as acl
 from aclnn_py import ffi, lib
@@ -108,7 +108,7 @@ def test_a_soc_can_be_typed_in_any_usual_way(typed, chip):
     assert acl.soc_name() == "Ascend910B2"
 
 
-@pytest.mark.parametrize("soc", ["910A", "310P"])
+@pytest.mark.parametrize("soc", socs(bfloat16=False))
 def test_older_socs_refuse_bfloat16_in_the_devices_words(soc):
     x = acl.tensor([1.0], "bfloat16")
     with acl.configure(soc=soc), refused("dtype-unsupported") as caught:

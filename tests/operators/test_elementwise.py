@@ -6,7 +6,7 @@ from fractions import Fraction
 import mpmath
 import numpy as np
 import pytest
-from support import HALVES, assert_same, bfloat16, every_value, refused, spacing, widened
+from support import HALVES, assert_same, bfloat16, every_value, refused, socs, spacing, widened
 
 import aclnn_py as acl
 
@@ -31,7 +31,7 @@ def test_neg_refuses_what_a_device_refused(operator, dtype, soc):
         operator(np.ones(3, dtype))
 
 
-@pytest.mark.parametrize("soc", ["910A", "310P"])
+@pytest.mark.parametrize("soc", socs(bfloat16=False))
 def test_cast_refuses_bfloat16_on_either_side_where_the_soc_lacks_it(soc):
     with acl.configure(soc=soc):
         with refused("dtype-unsupported"):

@@ -8,6 +8,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from support import socs
 
 import aclnn_py as acl
 from aclnn_py._contracts.in_process import assert_case_holds, seeded_cases
@@ -55,7 +56,7 @@ def valid_cases(name):
 def test_valid_calls_are_right_and_invalid_ones_are_refused_by_their_rule(name):
     draw = random.Random(f"{name} {SEED}").choice
     settings = {
-        "soc": draw(["910A", "310P", "A2", "A3", "950"]),
+        "soc": draw(socs()),
         "schedule": draw(["eager", "deferred"]),
         "isa": draw(["baseline", None]),
     }

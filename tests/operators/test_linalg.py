@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import HALVES, bfloat16, refused, spacing, widened
+from support import HALVES, bfloat16, refused, socs, spacing, widened
 
 import aclnn_py as acl
 
@@ -188,7 +188,7 @@ def test_products_take_the_three_short_floats_only(operator):
             operator(np.ones(shape, dtype), np.ones(shape, dtype))
 
 
-@pytest.mark.parametrize("soc", ["310P", "910A"])
+@pytest.mark.parametrize("soc", socs(multiplies_float=False))
 def test_older_socs_cannot_keep_float32(soc):
     x = np.ones((2, 2), np.float32)
     with acl.configure(soc=soc):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_same, refused
+from support import assert_same, refused, socs
 
 import aclnn_py as acl
 
@@ -31,10 +31,11 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6 * np.abs(theirs).max())
 
 
-def test_the_910a_refuses_a_gamma_of_another_dtype():
+@pytest.mark.parametrize("soc", socs(mixes_norm_dtypes=False))
+def test_some_socs_refuse_a_gamma_of_another_dtype(soc):
     x, gamma = np.full((2, 4), 3, np.float16), np.ones(4, np.float32)
     assert_same(ops.rms_norm(x, gamma)[0], np.ones((2, 4)))
-    with acl.configure(soc="910A"), refused("dtype-mismatch"):
+    with acl.configure(soc=soc), refused("dtype-mismatch"):
         ops.rms_norm(x, gamma)
 
 

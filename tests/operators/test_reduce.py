@@ -29,12 +29,6 @@ def normal(shape, dtype=np.float32):
     return np.random.default_rng(0).standard_normal(shape).astype(dtype)
 
 
-@pytest.mark.parametrize("soc", ["910A", "A2", "A3"])
-def test_cumsum_refuses_bool_as_a_device_did(soc):
-    with acl.configure(soc=soc), refused("dtype-unsupported"):
-        ops.cumsum(np.ones(3, bool), 0, np.int64)
-
-
 @pytest.mark.parametrize(("shape", "axes"), LARGE)
 def test_large_reductions_are_right_and_the_same_at_any_thread_count(shape, axes, isa):
     x = normal(shape, np.float64)

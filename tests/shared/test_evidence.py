@@ -20,11 +20,11 @@ REFUSED = {
     "D08": ("Matmul Mm BatchMatMul", 0, "any", "f64 ints"),
     "D12": ("Matmul Addmm Mv", 0, "910A", "bf16"),  # for f32, cubeMathType decides, as in D10
     "D21": ("MaxPool2dWithIndicesBackward", "indices", "any", "i64"),
-    "D41": ("Cumsum", 0, "any", "bool"),
     "report 2": ("InplaceCosh", 0, "A2", "i32"),
 }
 # Where a message names a parameter otherwise than the header does.
 PRINTED_FOR = {"D05": "x2Scale"}
+DOUBTED = {"D41": ("Cumsum", 0, "A2", "BOOL")}  # other sources show it working
 ONLY_IN_A_MIX = {"D10", "D11", "D42"}  # no single list decides them
 
 # What devices ran, and what the clients' notes say that they pass, on an A2.
@@ -88,7 +88,7 @@ def test_printed_lists_are_those_of_some_soc(reports):
 
 def test_every_whitelist_report_is_accounted_for(reports):
     worded = {row["id"] for row in reports if row["kind"] == "whitelist" and "whitelist" not in row}
-    assert worded <= REFUSED.keys() | ONLY_IN_A_MIX
+    assert worded <= REFUSED.keys() | DOUBTED.keys() | ONLY_IN_A_MIX
 
 
 @pytest.mark.parametrize("report", REFUSED)
@@ -98,6 +98,12 @@ def test_what_a_device_refused_is_refused(report):
     for name in filter(OPERATORS.__contains__, names.split()):
         socs = CATALOG.socs if soc == "any" else [soc]
         assert any(dtypes.isdisjoint(parameter(name, which).accepted(each)) for each in socs), name
+
+
+@pytest.mark.parametrize("report", DOUBTED)
+def test_what_sources_disagree_on_is_doubtful(report):
+    name, which, soc, dtype = DOUBTED[report]
+    assert parameter(name, which).whitelist[soc][dtype].answer == "doubtful"
 
 
 @pytest.mark.parametrize(("names", "which", "words"), ACCEPTED)

@@ -17,6 +17,7 @@ from aclnn_py._contracts.api import (
     family,
     reference,
 )
+from aclnn_py._spec.catalog import installed_catalog
 
 # (M, K, N): few rows, few columns, both sides of the switch to BLAS, and no elements.
 _EXTENTS = [(2, 3, 4), (1, 37, 21), (5, 19, 35), (33, 9, 2), (17, 18, 19), (1, 1, 1), (18, 1, 20)]
@@ -26,13 +27,12 @@ _BATCHES: dict[int, list[tuple[Shape, Shape]]] = {
     2: [((), ())],
     3: [((2,), (2,)), ((1,), (3,)), ((3,), (1,)), ((0,), (0,))],
 }
-_FLOAT16_ONLY = ("910A", "310P")
 
 
 def cube_math_types(g: Gen, call: Callable[[int], Sample]) -> Samples:
     """One call in each mode, and past them."""
     for mode in range(4):
-        if g.soc not in _FLOAT16_ONLY or mode in (1, 2):
+        if installed_catalog().socs[g.soc].multiplies_float or mode in (1, 2):
             yield call(mode)
         elif g.dtype == "FLOAT":
             yield call(mode).refused("cube-math-type")

@@ -17,6 +17,7 @@ from aclnn_py._contracts.api import (
     family,
     reference,
 )
+from aclnn_py._spec.catalog import installed_catalog
 
 Results = tuple[Result | None, ...]
 MASKS = [list(mask) for mask in product([True, False], repeat=3)]
@@ -158,7 +159,8 @@ def layer_norm(x: Array, last: list[int], gamma: Any, beta: Any, eps: float, _: 
 
 @reference
 def rms_norm(x: Array, gamma: Array, eps: float, *, gamma_offset: int, call: CallFacts) -> Results:
-    if call.soc == "910A" and call.dtypes["x"] != call.dtypes["gamma"]:
+    may_mix = installed_catalog().socs[call.soc].mixes_norm_dtypes
+    if not may_mix and call.dtypes["x"] != call.dtypes["gamma"]:
         raise Refused("dtype-mismatch")
     y, _, rstd, _ = _forward([x], gamma.ndim, gamma + gamma_offset, None, eps, False)
     return y, rstd

@@ -3,6 +3,7 @@
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/reduce.h"
+#include "plan/soc.h"
 #include "plans/norm.h"
 
 ISA_DECLARE(RowKernel, layer_norm_kernel);
@@ -129,7 +130,7 @@ aclnnStatus plan_layer_norm(Plan *plan, const LayerNormArgs *args)
 
 aclnnStatus plan_rms_norm(Plan *plan, const RmsNormArgs *args)
 {
-    if (shim_settings()->soc == SOC_910A)
+    if (!soc_has(TRAIT_MIXES_NORM_DTYPES))
         TRY(check_same_dtype(args->gamma, args->x));
     const Layer layer = {args->x,
                          .gamma = args->gamma,

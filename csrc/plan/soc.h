@@ -1,0 +1,8 @@
+/* How the modelled SoC differs from others. csrc/catalog/socs.toml explains each trait. */
+#pragma once
+#include "plan/plan.h"
+
+static inline bool soc_has(SocTrait trait)
+{
+    return (unsigned)trait >> shim_settings()->soc & 1U;
+}
