@@ -54,14 +54,14 @@ def parameter(name, which):
     return params[which] if isinstance(which, int) else next(p for p in params if p.name == which)
 
 
-def claims(op, evidence):
-    """Each parameter and dtype that is accepted with that evidence on some SoC."""
+def claims(op, *grounds):
+    """Each parameter and dtype that is accepted on some SoC, with such evidence or source."""
     return {
         (param.name, dtype)
         for param in op.params
         for verdicts in param.whitelist.values()
         for dtype, verdict in verdicts.items()
-        if verdict.accepted and verdict.evidence == evidence
+        if verdict.answer == "accepted" and {verdict.evidence, verdict.source} & set(grounds)
     }
 
 
@@ -132,7 +132,8 @@ def test_client_is_claimed_only_for_operators_that_one_calls(shared):
     unbacked = [
         op.name
         for op in OPERATORS.values()
-        if claims(op, "client") and called.isdisjoint(other.name for other in relatives(op))
+        if claims(op, "llama-cpp", "torch-npu")
+        and called.isdisjoint(other.name for other in relatives(op))
     ]
     assert unbacked == []
 
@@ -145,7 +146,7 @@ def documented(row):
     return {name: (dtypes or everything) | noted for name, dtypes in lists.items()}
 
 
-def test_documented_is_claimed_only_for_what_the_table_lists(operator_table):
+def test_the_headers_are_cited_only_for_what_the_table_lists(operator_table):
     unbacked = defaultdict(set)
     for op in OPERATORS.values():
         rows = [(other, operator_table.get(other.name)) for other in relatives(op)]
@@ -159,7 +160,7 @@ def test_documented_is_claimed_only_for_what_the_table_lists(operator_table):
         if op.root == "ReflectionPad1d":  # a maintainer states it in the first report
             for param in op.params:
                 listed[param.name] |= {"COMPLEX64", "COMPLEX128"}
-        for name, dtype in claims(op, "documented"):
+        for name, dtype in claims(op, "headers"):
             if dtype not in listed[name]:
                 unbacked[f"{op.name}.{name}"].add(dtype)
     assert not unbacked, "\n".join(f"{key}: {' '.join(sorted(d))}" for key, d in unbacked.items())
