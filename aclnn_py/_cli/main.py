@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from aclnn_py._cli import commands
+from aclnn_py._processes import unwinding_on_signals
 from aclnn_py._spec.catalog import SpecError
 
 BAD_USAGE = 3  # 1 and 2 are verdicts of `aclnn check`
@@ -31,7 +32,8 @@ def aclnn() -> None:
 
 def main() -> None:
     try:
-        status = aclnn(prog_name="aclnn", standalone_mode=False)
+        with unwinding_on_signals():
+            status = aclnn(prog_name="aclnn", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = BAD_USAGE

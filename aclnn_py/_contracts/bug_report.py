@@ -4,12 +4,11 @@ import platform
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from importlib.metadata import version
-from pathlib import Path
 
 from aclnn_py._contracts.contracts import CONTRACTS
 from aclnn_py._contracts.failure import Failure
-from aclnn_py._contracts.files import write_atomically
 from aclnn_py._contracts.probe import BUILD, probe_source
 from aclnn_py._contracts.report import Report
 from aclnn_py._contracts.summary import call_text, comparison, extent_text, printable
@@ -62,15 +61,12 @@ def _markdown(report: Report, setup: Setup, failure: Failure, source: str) -> st
     return "\n\n".join(sections) + "\n"
 
 
-def write_bug_reports(folder: Path, report: Report, setup: Setup) -> int:
-    """One folder for each failure. Returns how many there are."""
+def bug_reports(report: Report, setup: Setup) -> Iterator[tuple[str, str, str]]:
+    """For each failure, a name for its folder, its probe and its report."""
     names: Counter[str] = Counter()
     for failure in report.failures():
         name = f"{failure.operator}-{failure.violation.contract}"
         names[name] += 1
-        own = folder / (name if names[name] == 1 else f"{name}-{names[name]}")
-        own.mkdir(parents=True, exist_ok=True)
+        own = name if names[name] == 1 else f"{name}-{names[name]}"
         source = _source(report, setup, failure)
-        write_atomically(own / "probe.cpp", source)
-        write_atomically(own / "report.md", _markdown(report, setup, failure, source))
-    return names.total()
+        yield own, source, _markdown(report, setup, failure, source)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from aclnn_py._contracts import json_report
 from aclnn_py._contracts.dtypes import CODE, dtype_name
-from aclnn_py._contracts.files import read_text
 from aclnn_py._contracts.profiles import parse_profile
+from aclnn_py._files import read_text
 from aclnn_py._spec.catalog import SpecError, require_version
 
 # The dtypes of each failure, by operator and then by "contract: cause".
@@ -43,9 +43,11 @@ def _parse_report(path: Path, text: str) -> Record:
                     for failure in entry["failures"]
                     if not failure["information"]
                 }
+    except SpecError:
+        raise
     except KeyError as error:
         raise SpecError(f"{path} is damaged, or no report: it lacks {error}.") from None
-    except (json.JSONDecodeError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise SpecError(f"{path} is damaged: {error}.") from None
     return record
 

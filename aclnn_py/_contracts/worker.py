@@ -20,6 +20,7 @@ from aclnn_py._contracts.library import Library, LibraryError, Outcome
 from aclnn_py._contracts.registry import import_cases
 from aclnn_py._contracts.subject import Subject
 from aclnn_py._contracts.whitelists import Declared
+from aclnn_py._processes import die_with_parent
 from aclnn_py._spec.catalog import SpecError, installed_catalog
 from aclnn_py._spec.operators import Operator, installed_operators, read_specs
 
@@ -123,6 +124,7 @@ def serve(channel: Connection, pulse: memoryview) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     channel, pulse = map(int, sys.argv[1:])
     serve(Connection(channel), memoryview(mmap.mmap(pulse, PULSE_SIZE)).cast("q"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_MAX_NESTING = 32
 
 
 class SpecError(ValueError):
@@ -35,11 +36,24 @@ def look_up(what: str, name: str, key: str, known: Mapping[str, T], shown: Itera
     raise SpecError(f"There is no {what} {name!r}.{hint}")
 
 
+def _require_shallow(document: Any) -> None:
+    level = [document]
+    for _ in range(_MAX_NESTING):
+        nested = (node for node in level if isinstance(node, dict | list))
+        level = [v for node in nested for v in (node.values() if isinstance(node, dict) else node)]
+    if level:
+        raise RecursionError
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        _require_shallow(document)
+    except RecursionError:
+        raise SpecError(f"Cannot read {path}: it nests more than {_MAX_NESTING} deep.") from None
     except (OSError, ValueError) as error:
         raise SpecError(f"Cannot read {path}: {error}") from None
+    return document
 
 
 def require_version(path: Path, found: object, known: int, oldest: int | None = None) -> None:

@@ -7,7 +7,8 @@ from aclnn_py._contracts.call import Call, ScalarValue, TensorView
 from aclnn_py._contracts.probe import REFUSALS, probe_source
 from aclnn_py._spec.catalog import SpecError, installed_catalog
 from aclnn_py._spec.operators import Operator, find_operator, installed_operators
-from aclnn_py._trace.lines import PHASE_1, Line, is_phase_1, is_phase_2
+from aclnn_py._trace.lines import LINE_ERRORS, PHASE_1, Line
+from aclnn_py._trace.origins import Origins
 
 MAX_BYTES = 2**32
 ALIGNMENT = 512  # of a block, so that a misaligned pointer stays misaligned
@@ -35,8 +36,8 @@ def _extent(tensor: Described) -> tuple[int, int]:
     return min(first * size, 0), max((last + 1) * size, 1)
 
 
-def _place(tensors: list[Described]) -> list[bytes]:
-    """Gives each its "buffer" and "start". Tensors that overlapped share a buffer."""
+def _place(tensors: list[Described]) -> list[int]:
+    """Gives each its "buffer" and "start", and returns the sizes. Those that overlapped share."""
     sizes: list[int] = []
     base = 0
     spans = [(int(tensor["data"], 16), *_extent(tensor), tensor) for tensor in tensors]
@@ -48,7 +49,7 @@ def _place(tensors: list[Described]) -> list[bytes]:
         tensor["buffer"], tensor["start"] = len(sizes) - 1, address - base
     if sum(sizes) > MAX_BYTES:
         raise SpecError(f"The call's tensors span {sum(sizes)} bytes, and a probe's limit is 2^32.")
-    return [bytes(size) for size in sizes]
+    return sizes
 
 
 def _plain(value: Any, stand_in: Described | None) -> Any:
@@ -79,7 +80,7 @@ def _argument(kind: str, value: Any, stand_in: Described | None) -> Any:
     if value is None:
         return None
     if kind == "string":
-        return value.encode("latin-1").decode(errors="surrogateescape")
+        return str(value)
     if kind == "dtype":
         return _dtype(value)
     if kind in ("real", "float_array"):
@@ -87,17 +88,32 @@ def _argument(kind: str, value: Any, stand_in: Described | None) -> Any:
     return _plain(value, stand_in)
 
 
-def _probe(planned: Line) -> str:
+def _call(planned: Line) -> tuple[Operator, dict[str, Any], list[int]]:
+    """The operator, its arguments and the sizes of its buffers."""
     operator = find_operator(planned["call"].removesuffix(PHASE_1), installed_operators())
     was_refused = planned["status"] != 0
     tensors = list(_tensors(operator, planned["args"]))
-    buffers = [] if was_refused else _place(tensors)
+    sizes = [] if was_refused else _place(tensors)
     # An output that phase 1 was to describe has no layout if it refused, or if none was wanted.
     stand_in = tensors[0] if was_refused and tensors else None
     arguments = {
         param.name: _argument(param.kind, planned["args"][param.name], stand_in)
         for param in operator.params
     }
+    return operator, arguments, sizes
+
+
+def can_probe(planned: Line) -> bool:
+    try:
+        _call(planned)
+    except LINE_ERRORS:
+        return False
+    return True
+
+
+def _probe(planned: Line) -> str:
+    operator, arguments, sizes = _call(planned)
+    was_refused, buffers = planned["status"] != 0, list(map(bytes, sizes))
     outcome = f"refused: {planned['message']}" if was_refused else "accepted."
     is_refusal = planned["status"] in REFUSALS and planned["rule"] != "fault-injected"
     return probe_source(
@@ -109,24 +125,17 @@ def _probe(planned: Line) -> str:
 
 
 class ProbeWriter:
-    """Takes the line of either phase."""
+    """Takes the line of either phase, of its task, or of one of its findings."""
 
     def __init__(self, wanted: int) -> None:
         self._wanted = wanted
-        self._pending: dict[tuple[int, str], Line] = {}
+        self._origins = Origins()
         self._source: str | None = None
 
     def read(self, number: int, line: Line) -> None:
-        if number > self._wanted or not (is_phase_1(line) or is_phase_2(line)):
-            return
-        # A handle's slot is its low 28 bits. Only the latest executor in a slot can be live.
-        slot = line["pid"], line["args"]["executor"][-7:]
-        if is_phase_1(line):
-            self._pending[slot] = line
-        planned = self._pending.get(slot)
-        is_its_plan = planned and planned["args"]["executor"] == line["args"]["executor"]
-        if number == self._wanted and planned and is_its_plan:
-            self._source = _probe(planned)
+        for found, planned in self._origins.read(number, line):
+            if found == self._wanted:
+                self._source = _probe(planned)
 
     def text(self) -> str:
         if self._source is None:

@@ -36,7 +36,7 @@ def _argument(kind: str, value: Any, owner: ExitStack) -> Any:
     if value is None:
         return ffi.NULL
     if kind == "string":
-        return value.encode("latin-1")
+        return value.encode(errors="surrogateescape")
     if kind == "dtype":
         return _code(value)
     if not kind.startswith(("tensor", "scalar")) and not kind.endswith("_array"):
@@ -84,3 +84,4 @@ class Replanner:
             return
         if refusal := _refusal(line["call"], json.dumps(_without_addresses(line["args"]))):
             self.refusals.add(number, line["call"], *refusal)
+            self.refusals.note_origin(number, line)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aclnn_py._trace.lines import PHASE_1, Line, is_phase_1
+from aclnn_py._trace.origins import Origins
+from aclnn_py._trace.probe import can_probe
 
 SHOWN = 50
 
@@ -15,23 +17,35 @@ def printable(text: str) -> str:
 
 
 class Problems:
-    """Those of one kind in one function count together, and the first stands for them."""
+    """Those of one kind in one function count together, and the first stands for them. Its line
+    is named if --probe takes it."""
 
     def __init__(self, title: str) -> None:
         self.title = title
         self.counts: Counter[tuple[str, str]] = Counter()
         self._first: dict[tuple[str, str], tuple[int, str]] = {}
+        self._origins: dict[int, Line | None] = {}  # of those lines
 
     def add(self, number: int, name: str, kind: str, message: str) -> None:
         self.counts[name, kind] += 1
-        self._first.setdefault((name, kind), (number, message))
+        if (name, kind) not in self._first:
+            self._first[name, kind] = number, message
+            self._origins[number] = None
+
+    def note_origin(self, number: int, planned: Line) -> None:
+        if number in self._origins:
+            self._origins[number] = planned
 
     def lines(self) -> Iterator[str]:
         yield f"{self.title}: {self.counts.total() or 'none'}"
         for (name, kind), count in list(self.counts.items())[:SHOWN]:
             number, message = self._first[name, kind]
             more = f", and {count - 1} more like it" if count > 1 else ""
-            yield printable(f"  line {number}{more}: {name}, {kind}")
+            planned = self._origins[number]
+            if planned and can_probe(planned):
+                yield printable(f"  line {number}{more}: {name}, {kind}")
+            else:
+                yield printable(f"  {name}, {kind}{more}")
             yield printable(f"    {message}")
         if len(self.counts) > SHOWN:
             yield f"  ... and {len(self.counts) - SHOWN} more kinds"
@@ -56,6 +70,7 @@ class Summary:
         self._refusals = Problems("Refusals")
         self._faults = Problems("Faults")
         self._findings = Problems("Findings")
+        self._origins = Origins()
 
     def read(self, number: int, line: Line) -> None:
         if "finding" in line:
@@ -74,6 +89,9 @@ class Summary:
                 times = self._times[line["call"].removesuffix(PHASE_1)]
                 times.plans += 1
                 times.plan_ns += line["ns"]
+        for found, planned in self._origins.read(number, line):
+            for problems in (self._refusals, self._faults, self._findings):
+                problems.note_origin(found, planned)
 
     def _table(self) -> Iterator[str]:
         total = sum(times.total_ns for times in self._times.values()) or 1

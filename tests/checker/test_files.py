@@ -10,7 +10,7 @@ from support import ROOT, refused
 
 import aclnn_py as acl
 from aclnn_py._contracts.declared import on_soc, read_declared
-from aclnn_py._contracts.files import write_atomically
+from aclnn_py._files import write_atomically
 from aclnn_py._spec.catalog import SpecError
 from aclnn_py._spec.operators import installed_operators
 
@@ -161,8 +161,8 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
         path.write_bytes(text[:1].encode())
         raise OSError("No space left on device")
 
-    (tmp_path / "report").write_text("old")
+    (tmp_path / "report").write_text(PROFILE)
     monkeypatch.setattr(Path, "write_text", full_disk)
     with pytest.raises(OSError, match="No space"):
-        write_atomically(tmp_path / "report", "new")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+        write_atomically(tmp_path / "report", "new", "profile")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [PROFILE]

@@ -82,7 +82,7 @@ def test_hostile_arguments_stay_json(tmp_path):
 
 def test_it_survives_a_crash(tmp_path):
     path = tmp_path / "t"
-    path.write_text("from an earlier run\n")
+    path.write_text('{"v":1,"pid":1,"tid":1,"call":"from an earlier run"}\n')
     assert aclnn("run", "--trace", "t", sys.executable, "-c", CRASH, cwd=tmp_path).returncode == 137
     lines = read(path)
     assert len({line["pid"] for line in lines}) == 1

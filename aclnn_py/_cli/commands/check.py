@@ -1,27 +1,42 @@
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from aclnn_py._cli.settings import setting_flags
+from aclnn_py._files import require_replaceable, write_atomically
+from aclnn_py._spec.catalog import SpecError
 
 if TYPE_CHECKING:  # the checker loads NumPy, which `aclnn --help` should not wait for
     from aclnn_py._contracts.report import Report
     from aclnn_py._contracts.worker import Setup
 
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_KINDS = {
+    "json": "JSON report",
+    "junit": "JUnit report",
+    "html": "HTML report",
+    "save_profile": "profile",
+}
 
 
-def _writable(_context: click.Context, flag: click.Parameter, path: Path | None) -> Path | None:
+def _writable(context: click.Context, flag: click.Parameter, path: Path | None) -> Path | None:
     """Found out now, and not after the run."""
     if path and not path.exists():
         parents = path.absolute().parents
         folder = next(p for p in parents if p.exists()) if flag.name == "repro" else parents[0]
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise click.BadParameter(f"{folder} is no folder that can be written to.")
+    if path and flag.name in _KINDS:
+        require_replaceable(path, _KINDS[flag.name])
+    if path and (path.is_file() or not path.exists()):
+        other = context.meta.setdefault(f"output {os.path.realpath(path)}", flag)
+        if other is not flag:
+            raise click.BadParameter(f"{other.opts[0]} writes to {path} too.")
     return path
 
 
@@ -60,9 +75,17 @@ def _run(setup: "Setup", names: list[str], declared: Path | None, jobs: int) -> 
     return report
 
 
+@contextmanager
+def _collecting(errors: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SpecError) as error:
+        errors.append(str(error))
+
+
 def _save(report: "Report", setup: "Setup", paths: dict[str, Path | None]) -> None:
-    from aclnn_py._contracts.bug_report import write_bug_reports
-    from aclnn_py._contracts.files import write_atomically
+    """A file that cannot be written costs no other."""
+    from aclnn_py._contracts.bug_report import bug_reports
     from aclnn_py._contracts.html_report import html_text
     from aclnn_py._contracts.json_report import json_text
     from aclnn_py._contracts.junit_report import junit_text
@@ -71,16 +94,27 @@ def _save(report: "Report", setup: "Setup", paths: dict[str, Path | None]) -> No
     writers = {"json": json_text, "junit": junit_text, "html": html_text}
     if any(result.whitelists for result in report.results):
         writers["save_profile"] = profile_text
-    elif paths["save_profile"]:
-        click.echo("No whitelist was measured, so no profile was saved.", err=True)
+    errors: list[str] = []
     for flag, text in writers.items():
         if path := paths[flag]:
-            write_atomically(path, text(report))
+            with _collecting(errors):
+                write_atomically(path, text(report), _KINDS[flag])
     if folder := paths["repro"]:
-        count = write_bug_reports(folder, report, setup)
+        count = 0
+        for name, source, markdown in bug_reports(report, setup):
+            with _collecting(errors):
+                (folder / name).mkdir(parents=True, exist_ok=True)
+                require_replaceable(folder / name / "report.md", "bug report")
+                write_atomically(folder / name / "probe.cpp", source, "probe")
+                write_atomically(folder / name / "report.md", markdown, "bug report")
+                count += 1
         click.echo(f"Probes and bug reports written to {folder}: {count}.")
     elif report.failures():
         click.echo("--repro DIR writes a C++ probe and a bug report for each failure.")
+    if paths["save_profile"] and "save_profile" not in writers:
+        click.echo("No whitelist was measured, so no profile was saved.", err=True)
+    if errors:
+        raise click.ClickException("\n".join(errors))
 
 
 @click.command("check")

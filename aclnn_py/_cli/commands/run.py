@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import re
 import shlex
@@ -9,28 +8,31 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from aclnn_py._cli.settings import require_valid_settings, setting_flags, was_flag
+from aclnn_py._files import empty_file, require_replaceable
 from aclnn_py._home import environment, home
+from aclnn_py._processes import supervise
+from aclnn_py._trace.lines import Line, parse_line
 
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+MODULE_NAME_BYTES = 100  # what a finding keeps of it
 
 
-def _execute(arguments: Sequence[str]) -> int:
-    """Returns the exit code as a shell would. While it runs, signals are the child's to handle."""
+def _execute(arguments: Sequence[str]) -> tuple[int, int]:
+    """The exit code, as a shell would give it, and the signal that asked for the end, or 0."""
     try:
-        child = subprocess.Popen(arguments, env=os.environ | environment(home()), close_fds=False)
+        status, ending = supervise(arguments, os.environ | environment(home()))
     except OSError as error:
         raise click.ClickException(f"Cannot run {arguments[0]}: {error.strerror}.") from None
-    signal.signal(signal.SIGINT, lambda *_: None)  # a terminal sends it to both
-    signal.signal(signal.SIGTERM, lambda number, _: child.send_signal(number))
-    status = child.wait()
     if status < 0:
-        click.echo(f"aclnn: {arguments[0]} was ended: {signal.strsignal(-status)}.", err=True)
-    return 128 - status if status < 0 else status
+        with suppress(OSError):  # the terminal may have hung up
+            click.echo(f"aclnn: {arguments[0]} was ended: {signal.strsignal(-status)}.", err=True)
+    return 128 - status if status < 0 else status, ending
 
 
 def _compile(sources: Sequence[str], program: Path) -> None:
@@ -44,44 +46,49 @@ def _compile(sources: Sequence[str], program: Path) -> None:
         compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"
     paths = [str(Path(source).absolute()) if source[0] in "-@" else source for source in sources]
     toolkit = [f"-I{home()}/include", f"-L{home()}/lib64", "-lascendcl", "-lnnopbase", "-lopapi"]
-    if _execute([*shlex.split(compiler), *paths, "-o", str(program), *toolkit, "-lm", "-pthread"]):
+    output = ["-o", str(program), *toolkit, "-lm", "-pthread"]
+    status, ending = _execute([*shlex.split(compiler), *paths, *output])
+    if ending:
+        raise SystemExit(128 + ending)
+    if status:
         raise click.ClickException(f"{' '.join(sources)} did not compile.")
 
 
-def _shared_file(name: str, default: Path | None = None) -> Path | None:
-    """The file that all processes of the run append to. One from a variable may be an outer
-    run's, so only a flag empties it."""
-    variable = f"ACLNN_SHIM_{name.upper()}"
-    given = os.environ.get(variable, "").strip()
-    path = Path(given).absolute() if given else default
-    if path:
-        os.environ[variable] = str(path)
-        if was_flag(name) or not given:
-            path.write_bytes(b"")
-    return path
+def _files_to_empty() -> list[Path]:
+    """All processes of the run append to these. One from a variable may be an outer run's, so
+    only a flag empties it."""
+    kinds: dict[Path, list[str]] = {}
+    for name, kind in (("trace", "trace"), ("findings", "file of findings")):
+        variable = f"ACLNN_SHIM_{name.upper()}"
+        if given := os.environ.get(variable, "").strip():
+            os.environ[variable] = str(path := Path(given).absolute())
+            if was_flag(name):
+                kinds.setdefault(path, []).append(kind)
+    for path, allowed in kinds.items():
+        require_replaceable(path, *allowed)
+    return list(kinds)
 
 
-def _print_source_lines(program: Path, findings: str) -> None:
+def _print_source_lines(program: Path, findings: Sequence[Line]) -> None:
     """A program that was compiled here is gone after the run, and its offsets with it."""
-    offsets = list(dict.fromkeys(re.findall(rf'[" ]{re.escape(program.name)}\+(0x\w+)', findings)))
+    module = os.fsencode(program.name)[:MODULE_NAME_BYTES].decode(errors="surrogateescape")
+    texts = " ".join(str(value) for finding in findings for value in finding.values())
+    offsets = list(dict.fromkeys(re.findall(rf" {re.escape(module)}\+(0x[0-9a-f]+)", texts)))
     if not offsets or not shutil.which("addr2line"):
         return
-    places = subprocess.run(
-        ["addr2line", "-s", "-e", program, *offsets], capture_output=True, text=True
-    ).stdout
-    for offset, place in zip(offsets, places.splitlines(), strict=False):
-        click.echo(f"aclnn: {program.name}+{offset} is {place.split(' (')[0]}", err=True)
-
-
-def _background_failure(findings: str) -> str | None:
-    lines = (line for line in findings.splitlines() if '"finding":"background-failure"' in line)
-    return next((json.loads(line)["message"] for line in lines), None)
+    places = subprocess.run(["addr2line", "-s", "-e", program, *offsets], capture_output=True)
+    for offset, place in zip(offsets, os.fsdecode(places.stdout).splitlines(), strict=False):
+        place = place.partition(" (discriminator")[0]
+        click.echo(f"aclnn: {program.name}+{offset} is {place}", err=True)
 
 
 def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
     sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
     if not sources:
-        return [sys.executable, *words] if words[0].endswith(".py") else words
+        is_script = words[0].lower().endswith(".py")
+        if not (Path(words[0]).exists() if is_script else shutil.which(words[0])):
+            raise click.ClickException(f"Cannot run {words[0]}: there is no such program.")
+        return [sys.executable, *words] if is_script else words
     rest = words[len(sources) :]
     program = folder / "program" / Path(sources[0]).stem
     program.parent.mkdir()
@@ -104,22 +111,24 @@ def command(words: tuple[str, ...], strict: bool) -> int:
     """
     if strict:
         os.environ["ACLNN_SHIM_CHECKS"] = "strict"
+    files = _files_to_empty()
     require_valid_settings()
     strict = os.environ.get("ACLNN_SHIM_CHECKS", "").strip().lower() == "strict"
     with tempfile.TemporaryDirectory(prefix="aclnn-run-") as name:
         folder = Path(name)
         arguments = _command_line(words, folder)
-        _shared_file("trace")
-        log = _shared_file("findings", folder / "findings")
-        assert log
-        if strict and not log.is_file():
+        for path in files:
+            empty_file(path)
+        log = Path(os.environ.setdefault("ACLNN_SHIM_FINDINGS", str(folder / "findings")))
+        if strict and log.exists() and not log.is_file():
             raise click.ClickException(f"Under strict, findings need a regular file, not {log}.")
-        earlier = log.stat().st_size
-        status = _execute(arguments)
-        findings = log.read_bytes()[earlier:].decode(errors="replace") if log.is_file() else ""
+        earlier = log.stat().st_size if log.exists() else 0
+        status, _ = _execute(arguments)
+        lines = log.read_bytes()[earlier:].splitlines() if log.is_file() else []
+        findings = [line for line, _ in map(parse_line, lines) if line]
         if Path(arguments[0]).is_relative_to(folder):
             _print_source_lines(Path(arguments[0]), findings)
-        if failure := _background_failure(findings):
+        for failure in (f["message"] for f in findings if f.get("finding") == "background-failure"):
             click.echo(f"aclnn: The run fails, and its results may be wrong. {failure}", err=True)
             return status or 1
         if status == 0 and strict and findings:

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from aclnn_py._cli.settings import require_valid_settings
-from aclnn_py._contracts.files import write_atomically
+from aclnn_py._files import require_replaceable, write_atomically
 from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._trace.lines import Line, read_trace
 from aclnn_py._trace.probe import ProbeWriter
@@ -13,8 +13,10 @@ from aclnn_py._trace.timeline import Timeline
 
 
 def _read(file: Path, reader: Callable[[int, Line], None]) -> None:
-    if read_trace(file, reader):
-        click.echo(f"aclnn: The last line of {file} is cut short, and was left out.", err=True)
+    if damaged := read_trace(file, reader):
+        more = f", and {len(damaged) - 1} more" if damaged[1:] else ""
+        problem = f"line {damaged[0]} of {file}{more}"
+        click.echo(f"aclnn: Left out as cut short or damaged: {problem}.", err=True)
 
 
 def _compare(file: Path, soc_name: str) -> int:
@@ -42,7 +44,7 @@ def _compare(file: Path, soc_name: str) -> int:
     "--probe",
     type=click.IntRange(min=1),
     metavar="LINE",
-    help="Print the operator call on this line of FILE as a C++ program.",
+    help="Print the operator call behind this line of FILE as a C++ program.",
 )
 def command(file: Path, soc: str | None, perfetto: Path | None, probe: int | None) -> int:
     """Show a trace: the time of each operator, the refusals, faults and findings.
@@ -57,10 +59,9 @@ def command(file: Path, soc: str | None, perfetto: Path | None, probe: int | Non
     if soc is not None:
         return _compare(file, soc)
     if perfetto:
-        if perfetto.exists() and perfetto.samefile(file):
-            raise click.UsageError("--perfetto names the trace itself, which it would overwrite.")
+        require_replaceable(perfetto, "timeline")
         _read(file, (timeline := Timeline()).read)
-        write_atomically(perfetto, timeline.text())
+        write_atomically(perfetto, timeline.text(), "timeline")
     elif probe:
         _read(file, (writer := ProbeWriter(probe)).read)
         click.echo(writer.text(), nl=False)
