@@ -31,3 +31,15 @@ def environment(toolkit: Path) -> dict[str, str]:
         "LD_LIBRARY_PATH": ":".join(dict.fromkeys([libraries, *filter(None, others)])),
         **blas_environment(),
     }
+
+
+def sole_environment(toolkit: Path) -> dict[str, str]:
+    """This process's variables and a toolkit's, with no other toolkit on the library path."""
+    variables = os.environ | environment(toolkit)
+    own, *others = variables["LD_LIBRARY_PATH"].split(":")
+    others = [folder for folder in others if not os.path.exists(f"{folder}/libascendcl.so")]  # noqa: PTH110
+    variables["LD_LIBRARY_PATH"] = ":".join([own, *others])
+    opp = os.environ.get("ASCEND_OPP_PATH", "")
+    if opp and not Path(opp).is_relative_to(home()) and toolkit != home():
+        variables["ASCEND_OPP_PATH"] = opp  # a vendor's kernels may be installed apart
+    return variables

@@ -19,7 +19,7 @@ class Plan(Closing, Generic[Result]):
     @property
     def output_layouts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
         """The shape and dtype of each output. Nothing is allocated for them until `run`."""
-        return calls.output_layouts(self._owner)
+        return [layout for layout in calls.output_layouts(self._owner) if layout]
 
     def make_repeatable(self) -> "Plan[Result]":
         """Lets `run` be called again, on the same memory. Otherwise it uses the executor up."""

@@ -39,33 +39,45 @@ _Path = str | os.PathLike[str]
 
 
 def assert_refused(
-    operator: Any, /, *arguments: Any, rule: str | None = None, **keywords: Any
+    operator: Any,
+    /,
+    *arguments: Any,
+    rule: str | None = None,
+    status: int | None = None,
+    **keywords: Any,
 ) -> AclError:
-    """Phase 1 of `acl.ops.NAME` must return 161001 or 161002, by that rule if one is given."""
+    """Phase 1 of `acl.ops.NAME` must return that status, by default 161001 or 161002, and by that
+    rule if one is given. Another toolkit names no rules, and is held to the status alone."""
     __tracebackhide__ = True
+    wanted = _REFUSALS if status is None else (status,)
     try:
         operator.plan(*arguments, **keywords).close()
     except AclError as error:
-        if error.status not in _REFUSALS:
-            raise AssertionError(f"Expected 161001 or 161002, and got {error}") from None
-        if rule not in (None, error.rule):
+        if error.phase != 1 or error.status not in wanted:
+            statuses = " or ".join(map(str, wanted))
+            raise AssertionError(f"Expected {statuses} from phase 1, and got {error}") from None
+        if error.rule and rule not in (None, error.rule):
             raise AssertionError(f"Expected the rule {rule}, and got {error}") from None
         return error
     raise AssertionError(f"{operator.symbol} accepted the call in phase 1.")
 
 
-def assert_phases_agree(operator: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """Phase 1 must refuse the call, and then this returns None. Or else phase 2 and the
-    synchronise must succeed, and this returns the result."""
+def assert_phases_agree(
+    operator: Any, /, *arguments: Any, may_refuse: bool = False, **keywords: Any
+) -> Any:
+    """Phase 1, phase 2 and the synchronise must succeed, and this returns the result. With
+    `may_refuse`, phase 1 may also refuse the call, and then this returns None."""
     from aclnn_py._runtime import synchronize
 
     __tracebackhide__ = True
     try:
         plan = operator.plan(*arguments, **keywords)
     except AclError as error:
-        if error.status in _REFUSALS:
+        if error.status not in _REFUSALS:
+            raise AssertionError(f"Expected 0, 161001 or 161002, and got {error}") from None
+        if may_refuse:
             return None
-        raise AssertionError(f"Expected 0, 161001 or 161002, and got {error}") from None
+        raise AssertionError(f"Nothing ran (may_refuse=True allows that): {error}") from None
     try:
         with plan:
             result = plan.run()

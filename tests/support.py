@@ -39,6 +39,14 @@ def aclnn(*arguments, cwd=None, **environment):
     )
 
 
+def run_pytest(folder, source, *arguments):
+    (folder / "test_project.py").write_text(source)
+    command = [sys.executable, "-m", "pytest", "-rA", "-q", "--strict-markers", *arguments]
+    output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    rows = (line.split() for line in output.splitlines() if " test_project.py::" in line)
+    return {row[1].partition("::")[2]: row[0] for row in rows}, output
+
+
 @contextmanager
 def refused(rule, status=161002, phase=1):
     with pytest.raises(acl.AclError) as caught:

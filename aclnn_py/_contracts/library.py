@@ -219,7 +219,9 @@ class Library:
         has_rules = self._api["aclshimGetRecentRule"] is not None
         return bool(has_rules and first and marker and _file_of(first) == _file_of(marker))
 
-    def _create(self, value: TensorView | ScalarValue, addresses: Sequence[int]) -> int:
+    def _create(self, value: TensorView | ScalarValue | None, addresses: Sequence[int]) -> int:
+        if value is None:
+            return 0
         if isinstance(value, ScalarValue):
             return int(self._api["aclCreateScalar"](value.data, CODE[value.dtype]) or 0)
         dtype, shape, strides, offset, tag, storage, buffer, start = value

@@ -13,14 +13,14 @@ from contextlib import suppress
 from importlib.metadata import version
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any, Self
 
+from aclnn_py._contracts.call import Call
 from aclnn_py._contracts.failure import OperatorResult
 from aclnn_py._contracts.library import LibraryError, Outcome
 from aclnn_py._contracts.report import Report
 from aclnn_py._contracts.worker import BUSY, CALLS, PULSE_SIZE, UNUSABLE_DEVICE, Setup, Task
-from aclnn_py._home import environment, home
+from aclnn_py._home import home, sole_environment
 
 _PROGRAM = "from aclnn_py._contracts.worker import main; main()"
 _SHOWN_SETTINGS = [f"ACLNN_SHIM_{name}" for name in ("SOC", "QUIRKS", "PROFILE", "ISA", "SCHEDULE")]
@@ -28,15 +28,7 @@ _STARTUP_SECONDS = 120  # a device can take long to open
 
 
 def _environment(setup: Setup) -> dict[str, str]:
-    """No other toolkit stays on the library path."""
-    toolkit = setup.home
-    variables = os.environ | dict(setup.settings) | environment(toolkit)
-    own, *others = variables["LD_LIBRARY_PATH"].split(":")
-    others = [folder for folder in others if not os.path.exists(f"{folder}/libascendcl.so")]  # noqa: PTH110
-    variables["LD_LIBRARY_PATH"] = ":".join([own, *others])
-    opp = os.environ.get("ASCEND_OPP_PATH", "")
-    if opp and not Path(opp).is_relative_to(home()) and toolkit != home():
-        variables["ASCEND_OPP_PATH"] = opp  # a vendor's kernels may be installed apart
+    variables = sole_environment(setup.home) | dict(setup.settings)
     # The checker passes bad arguments on purpose, and workers are the parallelism.
     defaults = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     return defaults | variables | {"ACLNN_SHIM_CHECKS": "off"}
@@ -164,6 +156,13 @@ class Pool:
                     yield from self._receive(worker, message)
             elif worker.is_stuck():
                 yield from self._lost(worker, True)
+
+    def run(self, call: Call) -> Outcome:
+        """One call, which is not judged."""
+        (answer,) = self.check([Task(call.operator.name, call=call)])
+        if not isinstance(answer, Outcome):
+            raise LibraryError(f"{call.operator.symbol} on {self.setup.home}: {answer.reason}")
+        return answer
 
     def check(self, tasks: Iterable[Task]) -> Iterator[OperatorResult]:
         """Yields each result as it comes."""

@@ -56,6 +56,7 @@ class Task:
     declared: Declared = field(default_factory=dict)
     # Cases are the same on every attempt, so a call that ended a process is known by its number.
     fatal: dict[int, Outcome] = field(default_factory=dict)
+    call: Call | None = None  # made in place of the cases, and answered with its Outcome
 
 
 class _Watched:
@@ -80,15 +81,17 @@ class _Watched:
 
 def _check(
     setup: Setup, library: Library, soc: str, task: Task, pulse: memoryview
-) -> OperatorResult:
+) -> OperatorResult | Outcome:
     op = setup.operators[task.name]
     if not library.exports(op):
         return OperatorResult(op.name, "not-applicable", "The library does not export it.")
+    runner = _Watched(library, pulse, task.fatal)
+    if task.call:
+        return runner(task.call)
     try:
         subject = Subject(op, setup.operators, soc, not setup.specs and library.is_ours(op))
     except SpecError as error:
         return OperatorResult(op.name, "error", str(error))
-    runner = _Watched(library, pulse, task.fatal)
     return inspect(subject, runner, setup.seed, setup.level, task.declared)
 
 

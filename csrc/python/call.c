@@ -80,8 +80,8 @@ PyObject *call_output_layouts(const Call *call)
 {
     PyObject *layouts = PyList_New(0);
     for (Operand *operand = call->operands; layouts && operand < operands_end(call); operand++)
-        if (is_result(operand))
-            append(&layouts, shape_and_dtype(operand));
+        if (operand->param->direction != DIRECTION_IN)
+            append(&layouts, operand->is_unwanted ? Py_NewRef(Py_None) : shape_and_dtype(operand));
     return layouts;
 }
 

@@ -13,7 +13,9 @@ def both_phases(operator: int, values: tuple[Any, ...], stream: Stream | None, /
 def plan(operator: int, values: tuple[Any, ...], /) -> tuple[object, int]:
     """The owner of an accepted call, for the next three functions, and its workspace size."""
 
-def output_layouts(call: object, /) -> list[tuple[tuple[int, ...], np.dtype[Any]]]: ...
+def output_layouts(call: object, /) -> list[tuple[tuple[int, ...], np.dtype[Any]] | None]:
+    """None stands for an output that was left out, and that phase 1 did not ask for."""
+
 def make_repeatable(call: object, /) -> None: ...
 def run(call: object, stream: Stream | None, /) -> Any: ...
 def release(owner: object, /) -> None:

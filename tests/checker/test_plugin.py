@@ -1,10 +1,9 @@
 """The pytest plugin, as a user's project meets it."""
 
-import subprocess
-import sys
 
 import numpy as np
 import pytest
+from support import run_pytest
 
 import aclnn_py as acl
 from aclnn_py.testing import assert_phases_agree, assert_refused
@@ -52,14 +51,6 @@ test_contracts = contract_tests("Abs", "LogAddExp", quirks=["logaddexp-same-sign
 """
 
 
-def run_pytest(folder, source, *arguments):
-    (folder / "test_project.py").write_text(source)
-    command = [sys.executable, "-m", "pytest", "-rA", "-q", "--strict-markers", *arguments]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
-    rows = (line.split() for line in output.splitlines() if " test_project.py::" in line)
-    return {row[1].partition("::")[2]: row[0] for row in rows}, output
-
-
 def test_fixtures_and_contract_items(tmp_path):
     outcomes, output = run_pytest(tmp_path, PROJECT)
     assert outcomes.pop("test_contracts[LogAddExp]") == "FAILED", output
@@ -85,11 +76,52 @@ def test_other_projects_do_not_load_the_library(tmp_path):
     assert run_pytest(tmp_path, source)[0] == {"test": "PASSED"}
 
 
+PARAMETERS = """
+import pytest, aclnn_py as acl
+
+@pytest.mark.parametrize(argnames="aclnn_soc", argvalues=["310P"], indirect=True)
+def test_by_keyword(aclnn_soc):
+    assert acl.soc_name() == "Ascend310P3"
+
+@pytest.mark.parametrize("n, aclnn_soc", [(1, "310P")])
+def test_direct(n, aclnn_soc):
+    assert acl.soc_name() == "Ascend310P3"
+
+@pytest.mark.parametrize("aclnn_soc_hint", [1])
+def test_longer_name(aclnn_soc, aclnn_soc_hint):
+    assert acl.setting("soc") == "A3"
+
+@pytest.mark.aclnn("310P")
+def test_nameless_setting():
+    pass
+"""
+
+
+def test_parameters_and_marks_are_read_as_written(tmp_path):
+    outcomes, output = run_pytest(tmp_path, PARAMETERS, "--aclnn-soc", "A3")
+    assert list(outcomes.values()) == ["PASSED"] * 3 + ["ERROR"], output
+
+
+def test_no_hook_needs_a_recent_pluggy(request):
+    """Pluggy 1.0 has no `wrapper=True`."""
+    manager = request.config.pluginmanager
+    ours = [
+        hook
+        for caller in vars(manager.hook).values()
+        for hook in caller.get_hookimpls()
+        if hook.plugin_name.startswith("aclnn")
+    ]
+    assert ours
+    assert not any(hook.wrapper for hook in ours)
+
+
 def test_assert_refused():
     pad = acl.ops.reflection_pad1d
     assert assert_refused(pad, X, [-1, 2], rule="padding-negative").status == 161002
     with pytest.raises(AssertionError, match="Expected the rule broadcast"):
         assert_refused(pad, X, [-1, 2], rule="broadcast")
+    with pytest.raises(AssertionError, match="Expected 161001 from phase 1"):
+        assert_refused(pad, X, [-1, 2], status=161001)
     with pytest.raises(AssertionError, match="accepted the call"):
         assert_refused(pad, X, [1, 2])
 
@@ -98,7 +130,9 @@ def test_assert_phases_agree(aclnn_quirks):
     pad = acl.ops.reflection_pad1d
     result = assert_phases_agree(pad, X, [1, 2])
     np.testing.assert_array_equal(result, np.pad(X, [(0, 0), (1, 2)], "reflect"))
-    assert assert_phases_agree(pad, X, [-1, 2]) is None
+    assert assert_phases_agree(pad, X, [-1, 2], may_refuse=True) is None
+    with pytest.raises(AssertionError, match="Nothing ran"):
+        assert_phases_agree(pad, X, [-1, 2])
     with pytest.raises(AssertionError, match="507035"):
         assert_phases_agree(acl.ops.index_select, X, 0, np.array([7]))
     acl.reset_device()

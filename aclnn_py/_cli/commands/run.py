@@ -1,7 +1,6 @@
 import itertools
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -14,12 +13,12 @@ from pathlib import Path
 import click
 
 from aclnn_py._cli.settings import require_valid_settings, setting_flags, was_flag
+from aclnn_py._compiler import SOURCE_SUFFIXES, compile_command
 from aclnn_py._files import empty_file, require_replaceable
 from aclnn_py._home import environment, home
 from aclnn_py._processes import supervise
 from aclnn_py._trace.lines import Line, parse_line
 
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 MODULE_NAME_BYTES = 100  # what a finding keeps of it
 
 
@@ -39,15 +38,7 @@ def _compile(sources: Sequence[str], program: Path) -> None:
     for source in sources:
         if not Path(source).is_file():
             raise click.ClickException(f"There is no file {source}.")
-    if all(source.endswith(".c") for source in sources):
-        compiler = f"{os.environ.get('CC') or 'cc'} -O2 -g1 {os.environ.get('CFLAGS', '')}"
-    else:
-        flags = os.environ.get("CXXFLAGS", "")
-        compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"
-    paths = [str(Path(source).absolute()) if source[0] in "-@" else source for source in sources]
-    toolkit = [f"-I{home()}/include", f"-L{home()}/lib64", "-lascendcl", "-lnnopbase", "-lopapi"]
-    output = ["-o", str(program), *toolkit, "-lm", "-pthread"]
-    status, ending = _execute([*shlex.split(compiler), *paths, *output])
+    status, ending = _execute(compile_command(sources, program, home()))
     if ending:
         raise SystemExit(128 + ending)
     if status:
