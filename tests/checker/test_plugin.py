@@ -57,7 +57,7 @@ def test_fixtures_and_contract_items(tmp_path):
     assert "out[0] is nan, expected inf" in output
     assert outcomes.pop("test_with_a_finding") == "FAILED", output
     assert "output-overlap in aclnnAbs" in output
-    assert list(outcomes.values()) == ["PASSED"] * 11, output
+    assert list(outcomes.values()) == ["PASSED"] * 12, output
 
 
 def test_items_spread_over_xdist_workers(tmp_path):
