@@ -143,3 +143,25 @@ def test_dropout_is_its_two_halves():
     np.testing.assert_array_equal(ops.dropout_gen_mask_v2([1000], 0.75, 3, 4, "float16"), mask)
     np.testing.assert_array_equal(ops.dropout_do_mask(x, mask, 0.75), out)
     np.testing.assert_array_equal(ops.dropout_backward(x, mask, 4), out)
+
+
+@pytest.mark.parametrize("p", [0, 0.1, 0.5, 0.9, 1])
+@pytest.mark.parametrize("count", [144, 70_001])
+def test_bernoulli_keeps_what_a_dropout_mask_keeps(p, count):
+    """torch_npu makes a dropout in place with Bernoulli, and any other with a mask."""
+    x, seed = np.ones(count, np.float32), (2, 12)
+    masks = [
+        ops.dropout_gen_mask([count], p, *seed),
+        ops.dropout_gen_mask_v2([count], p, *seed, np.float32),
+        ops.dropout(x, p, True, *seed)[1],
+    ]
+    chances = np.full(count, 1.0 - p)
+    draws = [
+        ops.bernoulli(x, 1.0 - p, *seed),
+        ops.bernoulli_tensor(x, chances, *seed),
+        ops.inplace_bernoulli(x.astype(np.float16), 1.0 - p, *seed),
+        ops.inplace_bernoulli_tensor(x.astype(np.float64), chances, *seed),
+    ]
+    for kept in (*(np.unpackbits(each, count=count, bitorder="little") for each in masks), *draws):
+        np.testing.assert_array_equal(kept, draws[0])
+    assert abs(draws[0].mean() - (1 - p)) <= 4 * math.sqrt(p * (1 - p) / count)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "engine/cursor.h"
+#include "ops/random/dropout_mask.h"
 #include "ops/random/parameters.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -180,9 +181,10 @@ aclnnStatus plan_r_relu_with_noise(Plan *plan, const RReluWithNoiseArgs *args)
 
 static void sample_bernoulli(const Distribution *distribution, Batch *batch)
 {
-    draw_units(distribution, batch);
+    uint32_t words[TILE];
+    distribution->kernels->words(distribution->rng, batch->first, batch->count, words);
     for (int64_t i = 0; i < batch->count; i++)
-        batch->reals[i] = batch->reals[i] < batch->parameters[0][i] ? 1 : 0;
+        batch->reals[i] = words[i] >> 1 >= keep_threshold(batch->parameters[0][i]);
 }
 
 aclnnStatus plan_bernoulli_tensor(Plan *plan, const BernoulliTensorArgs *args)

@@ -15,10 +15,16 @@ static inline bool dropout_keeps(const uint8_t *mask, int64_t element)
     return mask[element / 8] >> (element % 8) & 1;
 }
 
-/* Element i is kept if the top 31 bits of word i of the sequence reach this. */
+/* Element i is kept if the top 31 bits of word i of the sequence reach this. Bernoulli draws by the
+ * same rule, since torch_npu uses it for a dropout in place, with 1 - p as the chance to keep. */
+static inline uint32_t keep_threshold(double chance_to_keep)
+{
+    return (uint32_t)((1 - chance_to_keep) * 0x1p31 + 0.5);
+}
+
 static inline uint32_t dropout_threshold(double probability)
 {
-    return (uint32_t)(probability * 0x1p31 + 0.5);
+    return keep_threshold(1 - probability);
 }
 
 /* What the kept elements are multiplied by. */
