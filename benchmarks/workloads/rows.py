@@ -157,9 +157,13 @@ def batch_norm_backward(data: Data) -> Work:
     grad, x, out = data.main(data.images), data.main(data.images), data.empty(data.images)
     weight, bias, *running = _channel_operands(data)
     _, *saved = torch.native_batch_norm(x, weight, bias, None, None, True, 0.1, EPSILON)
-    inputs = grad, x, weight, *running, *map(data.holding, saved), True, EPSILON, [True] * 3
-    call = "BatchNormBackward", *inputs, out, *_statistics(data, data.images[1])
-    return Work([call], out, lambda: aten.native_batch_norm_backward.default(*inputs)[0])
+    mean, rstd = map(data.holding, saved)
+    variance = data.holding(saved[1] ** -2 - EPSILON)  # what saveInvstd holds
+    first, last = (grad, x, weight, *running, mean), (True, EPSILON, [True] * 3)
+    call = "BatchNormBackward", *first, variance, *last, out, *_statistics(data, data.images[1])
+    return Work(
+        [call], out, lambda: aten.native_batch_norm_backward.default(*first, rstd, *last)[0]
+    )
 
 
 @workload("NLLLossBackward", "memory", ("contiguous",))

@@ -83,6 +83,35 @@ def test_batch_norm_at_every_rank(shape, training):
     assert_close(ours, gradients)
 
 
+@pytest.mark.parametrize("shape", [(6, 3), (4, 3, 5, 5), (40, 9)])
+def test_save_invstd_is_the_biased_variance_in_both_directions(shape):
+    """Paddle reads it so, and makes a variance of its own for the gradient."""
+    x, dy, weight, bias = normal(shape, shape, shape[1], shape[1])
+    x *= 0.05
+    variance, mean = torch.var_mean(x.double(), (0, *range(2, x.ndim)), correction=0)
+    saved = ops.batch_norm(x, weight, bias, None, None, True, 0.1, 1e-3)[-2:]
+    np.testing.assert_allclose(saved[1], variance, rtol=2e-7)
+    _, gradients = autograd(
+        lambda x, w, b: functional.batch_norm(x, None, None, w, b, True, eps=1e-3),
+        [x, weight, bias],
+        dy,
+    )
+    given = mean.float(), variance.float()
+    assert_close(
+        ops.batch_norm_backward(dy, x, weight, None, None, *given, True, 1e-3, ALL), gradients
+    )
+
+
+def test_inference_leaves_the_saved_tensors_alone():
+    """InfiniTensor passes its weight and bias for them."""
+    x, ones = np.full((2, 3), 3, np.float32), np.ones(3, np.float32)
+    weight, bias = ones * 5, ones * 7
+    for _ in range(2):
+        stated = {"save_mean": weight, "save_invstd": bias}
+        y = ops.batch_norm(x, weight, bias, ones, ones * 4, False, 0.1, 0.0, **stated)[-3]
+        assert_same(y, np.full((2, 3), 12))
+
+
 def test_a_synchronised_batch_norm_equals_that_of_the_joined_batch():
     x, dy, weight, bias = normal((7, 3, 4), (7, 3, 4), 3, 3)
     results, gradients = autograd(

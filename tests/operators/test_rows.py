@@ -132,16 +132,18 @@ def test_the_gradient_of_log_softmax_takes_any_output(isa):
     assert_near(ops.log_softmax_backward(g, y, 1), exact, g + np.exp(widened(y)), 5)
 
 
-def assert_normalised(x, dy, gamma, beta, axes, y, statistics, gradients):
+def assert_normalised(x, dy, gamma, beta, axes, y, statistics, gradients, saves_variance=False):
     """`gamma` and `beta` broadcast to x."""
     x, dy, gamma, beta = map(widened, (x, dy, gamma, beta))
-    mean, rstd = x.mean(axes, keepdims=True), (x.var(axes, keepdims=True) + 0.25) ** -0.5
+    mean, variance = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    rstd = (variance + 0.25) ** -0.5
     size = (abs(x) + abs(mean)) * rstd
     assert_near(y, (x - mean) * rstd * gamma + beta, size * abs(gamma) + abs(beta), 4)
-    for ours, exact in zip(statistics, (mean, rstd), strict=True):
+    for ours, exact in zip(statistics, (mean, variance if saves_variance else rstd), strict=True):
         assert_near(ours.reshape(exact.shape), exact, exact, 0.01)
 
-    mean, rstd = (widened(each).reshape(mean.shape) for each in statistics)
+    mean, saved = (widened(each).reshape(mean.shape) for each in statistics)
+    rstd = (saved + 0.25) ** -0.5 if saves_variance else saved
     unit, weighted = (x - mean) * rstd, dy * gamma
     shared = weighted.mean(axes, keepdims=True) + unit * (weighted * unit).mean(axes, keepdims=True)
     scale = rstd * abs(weighted).max(axes, keepdims=True) * (2 + size)
@@ -178,7 +180,7 @@ def test_batch_norm_with_its_channels_first_or_last(shape, dtype, isa):
         y, *saved = ops.batch_norm(x, gamma, beta, *running, True, 1.0, 0.25, **stated)[-3:]
         gradients = ops.batch_norm_backward(dy, x, gamma, *running, *saved, True, 0.25, [True] * 3)
         weights = gamma.reshape(column), beta.reshape(column)
-        assert_normalised(x, dy, *weights, axes, y, saved, gradients)
+        assert_normalised(x, dy, *weights, axes, y, saved, gradients, saves_variance=True)
         np.testing.assert_allclose(running[1], widened(x).var(axes, ddof=1), rtol=1e-7)
 
 

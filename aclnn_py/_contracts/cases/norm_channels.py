@@ -217,10 +217,12 @@ def batch_norm(
     mean, variance = moments(x, _others(x)) if training else (means, variances)
     saved = _statistics(mean, variance, eps, average(np.abs(x), _others(x)))
     y = batch_norm_elemt(x, gamma, beta, saved[0].values, saved[1].values, eps)
+    if not training:
+        return means, variances, y, None, None
+    saved = saved[0], Result(variance.ravel(), dtype="f32")
     if not x.size:  # nothing settles the statistics of an empty batch
         for each in saved:
             each.ignore = np.ones(x.shape[1], bool)
-    if not (training and x.size):
         return means, variances, y, *saved
     count = np.float64(x.size // x.shape[1])
     unbiased = variance * count / (count - 1)
@@ -235,13 +237,14 @@ def batch_norm_backward(
     means: Any,
     variances: Any,
     mean: Any,
-    rstd: Any,
+    variance: Any,
     training: bool,
     eps: float,
     mask: list[bool],
 ) -> Results:
     if not training:
-        mean, rstd = means, 1 / np.sqrt(variances + eps)
+        mean, variance = means, variances
+    rstd = 1 / np.sqrt(variance + eps)
     given = x, _per_channel(x, mean), _per_channel(x, rstd), _others(x)
     weighted = dy * _per_channel(x, gamma, 1)
     dx = input_gradient(weighted, *given) if training else Result(weighted * given[2])

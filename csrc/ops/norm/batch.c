@@ -149,28 +149,19 @@ static aclnnStatus use_running(Rows *rows, const Tensor *mean, const Tensor *var
     TRY(check_given(variance, "runningVar", false));
     rows->value_inputs[MEAN] = mean;
     rows->value_inputs[RSTD] = variance;
-    rows->constants[BATCH_HAS_VARIANCE] = true;
     return ACLNN_SUCCESS;
-}
-
-/* PyTorch's CPU convention for inference is a tensor without elements. */
-static Tensor *saved_output(Tensor *saved, bool training)
-{
-    const bool is_declined =
-        !training && saved && saved->dtype != ACL_DT_UNDEFINED && tensor_count(saved) == 0;
-    return is_declined ? NULL : saved;
 }
 
 aclnnStatus plan_batch_norm(Plan *plan, const BatchNormArgs *args)
 {
-    Tensor *mean = saved_output(args->saveMean, args->training);
-    Tensor *rstd = saved_output(args->saveInvstd, args->training);
+    Tensor *mean = args->training ? args->saveMean : NULL;
+    Tensor *variance = args->training ? args->saveInvstd : NULL;
     Rows rows = {.context = args->training ? &TRAINING : &INFERENCE,
                  .inputs = {args->input},
                  .outputs = {args->output},
                  .value_inputs = {[WEIGHT] = args->weight, [BIAS] = args->bias},
-                 .value_outputs = {mean, rstd},
-                 .constants = {args->eps, args->momentum}};
+                 .value_outputs = {mean, variance},
+                 .constants = {args->eps, args->momentum, [BATCH_HAS_VARIANCE] = true}};
     if (args->training)
         update_running(&rows, args->runningMean, args->runningVar);
     else
@@ -179,7 +170,7 @@ aclnnStatus plan_batch_norm(Plan *plan, const BatchNormArgs *args)
     TRY(check_channels(args->input, &rows, &channels));
     TRY(plan_output(plan, args->output, &args->input->shape, args->input->dtype));
     TRY(plan_output(plan, mean, &channels, ACL_FLOAT));
-    TRY(plan_output(plan, rstd, &channels, ACL_FLOAT));
+    TRY(plan_output(plan, variance, &channels, ACL_FLOAT));
     return plan_channels(plan, rows);
 }
 
@@ -190,7 +181,7 @@ aclnnStatus plan_batch_norm_backward(Plan *plan, const BatchNormBackwardArgs *ar
                  .inputs = {args->gradOut, x},
                  .value_inputs = {args->saveMean, args->saveInvstd, args->weight},
                  .values_are_sums = true,
-                 .constants = {args->eps}};
+                 .constants = {args->eps, [BATCH_HAS_VARIANCE] = true}};
     if (!args->training)
         TRY(use_running(&rows, args->runningMean, args->runningVar));
     TRY(check_given(rows.value_inputs[MEAN], "saveMean", true));

@@ -5,6 +5,7 @@
 
 /* The places in Rows.constants. */
 enum { BATCH_MOMENTUM = EPSILON + 1, BATCH_HAS_VARIANCE, BATCH_COUNT };
+/* With BATCH_HAS_VARIANCE, the operand in the place RSTD is a variance, read or written. */
 
 /* The places of a channel's values. Some are read as one thing and written as another. */
 enum { WEIGHT = RSTD + 1, BIAS, RUNNING_MEAN, RUNNING_VARIANCE, COEFFICIENTS };

@@ -15,7 +15,9 @@ static void record_moments(Batch *batch, int64_t row, Moments moments, double co
     const double momentum = batch->constants[BATCH_MOMENTUM];
     const double unbiased = moments.variance * count / (count - 1);
     VALUE(MEAN) = moments.mean;
-    VALUE(RSTD) = rstd_of(moments.variance, batch->constants[EPSILON]);
+    VALUE(RSTD) = batch->constants[BATCH_HAS_VARIANCE] != 0
+                      ? moments.variance
+                      : rstd_of(moments.variance, batch->constants[EPSILON]);
     VALUE(RUNNING_MEAN) = (1 - momentum) * VALUE(RUNNING_MEAN) + momentum * moments.mean;
     VALUE(RUNNING_VARIANCE) = (1 - momentum) * VALUE(RUNNING_VARIANCE) + momentum * unbiased;
 }
@@ -28,23 +30,24 @@ static Coefficients settle_channel(Batch *batch, int64_t row, Sums sums, double 
     double count = batch->constants[BATCH_COUNT];
     if (passes->sums == SUMS_MOMENTS)
         record_moments(batch, row, moments_from(sums, origin, (int64_t)count), count);
-    if (batch->constants[BATCH_HAS_VARIANCE] != 0) /* running statistics bring no rstd */
-        VALUE(RSTD) = rstd_of(VALUE(RSTD), batch->constants[EPSILON]);
+    const double rstd = batch->constants[BATCH_HAS_VARIANCE] != 0
+                            ? rstd_of(VALUE(RSTD), batch->constants[EPSILON])
+                            : VALUE(RSTD);
     if (passes->sums == SUMS_GRADIENT) {
         VALUE(SUM_DY) = VALUE(BIAS) = sums.plain;
         VALUE(SUM_DY_XMU) = sums.product;
-        VALUE(WEIGHT) = sums.product * VALUE(RSTD);
+        VALUE(WEIGHT) = sums.product * rstd;
     } else if (passes->maps == MAPS_SLOPE) {
         count = VALUE(ELEMENT_COUNT);
     }
     Coefficients coefficients = {.all = {0}};
     if (passes->maps == MAPS_NORM)
-        coefficients.line = line_of(VALUE(MEAN), VALUE(RSTD) * weight, VALUE(BIAS));
+        coefficients.line = line_of(VALUE(MEAN), rstd * weight, VALUE(BIAS));
     if (passes->maps == MAPS_SCALE)
-        coefficients.line = line_of(0, VALUE(RSTD) * weight, -0.0);
+        coefficients.line = line_of(0, rstd * weight, -0.0);
     if (passes->maps == MAPS_SLOPE)
         coefficients.slope = slope_of((Sums){VALUE(SUM_DY) * weight, VALUE(SUM_DY_XMU) * weight},
-                                      count, VALUE(MEAN), VALUE(RSTD), weight);
+                                      count, VALUE(MEAN), rstd, weight);
     return coefficients;
 }
 
