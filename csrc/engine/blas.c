@@ -1,32 +1,34 @@
-/* OpenBLAS, for double and complex products. It is loaded at first use and kept to one thread: its
- * own split of the work would make the bytes of a result depend on the thread count. */
+/* Loads OpenBLAS, and keeps it to one thread: its own split of the work would make the bytes of a
+ * result depend on the thread count.
+ *
+ * No lock is held across dlopen or dlsym. A thread in a library's constructor holds the dynamic
+ * loader's lock, and may plan too. So each thread that finds OpenBLAS missing opens it by itself.
+ */
+#include "engine/blas.h"
+
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-#include "engine/matrix.h"
 #include "runtime/call.h"
-
-enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
 /* Its loader and each running call take a buffer of 32 MiB from a table, which maps it at first
  * need. OpenBLAS exits if that fails, or if the table is full. */
 enum { LIBRARY_AND_TWO_BUFFERS = 100 << 20, MAX_CALLS = 64 };
 
-#define GEMM_TYPE(Factor)                                                                          \
-    (int, int, int, int, int, int, Factor, const void *, int, const void *, int, Factor, void *,   \
-     int)
-
-static struct {
-    void(*dgemm) GEMM_TYPE(double);
-    void(*zgemm) GEMM_TYPE(const double *);
-    void (*set_threads)(int);
-    sem_t buffers;
-    bool is_ready;
-} blas;
+static Blas blas;
+static sem_t buffers;
+static atomic_bool is_ready; /* the two above are set */
+static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int loads_under_way;
+static atomic_int forks_under_way;
+static bool is_half_loaded; /* in a child that was forked during a load */
 
 /* As it loads, it starts a spinning thread for each other CPU that its loader may run on. */
 static void *open_without_threads(const char *path)
@@ -43,112 +45,140 @@ static void *open_without_threads(const char *path)
     return library;
 }
 
-static aclnnStatus check_address_space(void)
+static bool has_address_space(void)
 {
     void *trial = mmap(NULL, LIBRARY_AND_TWO_BUFFERS, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (trial == MAP_FAILED)
-        return shim_fail(RULE_BLAS_MISSING,
-                         "OpenBLAS needs 100 MiB of address space, and there is less.");
-    munmap(trial, LIBRARY_AND_TWO_BUFFERS);
-    return ACLNN_SUCCESS;
+    return trial != MAP_FAILED && munmap(trial, LIBRARY_AND_TWO_BUFFERS) == 0;
 }
 
-/* Maps the first call's buffer now. Where address space is rationed, another might fail, so calls
- * then take turns. */
-static aclnnStatus reserve_buffers(void)
+/* Only the first of several loads tries the address space: a later trial would take it from them.
+ */
+static bool begin_load(void)
 {
-    enum { SIDE = 128 }; /* smaller products take no buffer */
-    static double zeros[2][SIDE * SIDE];
-    blas.dgemm(ROW_MAJOR, AS_IS, AS_IS, SIDE, SIDE, SIDE, 1, zeros[0], SIDE, zeros[0], SIDE, 0,
-               zeros[1], SIDE);
+    pthread_mutex_lock(&setup_lock);
+    const bool may_load = is_ready || loads_under_way > 0 || has_address_space();
+    loads_under_way += may_load;
+    pthread_mutex_unlock(&setup_lock);
+    return may_load;
+}
+
+static void *find(void *library, const char *name, bool *has_all)
+{
+    void *function = *has_all ? dlsym(library, name) : NULL; /* dlerror keeps the first failure */
+    *has_all = function != NULL;
+    return function;
+}
+
+static bool find_functions(void *library, Blas *found)
+{
+    bool has_all = true;
+#define FIND(name) find(library, "scipy_" name, &has_all)
+    *found = (Blas){.dgemm = FIND("cblas_dgemm"),
+                    .zgemm = FIND("cblas_zgemm"),
+                    .dtrsm = FIND("cblas_dtrsm"),
+                    .ztrsm = FIND("cblas_ztrsm"),
+                    .getrf = {FIND("dgetrf_"), FIND("zgetrf_")},
+                    .getrs = {FIND("dgetrs_"), FIND("zgetrs_")},
+                    .geqrf = {FIND("dgeqrf_"), FIND("zgeqrf_")},
+                    .orgqr = {FIND("dorgqr_"), FIND("zungqr_")},
+                    .dgesdd = FIND("dgesdd_"),
+                    .dgesvd = FIND("dgesvd_"),
+                    .set_threads = FIND("openblas_set_num_threads")};
+    return has_all;
+}
+
+/* Maps the first call's buffer now, with a call that needs little stack. Where address space is
+ * rationed, another might fail, so calls then take turns. */
+static void reserve_buffers(void)
+{
+    const int one = 1;
+    blas.getrf[0](&one, &one, &(double){1}, &one, &(int){0}, &(int){0});
     struct rlimit space = {0};
     getrlimit(RLIMIT_AS, &space);
-    sem_init(&blas.buffers, 0, space.rlim_cur == RLIM_INFINITY ? MAX_CALLS : 1);
-    blas.is_ready = true;
-    return ACLNN_SUCCESS;
+    sem_init(&buffers, 0, space.rlim_cur == RLIM_INFINITY ? MAX_CALLS : 1);
 }
 
-static bool find_functions(void *library)
+static bool load(void)
 {
-    blas.dgemm = dlsym(library, "scipy_cblas_dgemm");
-    blas.zgemm = dlsym(library, "scipy_cblas_zgemm");
-    blas.set_threads = dlsym(library, "scipy_openblas_set_num_threads");
-    return blas.dgemm && blas.zgemm && blas.set_threads;
-}
-
-aclnnStatus gemm_prepare(void)
-{
-    if (blas.is_ready)
-        return ACLNN_SUCCESS;
-    TRY(check_address_space());
     const char *path = getenv("ACLNN_SHIM_BLAS");
     void *library = open_without_threads(path && *path ? path : "libscipy_openblas.so");
-    if (!library || !find_functions(library)) {
-        const char *why = dlerror();
-        return shim_fail(RULE_BLAS_MISSING,
-                         "This product needs scipy-openblas32, which cannot be loaded: %s.",
-                         why ? why : "a function is missing");
+    Blas found;
+    if (!library || !find_functions(library, &found))
+        return false;
+    pthread_mutex_lock(&setup_lock);
+    if (!is_ready) {
+        blas = found;
+        blas.set_threads(1);
+        reserve_buffers();
+        is_ready = true;
     }
-    blas.set_threads(1);
-    return reserve_buffers();
+    pthread_mutex_unlock(&setup_lock);
+    return true;
 }
 
-static uint64_t *integer_at(Matrix m, int64_t row, int64_t column)
+/* A fork and a load wait for each other, but not for ever: either may hold what the other needs. */
+static void wait_for_none(const atomic_int *under_way)
 {
-    return (uint64_t *)m.data + row * m.row_step + column * m.column_step;
+    enum { NAPS = 2000, NAP_MICROSECONDS = 1000 };
+    for (int i = 0; i < NAPS && *under_way > 0 && !is_ready; i++)
+        usleep(NAP_MICROSECONDS);
 }
 
-/* Unsigned, so that it wraps. */
-static void multiply_integers(Matrix c, Matrix a, Matrix b, int64_t alpha, int64_t beta)
+aclnnStatus blas_prepare(void)
 {
-    for (int64_t i = 0; i < c.rows; i++)
-        for (int64_t j = 0; j < c.columns; j++) {
-            uint64_t sum = 0;
-            for (int64_t k = 0; k < a.columns; k++)
-                sum += *integer_at(a, i, k) * *integer_at(b, k, j);
-            uint64_t *result = integer_at(c, i, j);
-            *result = (uint64_t)alpha * sum + (beta ? (uint64_t)beta * *result : 0);
-        }
+    if (is_ready)
+        return ACLNN_SUCCESS;
+    if (is_half_loaded)
+        return shim_fail(RULE_BLAS_MISSING,
+                         "This process was forked while another thread was loading OpenBLAS.");
+    wait_for_none(&forks_under_way);
+    if (!begin_load())
+        return shim_fail(RULE_BLAS_MISSING,
+                         "OpenBLAS needs 100 MiB of address space, and there is less.");
+    const bool is_loaded = load();
+    loads_under_way--;
+    if (is_loaded)
+        return ACLNN_SUCCESS;
+    const char *why = dlerror();
+    return shim_fail(RULE_BLAS_MISSING,
+                     "This operator needs scipy-openblas32, which cannot be loaded: %s.",
+                     why ? why : "a function is missing");
 }
 
-typedef struct {
-    int order;
-    int step;
-} Layout;
-
-static Layout layout_of(Matrix m)
+const Blas *blas_enter(void)
 {
-    const int order = matrix_has_dense_rows(m) ? AS_IS : TRANSPOSED;
-    if (order == TRANSPOSED)
-        m = matrix_transposed(m);
-    return (Layout){order, (int)(m.rows == 1 ? m.columns : m.row_step)};
-}
-
-#define CALL_GEMM(function, alpha, beta)                                                           \
-    function(ROW_MAJOR, left.order, right.order, (int)c.rows, (int)c.columns, (int)a.columns,      \
-             alpha, a.data, left.step, b.data, right.step, beta, c.data, layout_of(c).step)
-
-static void multiply_into_rows(Matrix c, Matrix a, Matrix b, double alpha, double beta)
-{
-    const Layout left = layout_of(a);
-    const Layout right = layout_of(b);
-    while (sem_wait(&blas.buffers) != 0) /* a signal cut it short */
+    while (sem_wait(&buffers) != 0) /* a signal cut it short */
         continue;
-    if (c.dtype == ACL_DOUBLE)
-        CALL_GEMM(blas.dgemm, alpha, beta);
-    else
-        CALL_GEMM(blas.zgemm, ((double[]){alpha, 0}), ((double[]){beta, 0}));
-    sem_post(&blas.buffers);
+    return &blas;
 }
 
-void gemm(Matrix c, Matrix a, Matrix b, double alpha, double beta)
+void blas_leave(void)
 {
-    if (c.dtype == ACL_INT64)
-        multiply_integers(c, a, b, (int64_t)alpha, (int64_t)beta);
-    else if (matrix_has_dense_rows(c))
-        multiply_into_rows(c, a, b, alpha, beta);
-    else
-        multiply_into_rows(matrix_transposed(c), matrix_transposed(b), matrix_transposed(a), alpha,
-                           beta);
+    sem_post(&buffers);
+}
+
+/* The runtime makes a fork wait for kernels, so no buffer is in use. */
+static void before_fork(void)
+{
+    forks_under_way++;
+    wait_for_none(&loads_under_way);
+}
+
+static void after_fork_in_parent(void)
+{
+    forks_under_way--;
+}
+
+static void after_fork_in_child(void)
+{
+    is_half_loaded |= loads_under_way > 0;
+    loads_under_way = 0;
+    forks_under_way = 0;
+    pthread_mutex_init(&setup_lock, NULL);
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -1,0 +1,37 @@
+/* LAPACK for kernels, between blas_enter and blas_leave. Matrices are DOUBLE or COMPLEX128, have no
+ * gaps, and are stored by columns unless it says otherwise. None has over INT32_MAX elements. */
+#pragma once
+
+#include "engine/blas.h"
+#include "engine/matrix.h"
+
+/* Turns a square `a` into L and U. Row i changed places with row pivots[i] - 1. */
+void lapack_factor_lu(const Blas *blas, Matrix a, int *pivots);
+/* These two turn b into the solution of a x = b. A zero on the diagonal gives infinities or NaN. */
+void lapack_solve_lu(const Blas *blas, Matrix lu, const int *pivots, Matrix b);
+/* Both matrices are stored by rows. */
+void lapack_solve_triangle(const Blas *blas, Matrix a, bool is_upper, bool is_unit, Matrix b);
+
+/* The `work` of QR and the SVD, in elements. The sizes come from LAPACK's manual and not from its
+ * queries, whose own arithmetic overflows for a large matrix. */
+int64_t lapack_qr_work(int64_t reflectors, int64_t columns);
+int64_t lapack_svd_work(int64_t rows, int64_t columns, bool has_vectors, bool is_full);
+
+/* Leaves R in the upper triangle of `a`, and the reflectors below it and in the column `tau`. */
+void lapack_factor_qr(const Blas *blas, Matrix a, Matrix tau, Matrix work);
+/* Turns the reflectors in the first columns of q into Q. */
+void lapack_form_q(const Blas *blas, Matrix q, Matrix tau, Matrix work);
+
+typedef struct {
+    Matrix a; /* DOUBLE, finite and not empty, or LAPACK prints a complaint; it is destroyed */
+    Matrix sigma;
+    Matrix u; /* these two are empty if only sigma is wanted */
+    Matrix vt;
+    Matrix work;
+    int *integer_work; /* SVD_INTEGERS for each singular value */
+} Svd;
+enum { SVD_INTEGERS = 8 };
+
+/* Both return whether they converged. Divide and conquer is faster, and fails more often. */
+bool lapack_svd_by_division(const Blas *blas, const Svd *svd);
+bool lapack_svd_by_iteration(const Blas *blas, const Svd *svd);
