@@ -1,8 +1,9 @@
 # `make demo` and `make test` set up .venv by themselves. docs/contributing.md has the rest.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(abspath $(VENV))/bin
-export PATH := $(BIN):$(PATH)
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+# Quoted, since the clone's path may have blanks.
+BIN := '$(abspath $(VENV))/bin'
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define.ACLNN_C_TESTS=ON -e
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
@@ -24,9 +25,11 @@ build: $(VENV)/tools.stamp
 	$(EDITABLE) .
 
 demo: build
-	@for example in examples/report*_*.[cp]*; do echo; echo "== $$example"; aclnn run $$example || exit; done
-	@echo
-	$(BIN)/aclnn check InplaceCosh LogAddExp ReflectionPad1d VectorCast IsInf LogicalOr InplaceMaskedFillScalar
+	@for example in examples/report*.c examples/report*.py; do \
+		echo; echo "== $$example"; $(BIN)/aclnn run "$$example" || exit; \
+	done
+	@echo; echo "== aclnn check"
+	@$(BIN)/aclnn check InplaceCosh LogAddExp ReflectionPad1d VectorCast IsInf LogicalOr InplaceMaskedFillScalar
 
 test: build $(VENV)/test.extra
 	$(BIN)/pytest -q -n auto
