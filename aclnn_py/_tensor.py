@@ -1,5 +1,6 @@
 """Tensors: NumPy views of memory that the library knows."""
 
+import ctypes
 import math
 import operator
 import weakref
@@ -103,9 +104,9 @@ class Tensor:
         return self._handle
 
     @property
-    def _as_parameter_(self) -> int:
-        """Lets it stand for its handle in a ctypes call."""
-        return int(ffi.cast("uintptr_t", self.handle))
+    def _as_parameter_(self) -> ctypes.c_void_p:
+        """Lets it stand for its handle in a ctypes call. Without argtypes, an int would be cut."""
+        return ctypes.c_void_p(int(ffi.cast("uintptr_t", self.handle)))
 
     def view(self, dtype: DTypeLike) -> "Tensor":
         """The same bytes as another dtype."""

@@ -59,8 +59,9 @@ def parse_line(raw: bytes) -> tuple[Line | None, bool]:
 def read_trace(path: Path, reader: Callable[[int, Line], None]) -> list[int]:
     """Gives the reader every line and its number. Returns the numbers of the damaged ones."""
     count, damaged = 0, list[int]()
-    with path.open("rb") as file:
-        for number, raw in enumerate(file, 1):
+    with path.open(encoding="latin-1") as file:  # as bytes, with any line ending
+        for number, text in enumerate(file, 1):
+            raw = text.encode("latin-1")
             if not raw.strip(b" \t\r\n\xef\xbb\xbf"):
                 continue
             line, is_whole = parse_line(raw)

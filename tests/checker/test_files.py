@@ -135,6 +135,8 @@ def test_reports_are_seeded_and_can_be_compared(cli, tmp_path):
         (PROFILE.removesuffix("end\n"), "cut short"),
         (PROFILE.replace("FLOAT16", "FLOAT17"), "line 3"),
         (PROFILE.replace("\nend", "\ncosh.SELF\nend"), "twice"),
+        (PROFILE + PROFILE, "line 5: It comes after"),
+        (PROFILE.replace(".self", ".slef"), "Did you mean self"),
         (PROFILE.replace("Cosh", "Abs"), "no operator in common"),
         (json.dumps({"format": "aclnn-report", "version": 2}), "Upgrade"),
         (json.dumps({"format": "aclnn-report", "version": 1}), "lacks 'chip'"),
@@ -154,6 +156,13 @@ def test_a_profile_saved_on_windows_is_the_same(cli, tmp_path):
     (tmp_path / "a").write_text(PROFILE)
     (tmp_path / "b").write_text("\ufeff# note\n\n" + PROFILE.lower(), "utf-8", newline="\r\n")
     assert cli("diff", tmp_path / "a", tmp_path / "b").code == 0
+
+
+@pytest.mark.parametrize("head", ["aclnnCosh.self", "Cosh.self:", "cosh.SELF ="])
+def test_a_profiles_line_is_compared_however_it_is_typed(cli, tmp_path, head):
+    (tmp_path / "a").write_text(PROFILE)
+    (tmp_path / "b").write_text(PROFILE.replace("Cosh.self FLOAT", head))
+    assert "Cosh.self: -FLOAT\n" in cli("diff", tmp_path / "a", tmp_path / "b").out
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):

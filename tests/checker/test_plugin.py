@@ -1,6 +1,5 @@
 """The pytest plugin, as a user's project meets it."""
 
-
 import numpy as np
 import pytest
 from support import run_pytest

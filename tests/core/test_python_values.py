@@ -2,6 +2,7 @@
 
 import array
 import copy
+import ctypes
 import pickle
 import sys
 
@@ -120,6 +121,12 @@ def test_a_shallow_copy_has_its_own_descriptor_and_a_stream_has_no_copy():
     assert lib.aclGetDataType(handle, ffi.new("aclDataType *")) == 0
     with pytest.raises(TypeError, match="cannot be copied"):
         copy.copy(acl.Stream())
+
+
+def test_a_tensor_is_a_whole_pointer_without_argtypes():
+    library, code = ctypes.CDLL(str(acl.home() / "lib64/libnnopbase.so")), ctypes.c_int()
+    assert library.aclGetDataType(acl.tensor([1], "i4"), ctypes.byref(code)) == 0
+    assert code.value == lib.ACL_INT32
 
 
 def test_a_tensor_is_as_true_as_its_value():
