@@ -165,3 +165,40 @@ def test_bias_sizes_are_checked_even_with_the_bias_masked_off():
         grad_input([])
     for passed_by_torch_npu in ([0], [1], None):
         np.testing.assert_array_equal(grad_input(passed_by_torch_npu), x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
+@pytest.mark.parametrize("special", [np.inf, np.nan])
+@pytest.mark.parametrize(
+    ("shape", "kernel", "padding", "dilation", "groups"),
+    [
+        ((2, 16, 7, 9), (3, 16, 3, 3), 1, 1, 1),
+        ((1, 18, 8, 9), (4, 9, 2, 3), 1, 2, 2),
+        ((2, 5, 12), (5, 1, 4), 0, 1, 5),
+        ((1, 8, 5, 6, 7), (2, 8, 2, 2, 2), 0, 1, 1),
+    ],
+)
+def test_a_weight_that_is_not_finite_reaches_only_the_inputs_that_it_meets(
+    shape, kernel, padding, dilation, groups, special, dtype
+):
+    rank = len(shape) - 2
+    steps = [1] * rank, [padding] * rank, [dilation] * rank
+    attributes = *steps, False, [0] * rank, groups
+    x, weight = torch.zeros(shape, requires_grad=True), torch.ones(kernel)
+    out = torch.convolution(x, weight, None, *attributes)
+    grad = rng.integers(1, 3, out.shape).astype(np.float32)
+    marked = torch.zeros(kernel)
+    marked.view(-1)[[0, -1]] = 1
+    finite, reach = (
+        torch.autograd.grad(torch.convolution(x, each, None, *attributes), x, torch.tensor(grad))[0]
+        for each in (weight, marked)
+    )
+    expected = np.where(reach > 0.5, special, finite.round())
+    weight, grad = np.where(marked, special, 1).astype(dtype), grad.astype(dtype)
+    actual = ops.convolution_backward(grad, np.zeros(shape, dtype), weight, None, *attributes)[0]
+    np.testing.assert_array_equal(np.float32(actual), expected)
+    bias = np.arange(shape[1]).astype(dtype)
+    transposed = ops.convolution(grad, weight, bias, *steps, True, [0] * rank, groups)
+    np.testing.assert_array_equal(
+        np.float32(transposed).T, (expected.T + np.float32(bias)[:, None])
+    )
