@@ -30,3 +30,19 @@ def test_a_distance_to_nan_is_nan():
     points = np.array([[np.nan, 5], [5, np.nan]], np.float32)
     for p in (1.0, 2.0, 3.0, np.inf):
         assert np.isnan(ops.cdist(points, np.zeros((1, 2), np.float32), p)).all()
+
+
+@pytest.mark.parametrize(
+    ("p", "point", "grad", "expected"),
+    [
+        (0.0, [3, 2, 1], np.nan, [0, 0, 0]),
+        (1.0, [np.nan, 2, 1], 1, [np.nan, 1, 0]),
+        (2.0, [np.nan, 2, 1], 1, [np.nan] * 3),
+        (3.0, [np.nan, 2, 1], 1, [np.nan] * 3),
+        (np.inf, [np.inf, 2, 1], 1, [np.nan, 0, 0]),
+    ],
+)
+def test_the_gradient_of_what_is_not_finite_is_that_of_pytorch(p, point, grad, expected):
+    x1, x2 = np.array([point], np.float32), np.ones((1, 3), np.float32)
+    actual = ops.cdist_backward(np.full((1, 1), grad, np.float32), x1, x2, ops.cdist(x1, x2, p), p)
+    np.testing.assert_array_equal(actual, [expected])

@@ -62,12 +62,12 @@ static void measure(const Job *job, int64_t begin, int64_t end)
 /* Where the distance has no derivative, this is PyTorch's choice. */
 static double slope(double gap, double distance, double p)
 {
-    if (gap == 0 || p == 0)
+    if (distance == 0 || (gap == 0 && p <= 1))
         return 0;
-    if (p == 2)
+    if (p == 2 || isnan(gap))
         return gap / distance;
     const double share = fabs(gap) / distance;
-    return copysign(isinf(p) ? share == 1 : pow(share, p - 1), gap);
+    return copysign(isinf(p) ? floor(share) : pow(share, p - 1), gap);
 }
 
 static void differentiate(const Job *job, int64_t begin, int64_t end)
@@ -188,7 +188,7 @@ aclnnStatus plan_cdist_backward(Plan *plan, const CdistBackwardArgs *args)
     TRY(check_same_shape(args->distances, &sets.pairs));
     TRY(check_same_dtype(args->gradOutput, args->x1));
     TRY(plan_output(plan, args->gradX1, &shape, args->x1->dtype));
-    if (tensor_count(args->x1) == 0 || tensor_count(args->x2) == 0)
+    if (tensor_count(args->x1) == 0 || tensor_count(args->x2) == 0 || sets.p == 0)
         return plan_fill(plan, 0, args->gradX1);
     TRY(plan_distances(plan, &sets, &distances));
     TRY(plan_dense(plan, args->gradOutput, ACL_DOUBLE, &gradients));
