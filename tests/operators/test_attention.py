@@ -125,3 +125,11 @@ def test_an_option_that_is_left_out_is_refused_by_name():
     with refused("option-unsupported") as caught:
         infer(x, x, x, kv_padding_size=np.int64([1]))
     assert "kvPaddingSize" in str(caught.value)
+
+
+def test_the_mean_of_many_equal_values_does_not_drift():
+    query, key = np.zeros((1, 1, 70, 8), np.float32), np.ones((1, 1, 256, 8), np.float32)
+    row = np.linspace(1, 2, 64, endpoint=False, dtype=np.float32) * np.float32(1 + 1e-3)
+    value = np.tile(row, (1, 1, 256, 1))
+    out = ops.flash_attention_score(query, key, value, head_num=1, input_layout="BNSD")[-1]
+    np.testing.assert_array_max_ulp(np.asarray(out), value[:, :, :70], 20)

@@ -57,9 +57,14 @@ static void add_values(const ScoreBlock *block, const Pieces *pieces, int64_t bi
         if (drops)
             block_drop(block, row, weights);
     }
-    block_product(block, matrix_dense(pieces->sums, ACL_FLOAT, rows, width),
-                  block_scores(block, pieces->scores), block_read_keys(block, VALUE, pieces->keys),
-                  1, true);
+    /* Short sums, since the roundings of values with one sign add up. */
+    enum { KEYS_A_SUM = 64 };
+    const Matrix shares = block_scores(block, pieces->scores);
+    const Matrix values = block_read_keys(block, VALUE, pieces->keys);
+    for (int64_t first = 0; first < values.rows; first += KEYS_A_SUM)
+        block_product(block, matrix_dense(pieces->sums, ACL_FLOAT, rows, width),
+                      matrix_columns(shares, first, KEYS_A_SUM),
+                      matrix_rows(values, first, KEYS_A_SUM), 1, true);
 }
 
 static void finish(const ScoreBlock *block, const Pieces *pieces)
