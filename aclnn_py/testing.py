@@ -15,6 +15,7 @@ from aclnn_py._contracts.api import (
     Refused,
     Result,
     Samples,
+    Undefined,
     family,
     reference,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "Refused",
     "Result",
     "Samples",
+    "Undefined",
     "assert_phases_agree",
     "assert_refused",
     "contract_tests",

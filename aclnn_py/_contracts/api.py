@@ -1,6 +1,6 @@
 """All that a module of case families and references imports."""
 
-from aclnn_py._contracts.case import Fault, Refused, Result
+from aclnn_py._contracts.case import Fault, Refused, Result, Undefined
 from aclnn_py._contracts.dtypes import Array, Shape, convert, float_info, integer_range, spacing
 from aclnn_py._contracts.evaluate import CallFacts
 from aclnn_py._contracts.registry import family, reference
@@ -18,6 +18,7 @@ __all__ = [
     "Sample",
     "Samples",
     "Shape",
+    "Undefined",
     "convert",
     "family",
     "float_info",

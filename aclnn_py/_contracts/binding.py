@@ -115,7 +115,7 @@ class Binder:
             draw.layout or "dense",
             draw.format or "ND",
             is_pinned=bool(draw.layout or draw.format) or dtype == "INT4",
-            is_free=draw.values is None and not draw.distinct,
+            draw=draw if draw.values is None else None,
         )
 
     def _scalar(self, param: Param, value: Any) -> Scalar:

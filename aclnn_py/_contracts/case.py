@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.dtypes import Array, Shape
-from aclnn_py._contracts.samples import Expectation
+from aclnn_py._contracts.samples import Draw, Expectation
 from aclnn_py._contracts.subject import Subject
 
 # A parameter's name, and a position in it if it is a list.
@@ -26,7 +26,7 @@ class Tensor:
     layout: str = "dense"
     format: str = "ND"
     is_pinned: bool = False  # the family chose its layout or format
-    is_free: bool = False  # its elements were drawn independently, so any may stand anywhere
+    draw: Draw | None = None  # its range and traits, if the family left its values open
     over: tuple[Place, int] | None = None  # it lies over that input, so many elements on
 
 
@@ -45,6 +45,7 @@ class Result:
     scale: Any = None  # the magnitude at which the budget's ULP are measured, if larger
     slack: Any = None  # an absolute tolerance, on top of the budget
     ignore: Any = None  # true for elements that may hold anything
+    any_nonfinite: Any = None  # true where either infinity or NaN may stand for another of them
     keep: Any = None  # true for elements of an in-place tensor that must keep their bytes
     capacity: Shape | None = None  # the room that a data-dependent output needs
     judge: Callable[[Array, Mapping[str, Any]], Any] | None = None  # in place of the comparison
@@ -52,6 +53,10 @@ class Result:
 
 class Refused(Exception):
     """A reference raises this, with rule ids, for a call that phase 1 must refuse."""
+
+
+class Undefined(Exception):
+    """A reference raises this, with the reason, for a call that may be refused or give anything."""
 
 
 class Fault(Exception):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts import dtypes
-from aclnn_py._contracts.case import Case, Fault, Place, Refused, Result, Scalar, Tensor
+from aclnn_py._contracts.case import Case, Fault, Place, Refused, Result, Scalar, Tensor, Undefined
 from aclnn_py._contracts.dtypes import KIND, Array, Shape
 from aclnn_py._contracts.samples import Draw
 from aclnn_py._contracts.subject import Subject
@@ -160,7 +160,7 @@ def _settle(case: Case, param: Param, place: Place, answer: Any, working: str) -
     subject = case.subject
     result = replace(answer) if isinstance(answer, Result) else Result(answer)
     values = result.values = _array(result.values)
-    for name in ("scale", "slack", "ignore", "keep"):
+    for name in ("scale", "slack", "ignore", "any_nonfinite", "keep"):
         if getattr(result, name) is not None:
             setattr(result, name, _array(getattr(result, name)))
     given = _given(case, place)
@@ -298,14 +298,16 @@ def evaluate(case: Case) -> Case:
             _refuse(case, *refusal.args)
         except Fault:
             case.expectation = "faults"
+        except Undefined:
+            case.expectation, case.results = "either", {}
     if len(case.arguments) < len(case.subject.params):
         _guess_outputs(case)
     case.arguments = {name: case.arguments[name] for name in case.subject.params}
     return case
 
 
-def reevaluate(case: Case, changes: Mapping[str, Any], **fields: Any) -> Case | None:
-    """The case with other arguments. None if the reference cannot take them."""
+def reevaluate(case: Case, changes: Mapping[str, Any], **fields: Any) -> Case:
+    """The case with other arguments."""
     inputs = {
         name: value
         for name, value in case.arguments.items()
@@ -313,9 +315,14 @@ def reevaluate(case: Case, changes: Mapping[str, Any], **fields: Any) -> Case | 
     }
     given = {name: value for name, value in case.given.items() if changes.get(name, 0) is not None}
     arguments = inputs | dict(changes)
+    return evaluate(replace(case, arguments=arguments, given=given, results={}, **fields))
+
+
+def reevaluate_cut(case: Case, **fields: Any) -> Case | None:
+    """For inputs that were cut blindly. None if their shapes no longer make a call."""
     try:
-        return evaluate(replace(case, arguments=arguments, given=given, results={}, **fields))
-    except Exception:  # nobody promised that the reference covers this call
+        return reevaluate(case, {}, **fields)
+    except Exception:  # a reference is written for valid shapes, and may fail in any way on others
         return None
 
 

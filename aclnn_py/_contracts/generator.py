@@ -12,6 +12,7 @@ import numpy as np
 from aclnn_py._contracts.binding import Binder, as_draw, fits
 from aclnn_py._contracts.case import Case
 from aclnn_py._contracts.samples import Draw, Gen, Sample
+from aclnn_py._contracts.structures import STRUCTURES, structured
 from aclnn_py._contracts.subject import Subject
 
 LONG_LIST = 70  # a device was seen to stop after 50 members
@@ -22,13 +23,14 @@ class Level(NamedTuple):
     others: int  # in each other dtype
     varied: int  # calls in the first dtype that get every variation
     mixed: int  # calls with dtypes chosen at random
+    structured: int  # calls in the first dtype that get each kind of structured data
     rounds: int = 1
 
 
 LEVELS = {
-    "quick": Level(first=24, others=3, varied=1, mixed=6),
-    "default": Level(first=100, others=8, varied=3, mixed=24),
-    "deep": Level(first=10_000, others=10_000, varied=40, mixed=400, rounds=3),
+    "quick": Level(first=24, others=3, varied=1, mixed=6, structured=1),
+    "default": Level(first=100, others=8, varied=3, mixed=24, structured=4),
+    "deep": Level(first=10_000, others=10_000, varied=40, mixed=400, structured=40, rounds=3),
 }
 
 
@@ -39,6 +41,7 @@ class Generator:
         self.subject = subject
         self.rng = np.random.default_rng([seed, zlib.crc32(subject.op.name.encode())])
         self.random = random.Random(int(self.rng.integers(1 << 62)))
+        self._structure_rng = self.rng.spawn(1)[0]
         self.dtypes = subject.accepted[subject.lead.name]
         self._deep = deep
         self._samples: dict[str, list[Sample]] = {}
@@ -125,13 +128,21 @@ class Generator:
                 case.expectation = "either"  # a library may have a limit, if it says so
             yield case
 
+    def structured(self, cases: Sequence[Case], count: int) -> Iterator[Case]:
+        """Every kind of structured data in `count` of these calls. With 0, two kinds in one."""
+        rng = self._structure_rng
+        some = [STRUCTURES[at] for at in rng.choice(len(STRUCTURES), 2, replace=False)]
+        return structured(cases, STRUCTURES if count else some, max(count, 1), rng)
+
     def retyped(self, sample: Sample, dtype: str, chosen: Mapping[str, str]) -> Case | None:
         """The call with other dtypes. Only promotion on the shim says whether it must run."""
         subject = self.subject
         try:
             case = self.case(sample, dtype, chosen, members=1)
-        except Exception:  # nobody promised that the reference covers these dtypes
-            return None
+        except TypeError:
+            if subject.reference.module != "numpy":
+                raise
+            return None  # a spec names a bare ufunc, which has no loop for these dtypes
         operands = {subject.sources[name] for name in subject.promoted}
         operands |= {param.name for param in subject.op.params if param.castable}
         is_known = subject.is_ours and subject.promoted and chosen.keys() <= operands

@@ -98,6 +98,8 @@ class Inspection:
                 self._run(other)
         for case in [richest, *rng.sample(passed, len(passed) // 4)]:
             self._run(variations.with_mixed_layouts(case, rng))
+        for case in generator.structured(passed, level.structured // (1 if is_first else 4)):
+            self._run(case)
         if is_first:
             for other in variations.corruptions(richest):
                 self._run(other)

@@ -8,7 +8,7 @@ import numpy as np
 
 from aclnn_py._contracts.case import Case, Tensor
 from aclnn_py._contracts.dtypes import Array
-from aclnn_py._contracts.evaluate import reevaluate
+from aclnn_py._contracts.evaluate import reevaluate_cut
 from aclnn_py._contracts.library import Outcome
 from aclnn_py._contracts.verdict import Violation
 
@@ -18,7 +18,7 @@ MAX_TRIALS = 200
 
 def _redone(original: Case, changed: Case) -> Iterator[Case]:
     """With outputs to suit the new inputs, laid out as the old ones were."""
-    case = reevaluate(changed, {})
+    case = reevaluate_cut(changed)
     if case and case.expectation == original.expectation:
         old = dict(original.tensors())
         outputs = {

@@ -84,6 +84,8 @@ def misses(subject: Subject, result: Result, actual: Array, dtype: str) -> Array
             wrong = wrong | _real_misses(wide.imag, np.imag(exact), allowed, largest)
     if KIND[dtype] == dtypes.FLOAT and subject.options.get("signed_zeros", subject.is_pointwise):
         wrong = wrong | (result.values == 0) & (wide == 0) & (np.signbit(wide) != np.signbit(want))
+    if result.any_nonfinite is not None:
+        wrong = wrong & ~(result.any_nonfinite & ~np.isfinite(wide) & ~np.isfinite(result.values))
     if result.ignore is not None:
         wrong = wrong & ~result.ignore
     return np.asarray(wrong) if wrong.any() else None

@@ -9,7 +9,7 @@ import numpy as np
 
 from aclnn_py._contracts.case import Case, Place, Tensor, place_name
 from aclnn_py._contracts.dtypes import Shape
-from aclnn_py._contracts.evaluate import ANY_SHAPE, reevaluate
+from aclnn_py._contracts.evaluate import ANY_SHAPE, reevaluate, reevaluate_cut
 from aclnn_py._contracts.layouts import expanded_axis
 from aclnn_py._contracts.library import OBJECTS
 
@@ -50,12 +50,13 @@ def _expanded(case: Case) -> Iterator[Case]:
     for place, tensor in _movable(case).items():
         axis = expanded_axis(tensor.shape)
         is_input = case.subject.params[place[0]].direction == "in" and _is_read_only(case, place)
-        if is_input and tensor.is_free and axis is not None and not place[1]:
+        is_free = tensor.draw is not None and not tensor.draw.distinct
+        if is_input and is_free and axis is not None and not place[1]:
             assert tensor.data is not None
             data = np.broadcast_to(tensor.data.take([0], axis), tensor.shape).copy()
             changed = case.with_tensors({place: replace(tensor, data=data, layout="expanded")})
             other = reevaluate(changed, {}, contract="layouts", label="a stride of 0")
-            if other and other.expectation == "runs":
+            if other.expectation == "runs":
                 yield other
 
 
@@ -113,11 +114,13 @@ def _nulls(case: Case) -> Iterator[Case]:
         if case.arguments[name] is None or not (param.kind in OBJECTS or param.kind == "string"):
             continue
         label = f"a null {name}"
+        arguments = case.arguments | {name: None}
         if not param.optional:
-            nulled = replace(case, arguments=case.arguments | {name: None})
-            yield _invalid(nulled, label, "null-argument")
-        elif other := reevaluate(case, {name: None}, expectation="either", label=label):
-            yield other
+            yield _invalid(replace(case, arguments=arguments), label, "null-argument")
+            continue
+        other = reevaluate(case, {name: None}, expectation="either", label=label)
+        # Without a result its outputs are guesses, which would break a second rule.
+        yield other if other.results else replace(other, arguments=arguments)
 
 
 def _with_shape(case: Case, place: Place, shape: Shape, layout: str = "dense") -> Case:
@@ -175,7 +178,7 @@ def _emptied(case: Case) -> Iterator[Case]:
     shape = max(shapes, key=len, default=())
     for extent in dict.fromkeys(shape[:1] + shape[-1:]):
         empty = case.with_axes_cut(extent, slice(0))
-        other = reevaluate(empty, {}, expectation="either", label="an empty axis")
+        other = reevaluate_cut(empty, expectation="either", label="an empty axis")
         if other and other.expectation == "either" and not case.given:
             yield other
 

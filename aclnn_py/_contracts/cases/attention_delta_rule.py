@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import Array, Gen, Refused, Result, Samples, family, reference
 
 
 def _call(g: Gen, lengths: list[int], depth: int = 4, /, **more: Any) -> Any:
@@ -47,14 +47,16 @@ def delta_rule(
     value: Array,
     beta: Array | None,
     states: Array,
-    lengths: Array,
-    places: Array,
+    lengths: Array | None,
+    places: Array | None,
     gate: Array | None,
     channel_gate: Array | None,
     accepted: Array | None,
     scale: float,
 ) -> tuple[Result, Result]:
     """It runs twice: on the values, and on magnitudes, which gives the scale."""
+    if lengths is None or places is None:
+        raise Refused("null-argument")
     if lengths.sum() != len(query) or len(set(places)) != len(places):
         raise ValueError("Each token needs a sequence, and a state of its own.")
     query, key = (np.repeat(x, value.shape[1] // x.shape[1], 1) for x in (query, key))

@@ -7,14 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Refused, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    Undefined,
+    family,
+    reference,
+)
 from aclnn_py._contracts.cases.attention_math import (
     Scores,
     compressed_mask,
-    from_heads,
     hidden_pairs,
     mask_of,
     random_mask,
+    result_in,
     shape_in,
     spans,
     to_heads,
@@ -47,11 +56,11 @@ class Sizes:
 
 
 def _call(g: Gen, s: Sizes, stored_as: str = "", **more: Any) -> Any:
-    reach = 100 if stored_as else 2
+    codes = (-100, 100) if stored_as else ()
     arguments = {
-        "query": g.tensor(s.query(s.depth), -2, 2),
-        "key": [g.tensor(s.key(s.depth), -reach, reach, dtype=stored_as)],
-        "value": [g.tensor(s.key(s.width), -reach, reach, dtype=stored_as)],
+        "query": g.tensor(s.query(s.depth)),
+        "key": [g.tensor(s.key(s.depth), *codes, dtype=stored_as)],
+        "value": [g.tensor(s.key(s.width), *codes, dtype=stored_as)],
         "numHeads": s.heads,
         "numKeyValueHeads": s.key_heads,
         "scaleValue": 0.25,
@@ -250,6 +259,13 @@ def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]
     is_packed = "T" in layout
     if a.blockTable is not None and not a.actualSeqLengthsKv:
         raise Refused("null-argument")
+    for pair in ((a.queryRope, a.keyRope), (a.keySharedPrefix, a.valueSharedPrefix)):
+        if (pair[0] is None) != (pair[1] is None):
+            raise Refused("null-argument")
+    if is_packed and not a.actualSeqLengths:
+        raise Refused
+    if a.blockTable is None and (a.blockSize or a.key[0].ndim != a.query.ndim):
+        raise Undefined("A paged cache has lost its table.")
     parts = [a.query] if a.queryRope is None else [a.query, a.queryRope]
     query = np.concatenate([to_heads(part, layout, a.numHeads) for part in parts], -1)
     batches = len(a.actualSeqLengths) if is_packed else len(query)
@@ -262,7 +278,8 @@ def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]
     columns = spans(a.actualSeqLengthsKv, batches, 1 << 30, is_packed and a.blockTable is None)
     in_heads = a.value[0].ndim == 3 and (a.blockTable is not None or "H" in layout)
     width = a.value[0].shape[-1] // ((a.numKeyValueHeads or a.numHeads) if in_heads else 1)
-    out, out_scale = np.zeros((2, *query.shape[:3], width))
+    out = np.zeros((3, *query.shape[:3], width))
+    undefined = np.zeros((*query.shape[:3], 1), bool)
     log_total, reach = np.full((2, *query.shape[:3], 1), -np.inf)
     for batch, span in enumerate(rows):
         at = 0 if is_packed else batch, slice(None), span
@@ -274,11 +291,11 @@ def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]
         scores = Scores.of(query[at], key, a.scaleValue, added, hidden)
         sink = -np.inf if a.learnableSink is None else a.learnableSink[:, None, None]
         peak, total = scores.statistics(sink)
-        shares = scores.shares(peak, total)
-        out[at], out_scale[at] = shares @ value, scores.reach * (shares @ np.abs(value))
+        out[:, *at] = scores.attended(scores.shares(peak, total), value)
+        undefined[at] = scores.hides_nonfinite
         log_total[at], reach[at] = peak + np.log(total), scores.reach
-    result = Result(from_heads(out, out_layout), scale=from_heads(out_scale, out_layout))
+    result = result_in(out, out_layout)
     if not a.softmaxLseFlag:
         return result, None
     layout = "TND" if is_packed else "BNSD"
-    return result, Result(from_heads(log_total, layout), scale=from_heads(reach.clip(0), layout))
+    return result, result_in(np.stack([log_total, reach.clip(0), undefined]), layout)

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen
+from aclnn_py._contracts.api import Array, Gen, Result
+from aclnn_py._contracts.cases.weighted_sums import finite_size, product_scale, reaches
 
 Shape = tuple[int, ...]
+
+# Shares near the end of float32's range are flushed to zero. At this size, one is an ULP.
+_NEGLIGIBLE = np.exp(-80) * 2**24
 
 
 def _letters(layout: str) -> str:
@@ -28,6 +32,13 @@ def from_heads(array: Array, layout: str) -> Array:
     letters = _letters(layout)
     ordered = np.einsum(f"BNSD->{letters}", array)
     return np.asarray(ordered.reshape(shape_in(layout, *array.shape)))
+
+
+def result_in(parts: Array, layout: str) -> Result:
+    """From values, scales and marks of what is undefined, each by batch, head and position."""
+    values, scale, undefined = (from_heads(part, layout) for part in parts)
+    # An infinite value meets a share that underflows in float32, or does not.
+    return Result(values, scale=scale, ignore=undefined > 0, any_nonfinite=np.isinf(values))
 
 
 def shape_in(layout: str, batches: int, heads: int, positions: int, channels: int) -> Shape:
@@ -70,13 +81,27 @@ def mask_of(mask: Array | None, batch: int) -> Array | None:
 class Scores:
     values: Array
     reach: Array  # for each row: rounding moves a score by about this many units in the last place
+    hidden: Array
+    hides_nonfinite: Array  # for each row
 
     @classmethod
     def of(cls, query: Array, key: Array, scale: float, bias: Any, hidden: Array) -> "Scores":
-        values = np.where(hidden, -np.inf, scale * query @ key.mT + bias)
+        products, hidden = scale * query @ key.mT, hidden | (bias == -np.inf)
+        values = np.where(hidden, -np.inf, products + bias)
         sizes = abs(scale) * np.abs(query) @ np.abs(key).mT + np.abs(bias)
         reach = np.where(np.isfinite(values), sizes, 0).max(-1, keepdims=True, initial=0)
-        return cls(values, 1 + reach)
+        is_spoiled = hidden & ~(np.isfinite(products) & (bias < np.inf))
+        return cls(values, 1 + reach, hidden, is_spoiled.any(-1, keepdims=True))
+
+    def attended(self, shares: Array, value: Array) -> Array:
+        """The output, its scale, and where it is undefined.
+
+        PyTorch's plain attention adds -inf to a hidden score and multiplies its value by zero, and
+        its tiled ones skip whole blocks. So what is hidden and not finite may or may not spread.
+        """
+        undefined = self.hides_nonfinite | reaches(self.hidden, ~np.isfinite(value))
+        out, sizes = shares @ value, self.reach * ((shares + _NEGLIGIBLE) @ finite_size(value))
+        return np.stack([out, product_scale(out, sizes, value.shape[-2], 4), undefined])
 
     def statistics(self, sink: Any = -np.inf) -> tuple[Array, Array]:
         peak = np.maximum(self.values.max(-1, keepdims=True, initial=-np.inf), sink)

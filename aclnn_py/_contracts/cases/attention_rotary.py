@@ -64,15 +64,17 @@ def apply_rotary_cases(g: Gen) -> Samples:
     yield call((2, 3, 4), (2, 3, 4), 4, "third").refused("attribute-range")
 
 
-def _quarter_turn(width: int, mode: int) -> Array:
-    """The matrix that turns each pair of a row by a right angle."""
-    turn, pairs = np.array([[0.0, 1.0], [-1.0, 0.0]]), np.eye(width // 2)
-    return np.kron(pairs, turn) if mode else np.kron(turn, pairs)
+def _quarter_turn(x: Array, mode: int) -> Array:
+    """Turns each pair of a row by a right angle."""
+    if mode:
+        return np.stack([-x[..., 1::2], x[..., ::2]], -1).reshape(x.shape)
+    first, second = np.split(x, 2, -1)
+    return np.concatenate([-second, first], -1)
 
 
 @reference
 def rotary(x: Array, cos: Array, sin: Array, mode: int) -> Result:
-    turned = x @ _quarter_turn(x.shape[-1], mode)
+    turned = _quarter_turn(x, mode)
     return Result(x * cos + turned * sin, scale=np.abs(x * cos) + np.abs(turned * sin))
 
 
@@ -87,8 +89,7 @@ def apply_rotary(
 def rotary_grad(
     dy: Array, cos: Array, sin: Array, x: Array | None, mode: int
 ) -> tuple[Result, Result | None, Result | None]:
-    turn = _quarter_turn(dy.shape[-1], mode)
-    straight, across = dy * cos, (dy * sin) @ turn.T
+    straight, across = dy * cos, -_quarter_turn(dy * sin, mode)
     dx = Result(straight + across, scale=np.abs(straight) + np.abs(across))
     if x is None:
         return dx, None, None
@@ -99,4 +100,4 @@ def rotary_grad(
             terms.sum(shared, keepdims=True), scale=np.abs(terms).sum(shared, keepdims=True)
         )
 
-    return dx, total(dy * x), total(dy * (x @ turn))
+    return dx, total(dy * x), total(dy * _quarter_turn(x, mode))

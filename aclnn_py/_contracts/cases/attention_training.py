@@ -7,26 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    Undefined,
+    family,
+    reference,
+)
 from aclnn_py._contracts.cases.attention_math import (
     Scores,
     compressed_mask,
-    from_heads,
     hidden_pairs,
     mask_of,
     random_mask,
+    result_in,
     shape_in,
     spans,
     to_heads,
 )
+from aclnn_py._contracts.cases.weighted_sums import reaches
 from aclnn_py._spec.operators import installed_operators
 
 FORWARD, BACKWARD = "FlashAttentionVarLenScoreV2", "FlashAttentionUnpaddingScoreGradV2"
 
 
-def _eighths(g: Gen, shape: tuple[int, ...]) -> Array:
-    """Values that every dtype holds exactly, so that a family can run the forward reference."""
-    return g.rng.integers(-16, 17, shape) / 8
+def _operand(g: Gen, shape: tuple[int, ...]) -> Any:
+    """A gradient's family runs the forward reference, on values that every dtype holds exactly."""
+    return g.tensor(shape) if g.root == FORWARD else g.rng.integers(-16, 17, shape) / 8
 
 
 def _arguments(
@@ -35,9 +45,9 @@ def _arguments(
     is_packed = g.constants["is_packed"]
     layout = layout or ("TND" if is_packed else "BNSD")
     arguments = {
-        "query": _eighths(g, shape_in(layout, batches, 4, queries, 8)),
-        "key": _eighths(g, shape_in(layout, batches, 2, keys, 8)),
-        "value": _eighths(g, shape_in(layout, batches, 2, keys, 5)),
+        "query": _operand(g, shape_in(layout, batches, 4, queries, 8)),
+        "key": _operand(g, shape_in(layout, batches, 2, keys, 8)),
+        "value": _operand(g, shape_in(layout, batches, 2, keys, 5)),
         "headNum": 4,
         "scaleValue": 0.25,
         "inputLayout": layout,
@@ -69,7 +79,7 @@ def _valid_arguments(g: Gen) -> Iterator[dict[str, Any]]:
     for layout in ("BSH", "SBH", "BSND"):
         yield _arguments(g, layout)
     for shape in [(2, 4, 6, 9), (1, 4, 6, 9), (2, 4, 1, 9)]:
-        yield _arguments(g, pse=_eighths(g, shape))
+        yield _arguments(g, pse=_operand(g, shape))
     for shape in [(2, 4, 6, 9), (2, 1, 6, 9), (1, 1, 6, 9)]:
         yield _arguments(g, attenMask=random_mask(g, shape))
     masks = np.stack([~np.tri(6, 9, 3, bool) & (np.arange(9) >= seen) for seen in (4, 7)])
@@ -142,6 +152,12 @@ class Problem(SimpleNamespace):
         names = [param.name for param in installed_operators()[root].params]
         super().__init__(**dict(zip(names, arguments, strict=False)))
         layout = self.inputLayout
+        needed = [self.actualSeqQLen, self.actualSeqKvLen] if layout == "TND" else []
+        needed += [self.dropMask] if self.keepProb < 1 else []
+        needed += [self.prefix] if self.sparseMode >= 5 else []
+        needed += [self.softmaxMax, self.softmaxSum, self.attentionIn] if root == BACKWARD else []
+        if any(argument is None for argument in needed):
+            raise Refused
         self.query = self.in_heads(self.query)
         has_axis = "N" in layout
         heads = self.key.shape[layout.index("N") if has_axis else -1]
@@ -152,9 +168,8 @@ class Problem(SimpleNamespace):
     def in_heads(self, array: Array) -> Array:
         return to_heads(array, self.inputLayout, self.headNum)
 
-    def result(self, pair: Array) -> Result:
-        values, scale = (from_heads(part, self.inputLayout) for part in pair)
-        return Result(values, scale=scale)
+    def result(self, parts: Array) -> Result:
+        return result_in(parts, self.inputLayout)
 
     def sequences(self) -> Iterator[Sequence]:
         is_packed = self.inputLayout == "TND"
@@ -186,24 +201,42 @@ def flash_attention(*arguments: Any) -> tuple[Result, Result, None, Result]:
     p = Problem(FORWARD, arguments)
     batches, heads, queries, _ = p.query.shape
     shape = (queries, heads, 8) if p.inputLayout == "TND" else (batches, heads, queries, 8)
-    out = np.zeros((2, batches, heads, queries, p.value.shape[-1]))
+    out = np.zeros((3, batches, heads, queries, p.value.shape[-1]))
     peaks, totals, reach = np.full(shape, -np.inf), np.zeros(shape), np.zeros(shape)
+    undefined = np.zeros(shape, bool)
     for s in p.sequences():
         peak, total = s.scores.statistics()
-        shares = s.scores.shares(peak, total) * s.kept
-        out[0][s.rows] = shares @ s.value
-        out[1][s.rows] = s.scores.reach * (shares @ np.abs(s.value))
-        for whole, part in [(peaks, peak), (totals, total), (reach, s.scores.reach)]:
+        out[:, *s.rows] = s.scores.attended(s.scores.shares(peak, total) * s.kept, s.value)
+        parts = peak, total, s.scores.reach, s.scores.hides_nonfinite
+        for whole, part in zip((peaks, totals, reach, undefined), parts, strict=True):
             whole.reshape(-1, 8)[s.statistics] = part.reshape(-1, 1)
-    return Result(peaks, scale=reach), Result(totals, scale=totals * reach), None, p.result(out)
+    return (
+        Result(peaks, scale=reach, ignore=undefined | np.isnan(peaks)),  # a maximum may skip NaN
+        Result(totals, scale=totals * reach, ignore=undefined),
+        None,
+        p.result(out),
+    )
+
+
+def _gradients(
+    s: Sequence, shares: Array, dy: Array, out: Array, factor: float
+) -> Iterator[tuple[Array, ...]]:
+    """Of the scores, query, key and value: as they are, their scales, and what is undefined."""
+    for f, sign, weights in [(np.positive, -1, shares), (np.abs, 1, shares * s.scores.reach)]:
+        mean = f(dy * out).sum(-1, keepdims=True)
+        grads = weights * (f(dy) @ f(s.value).mT * s.kept + sign * mean) * f(factor)
+        yield grads, grads @ f(s.key), grads.mT @ f(s.query), (weights * s.kept).mT @ f(dy)
+    # A hidden pair is skipped, or multiplied by zero, as in Scores.attended.
+    pairs = s.scores.hidden & ~np.isfinite(dy).all(-1, keepdims=True)
+    of_value = reaches(s.scores.hidden.mT, ~np.isfinite(dy))
+    yield pairs, pairs @ np.ones(s.key.shape), pairs.mT @ np.ones(s.query.shape), of_value
 
 
 @reference
 def flash_attention_grad(*arguments: Any) -> tuple[Result, Result, Result, Result | None]:
-    """Each gradient is found twice: as it is, and from magnitudes, which gives its scale."""
     p = Problem(BACKWARD, arguments)
-    dq, dk, dv = (np.zeros((2, *x.shape)) for x in (p.query, p.key, p.value))
-    dpse = None if p.pse is None else np.zeros((2, *p.pse.shape))
+    dq, dk, dv = (np.zeros((3, *x.shape)) for x in (p.query, p.key, p.value))
+    dpse = None if p.pse is None else np.zeros((3, *p.pse.shape))
     for s in p.sequences():
         dy, out = p.in_heads(p.dy)[s.rows], p.in_heads(p.attentionIn)[s.rows]
         peak, total = (
@@ -211,13 +244,12 @@ def flash_attention_grad(*arguments: Any) -> tuple[Result, Result, Result, Resul
             for x in (p.softmaxMax, p.softmaxSum)
         )
         if not np.allclose((peak, total), s.scores.statistics(), 1e-5, 1e-5):
-            raise ValueError("The statistics are not those of these inputs.")
-        for at, (f, sign, reach) in enumerate([(np.positive, -1, 1), (np.abs, 1, s.scores.reach)]):
-            shares = s.scores.shares(peak, total) * reach
-            mean = f(dy * out).sum(-1, keepdims=True)
-            grads = shares * (f(dy) @ f(s.value).mT * s.kept + sign * mean) * f(p.scaleValue)
-            dq[at][s.rows] = grads @ f(s.key)
-            for whole, part in [(dk, grads.mT @ f(s.query)), (dv, (shares * s.kept).mT @ f(dy))]:
+            raise Undefined("The statistics are not those of these inputs.")
+        for at, (grads, of_query, of_key, of_value) in enumerate(
+            _gradients(s, s.scores.shares(peak, total), dy, out, p.scaleValue)
+        ):
+            dq[at][s.rows] = of_query
+            for whole, part in [(dk, of_key), (dv, of_value)]:
                 by_group = part.reshape(p.key.shape[1], p.group, *part.shape[1:])
                 whole[at][s.columns] = by_group.sum(1)
             if dpse is not None:
@@ -225,5 +257,5 @@ def flash_attention_grad(*arguments: Any) -> tuple[Result, Result, Result, Resul
                 dpse[at, s.batch % len(p.pse)] += (
                     grads.sum(1, keepdims=True) if is_shared else grads
                 )
-    bias_grad = None if dpse is None else Result(dpse[0], scale=dpse[1])
+    bias_grad = None if dpse is None else Result(dpse[0], scale=dpse[1], ignore=dpse[2] > 0)
     return p.result(dq), p.result(dk), p.result(dv), bias_grad

@@ -9,6 +9,7 @@ import numpy as np
 from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
 from aclnn_py._contracts.cases.conv_windows import TAGS, Window, added_back, flattened, gathered
 from aclnn_py._contracts.cases.linalg import cube_math_types
+from aclnn_py._contracts.cases.weighted_sums import product_scale
 
 
 class _Layer(NamedTuple):
@@ -129,7 +130,8 @@ def _to_weight(wide: Array, narrow: Array, window: Window, groups: int, shape: S
 
 
 def _bilinear(function: Callable[..., Array], a: Array, b: Array, *rest: Any) -> Result:
-    return Result(function(a, b, *rest), scale=function(np.abs(a), np.abs(b), *rest))
+    sums, terms = function(a, b, *rest), function(np.ones(a.shape), np.ones(b.shape), *rest)
+    return Result(sums, scale=product_scale(sums, function(np.abs(a), np.abs(b), *rest), terms))
 
 
 @reference

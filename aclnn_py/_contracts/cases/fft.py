@@ -22,15 +22,18 @@ def rfft_cases(g: Gen) -> Samples:
     yield g.call(g.tensor((1,) * 8), 4, 0, 1).refused("rank-mismatch")
 
 
-def _in_parts(spectrum: Array, scale: Array) -> Result:
-    return Result(np.stack([spectrum.real, spectrum.imag], -1), scale=scale[..., None])
+def _result(spectrum: Array, scale: Array, is_complex: bool = False) -> Result:
+    """Which bins of its own transform a non-finite sample spoils depends on the factorisation."""
+    if not is_complex:
+        spectrum, scale = np.stack([spectrum.real, spectrum.imag], -1), scale[..., None]
+    return Result(spectrum, scale=scale, ignore=~np.isfinite(scale))
 
 
 @reference
 def rfft(x: Array, n: int, dim: int, norm: int) -> Result:
     x = np.pad(x, [(0, int(axis == dim % x.ndim)) for axis in range(x.ndim)])  # never empty
     spectrum = np.fft.rfft(x, n, dim) / (1, n, n**0.5)[norm - 1]
-    return _in_parts(spectrum, np.abs(spectrum).max(dim, keepdims=True))
+    return _result(spectrum, np.abs(spectrum).max(dim, keepdims=True))
 
 
 @family
@@ -63,4 +66,4 @@ def stft(x: Array, window: Array | None, n: int, hop: int, width: int, *flags: b
     spectrum = np.fft.fft(frames, norm="ortho" if normalises else None).swapaxes(-1, -2)
     scale = np.abs(spectrum).max(-2, keepdims=True)
     spectrum = spectrum[..., : n // 2 + 1 if is_onesided else n, :]
-    return Result(spectrum, scale=scale) if is_complex else _in_parts(spectrum, scale)
+    return _result(spectrum, scale, is_complex)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Draw, Gen, Samples, Shape, family, reference
+from aclnn_py._contracts.api import Array, Draw, Gen, Samples, Shape, Undefined, family, reference
 
 
 def wrapping(g: Gen, shape: Shape, extent: int) -> Draw:
@@ -62,6 +62,12 @@ def index_lists(g: Gen) -> Iterator[tuple[Shape, list[Draw], Shape]]:
 def list_key(indices: list[Array]) -> tuple[Any, ...]:
     leading = [slice(None) if index.shape == (0,) else index for index in indices[:-1]]
     return (*leading, indices[-1])
+
+
+def indexed(x: Array, indices: list[Array]) -> Array:
+    if any(index.size and index.dtype.kind != "i" for index in indices):
+        raise Undefined("Mixed dtypes have turned the positions into floats or masks.")
+    return np.asarray(x[list_key(indices)])
 
 
 @family
@@ -173,6 +179,6 @@ reference.add(
         "embedding": lambda weight, indices: weight[indices],
         "gather_nd": lambda x, rows, wraps: x[tuple(np.moveaxis(rows, -1, 0))],
         "take": np.take,
-        "index": lambda x, indices: x[list_key(indices)],
+        "index": indexed,
     }
 )

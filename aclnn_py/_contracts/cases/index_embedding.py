@@ -6,6 +6,7 @@ import numpy as np
 
 from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
 from aclnn_py._contracts.cases.index import wrapping
+from aclnn_py._contracts.cases.weighted_sums import finite_size, weighted_sums
 
 NO_PADDING = 2**64 - 1
 SUM, MEAN, MAX = range(3)
@@ -34,7 +35,7 @@ def embedding_dense_backward(
     if by_frequency:
         uses /= np.maximum(uses.sum(1, keepdims=True), 1)
     rows = grad.reshape(-1, grad.shape[-1])
-    return Result(uses @ rows, scale=uses @ np.abs(rows))
+    return Result(weighted_sums(uses, rows), scale=uses @ finite_size(rows))
 
 
 @family
@@ -111,12 +112,13 @@ def embedding_bag(
     for bag in range(count):
         members = np.flatnonzero((owners == bag) & (indices != padding))
         sizes[bag] = len(members)
-        if len(members):
-            pool = (np.sum, np.mean, np.max)[mode]
-            pooled[bag] = pool(rows[members], 0)
-            if mode == MAX:
-                winners[bag] = indices[members][rows[members].argmax(0)]
-            else:
-                scale[bag] = pool(np.abs(rows[members]), 0)
+        if len(members) and mode == MAX:
+            # In PyTorch a row wins only by being greater, so a NaN counts only in the first.
+            ranked = np.vstack([rows[members[:1]], np.fmax(rows[members[1:]], -np.inf)])
+            best = members[ranked.argmax(0)]
+            pooled[bag], winners[bag] = rows[best, np.arange(len(best))], indices[best]
+        elif len(members):
+            pool = np.sum if mode == SUM else np.mean
+            pooled[bag], scale[bag] = pool(rows[members], 0), pool(np.abs(rows[members]), 0)
     dtype = "i64" if "INT64" in (call.dtypes["indices"], call.dtypes["offsets"]) else "i32"
     return Result(pooled, scale=scale), *(Result(each, dtype) for each in (owners, sizes, winners))

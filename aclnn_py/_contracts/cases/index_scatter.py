@@ -23,7 +23,7 @@ from aclnn_py._contracts.cases.index import (
     element_indices,
     element_places,
     index_lists,
-    list_key,
+    indexed,
     wrapping,
 )
 from aclnn_py._contracts.cases.shape import LARGEST, filled
@@ -33,6 +33,10 @@ REPLACE, ADD, MULTIPLY = range(3)
 
 def _numbered(x: Array) -> Array:
     return np.arange(x.size).reshape(x.shape)
+
+
+def _is_same(first: Array, second: Array) -> Array:
+    return np.asarray((first == second) | np.isnan(first) & np.isnan(second))
 
 
 def updated(x: Array, places: Array, updates: Array, combine: int) -> Result:
@@ -50,8 +54,8 @@ def updated(x: Array, places: Array, updates: Array, combine: int) -> Result:
         return Result(flat.reshape(x.shape))
 
     def judge(actual: Array, _: Any) -> Array:
-        is_right = actual.ravel() == flat
-        np.logical_or.at(is_right, places, actual.ravel()[places] == updates)
+        is_right = _is_same(actual.ravel(), flat)
+        np.logical_or.at(is_right, places, _is_same(actual.ravel()[places], updates))
         return np.reshape(is_right, x.shape)
 
     return Result(flat.reshape(x.shape), judge=judge)
@@ -170,7 +174,7 @@ def index_put_impl_cases(g: Gen) -> Samples:
 def index_put_impl(
     x: Array, indices: list[Array], values: Array, accumulate: bool, _: bool
 ) -> Result:
-    return updated(x, _numbered(x)[list_key(indices)], values, int(accumulate))
+    return updated(x, indexed(_numbered(x), indices), values, int(accumulate))
 
 
 @family

@@ -17,6 +17,7 @@ from aclnn_py._contracts.api import (
     family,
     reference,
 )
+from aclnn_py._contracts.cases.weighted_sums import finite_size, matrix_product, product_scale
 from aclnn_py._spec.catalog import installed_catalog
 
 # (M, K, N): few rows, few columns, both sides of the switch to BLAS, and no elements.
@@ -78,7 +79,7 @@ def matmul_cases(g: Gen) -> Samples:
 
 @reference(promote=True)
 def matmul(a: Array, b: Array, _mode: int) -> Result:
-    return Result(a @ b, scale=np.abs(a) @ np.abs(b))
+    return matrix_product(a, b)
 
 
 @family
@@ -104,7 +105,10 @@ def addmm_cases(g: Gen) -> Samples:
 def _scaled_sum(x: Array, beta: Any, product: Array, size: Array, alpha: Any) -> Result:
     if np.iscomplexobj(alpha) or np.iscomplexobj(beta):
         raise Refused("scalar-kind")
+    # As in BLAS, a term whose factor is zero is not read.
     addend = beta * x if beta else np.zeros_like(x)
+    if not alpha:
+        product = size = np.zeros_like(product)
     return Result(addend + alpha * product, scale=np.abs(addend) + np.abs(alpha * size))
 
 
@@ -113,7 +117,10 @@ def addmm(
     x: Array, a: Array, b: Array, beta: Any, alpha: Any, _mode: int, *, sums_batch: int
 ) -> Result:
     axes = (0,) * sums_batch
-    return _scaled_sum(x, beta, (a @ b).sum(axes), (np.abs(a) @ np.abs(b)).sum(axes), alpha)
+    products = a @ b
+    sums, terms = products.sum(axes), a.shape[-1] * (len(products) if sums_batch else 1)
+    sizes = product_scale(sums, (np.abs(a) @ np.abs(b)).sum(axes), terms)
+    return _scaled_sum(x, beta, sums, sizes, alpha)
 
 
 @family
@@ -133,8 +140,8 @@ def gemm_cases(g: Gen) -> Samples:
 def gemm(
     a: Array, b: Array, c: Array, alpha: float, beta: float, flip_a: int, flip_b: int, _mode: int
 ) -> Result:
-    a, b = a.T if flip_a else a, b.T if flip_b else b
-    return _scaled_sum(c, beta, a @ b, np.abs(a) @ np.abs(b), alpha)
+    product = matrix_product(a.T if flip_a else a, b.T if flip_b else b)
+    return _scaled_sum(c, beta, product.values, product.scale, alpha)
 
 
 @family
@@ -194,7 +201,8 @@ def einsum_cases(g: Gen) -> Samples:
 @reference
 def einsum(tensors: list[Array], equation: str) -> Result:
     sizes = np.einsum(equation, *map(np.abs, tensors))
-    return Result(np.einsum(equation, *tensors), scale=sizes)
+    # Summing an operand first gives inf * (a + b), where inf * a + inf * b may be NaN.
+    return Result(np.einsum(equation, *tensors), scale=sizes, any_nonfinite=np.isinf(sizes))
 
 
 @family
@@ -245,7 +253,7 @@ def linalg_cross_cases(g: Gen) -> Samples:
 
 @reference
 def linalg_cross(a: Array, b: Array, dim: int) -> Result:
-    sizes = np.abs(a).max(dim, keepdims=True) * np.abs(b).max(dim, keepdims=True)
+    sizes = finite_size(a).max(dim, keepdims=True) * finite_size(b).max(dim, keepdims=True)
     return Result(np.cross(a, b, axis=dim), scale=sizes)
 
 

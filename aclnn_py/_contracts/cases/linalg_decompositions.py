@@ -11,9 +11,11 @@ from aclnn_py._contracts.api import (
     Result,
     Samples,
     Shape,
+    Undefined,
     family,
     reference,
 )
+from aclnn_py._contracts.cases.weighted_sums import finite_size
 
 _REAL_DTYPES = {"COMPLEX64": "FLOAT", "COMPLEX128": "DOUBLE"}
 
@@ -26,7 +28,7 @@ def _well_conditioned(g: Gen, shape: Shape) -> Array:
 
 
 def _largest(matrices: Array) -> Array:
-    return np.asarray(np.abs(matrices).max((-2, -1), keepdims=True, initial=0))
+    return np.asarray(finite_size(matrices).max((-2, -1), keepdims=True, initial=0))
 
 
 @family
@@ -102,7 +104,12 @@ def triangular_solve(
     triangle = np.triu(a) if upper else np.tril(a)
     if unit:
         triangle = np.where(np.eye(a.shape[-1], dtype=bool), 1, triangle)
-    x = np.linalg.solve(triangle.mT if transpose else triangle, b)
+    triangle = triangle.mT if transpose else triangle
+    x = np.array(np.broadcast_arrays(b, triangle.sum(-1, keepdims=True))[0])
+    for row in range(x.shape[-2])[:: -1 if upper != transpose else 1]:
+        known = slice(row + 1, None) if upper != transpose else slice(row)
+        terms = triangle[..., row, known, None] * x[..., known, :]
+        x[..., row, :] = (x[..., row, :] - terms.sum(-2)) / triangle[..., row, row, None]
     return Result(x, scale=_largest(x)), np.broadcast_to(a, x.shape[:-2] + a.shape[-2:])
 
 
@@ -125,6 +132,8 @@ def svd_cases(g: Gen) -> Samples:
 
 @reference
 def svd(x: Array, is_full: bool, has_vectors: bool) -> tuple[Result, Result | None, Result | None]:
+    if not np.isfinite(x).all():
+        raise Undefined("PyTorch raises an error.")
     u, sigma, vh = np.linalg.svd(x, is_full)
     largest, count = sigma.max(initial=0), sigma.shape[-1]
     values = Result(sigma, scale=1e-6 * largest)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
 
 
 @family
@@ -53,4 +53,9 @@ def cdist_backward(grad: Any, x1: Any, x2: Any, _distances: Any, p: float) -> An
 
     p = np.inf if p == -1 else p
     distances = torch.cdist(x1.requires_grad_(), x2, p, "donot_use_mm_for_euclid_dist")
-    return torch.autograd.grad(distances, x1, grad)[0]
+    # PyTorch's maximum drops a NaN or not by its position, and its sign of NaN is 0 or NaN.
+    meets_nan = (x1[..., None, :] - x2[..., None, :, :]).isnan().any(-2)
+    if p == np.inf:
+        meets_nan = meets_nan.any(-1, keepdim=True)
+    ignore = meets_nan if p in (1, np.inf) else None
+    return Result(torch.autograd.grad(distances, x1, grad)[0], ignore=ignore)

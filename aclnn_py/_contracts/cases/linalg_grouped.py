@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, family, reference
+from aclnn_py._contracts.api import Array, Gen, Refused, Result, Sample, Samples, family, reference
+from aclnn_py._contracts.cases.weighted_sums import matrix_product
 
 
 def _call(g: Gen, *arguments: Any, **named: Any) -> Sample:
@@ -59,7 +60,8 @@ def grouped_matmul_cases(g: Gen) -> Samples:
 
 
 def _product(x: Array, weight: Array, bias: Any = 0) -> Result:
-    return Result(x @ weight + bias, scale=np.abs(x) @ np.abs(weight) + np.abs(bias))
+    product = matrix_product(x, weight)
+    return Result(product.values + bias, scale=product.scale + np.abs(bias))
 
 
 def _joined(parts: list[Result], join: Any) -> Result:
@@ -77,6 +79,8 @@ def grouped_matmul(x: list[Array], weight: Any, bias: Any, *rest: Any) -> list[R
     ends, split_item = rest[-2:]
     if weight[0].ndim == 3:
         weight, bias = weight[0], bias[0] if bias else None
+    if ends is None and len(x) != len(weight):
+        raise Refused
     operands = x if ends is None else np.split(x[0], ends)
     parts = [
         _product(operands[group], weight[group], 0 if bias is None else bias[group])
@@ -84,7 +88,9 @@ def grouped_matmul(x: list[Array], weight: Any, bias: Any, *rest: Any) -> list[R
     ]
     if split_item < 2:
         return parts
-    unclaimed = [_product(rows, np.zeros_like(weight[0])) for rows in operands[len(weight) :]]
+    unclaimed = [
+        _product(np.zeros_like(rows), np.zeros_like(weight[0])) for rows in operands[len(weight) :]
+    ]
     return [_joined(parts + unclaimed, np.concatenate)]
 
 
@@ -93,6 +99,8 @@ def grouped_matmul_weight_nz(
     x: list[Array], weight: Any, bias: Any, *rest: Any
 ) -> tuple[list[Result], None, None]:
     groups, (split_item, group_type, has_sizes) = rest[5], rest[9:12]
+    if groups is None and group_type != -1 and len(x) == 1:
+        raise Refused
     ends = np.cumsum(groups) if has_sizes else groups
     if group_type == 2:
         return [_by_depth(x[0], weight[0], ends)], None, None

@@ -146,7 +146,7 @@ def _of_difference(slope: Callable[..., Array]) -> Callable[..., Result]:
 reference.add(
     {
         "mse_loss_backward": _of_difference(lambda d: 2 * d),
-        "l1_loss_backward": _of_difference(np.sign),
+        "l1_loss_backward": _of_difference(lambda d: np.sign(np.nan_to_num(d))),  # as PyTorch
         "smooth_l1_loss_backward": _of_difference(
             lambda d, beta: np.where(np.abs(d) < beta, d / beta, np.sign(d))
         ),
@@ -164,8 +164,10 @@ def soft_margin_loss_backward(g: Array, x: Array, target: Array, reduction: int)
 def kl_div_backward(g: Array, x: Array, target: Array, reduction: int, has_logs: bool) -> Result:
     slopes = -(np.exp(target) if has_logs else target) * np.ones_like(x)
     values = _chained(g, slopes, reduction).values
+    # An exponential that is subnormal in float32 has the error of the smallest normal number.
+    sizes = _chained(np.abs(g), np.maximum(np.abs(slopes), has_logs * 2.0**-126), reduction).values
     added = tuple(range(values.ndim - x.ndim))
-    return Result(values.sum(added), scale=np.abs(values).sum(added))
+    return Result(values.sum(added), scale=sizes.sum(added))
 
 
 @reference
@@ -213,4 +215,7 @@ def kl_div_target_backward(grad: Any, x: Any, target: Any, reduction: int, has_l
 
     loss = torch.kl_div(x, target.requires_grad_(), reduction, log_target=has_logs)
     slopes = torch.autograd.grad(loss, target, grad)[0]
-    return slopes if has_logs else slopes.masked_fill(target == 0, 0)
+    # Autograd multiplies the gradient into each term, so an infinite one may cancel itself.
+    return Result(
+        slopes if has_logs else slopes.masked_fill(target == 0, 0), any_nonfinite=grad.isinf().any()
+    )

@@ -70,7 +70,7 @@ def nll_loss(
     x: Array, target: Array, weight: Any, reduction: int, ignored: int
 ) -> tuple[Result, Result]:
     picks, axis = _picks(x, target, weight, ignored)
-    terms, total = -(picks * x).sum(axis), picks.sum()
+    terms, total = -np.where(picks, picks * x, 0).sum(axis), picks.sum()
     loss = reduced(terms, SUM if reduction == MEAN else reduction)
     if reduction == MEAN:
         loss = Result(loss.values / total, scale=loss.scale / total)
@@ -83,7 +83,7 @@ def nll_loss_backward(
 ) -> Array:
     picks, axis = _picks(x, target, weight, ignored)
     share = np.expand_dims(g, axis) if reduction == NONE else g / total ** (reduction == MEAN)
-    return np.asarray(-picks * share)
+    return np.where(picks, -picks * share, 0)
 
 
 @family
@@ -106,9 +106,9 @@ def multilabel_margin_loss(x: Array, target: Array, reduction: int) -> tuple[Res
     scores, labels = np.atleast_1d(x, target)
     is_listed = np.cumprod(labels >= 0, -1).astype(bool)
     uses = (is_listed[..., None] & (labels[..., None] == np.arange(scores.shape[-1]))).sum(-2)
-    margins = np.maximum(0, 1 - scores[..., :, None] + scores[..., None, :])
+    margins = np.fmax(0, 1 - scores[..., :, None] + scores[..., None, :])  # NaN is no margin
     pairs = uses[..., :, None] * (uses == 0)[..., None, :]
-    terms = (margins * pairs).sum((-2, -1)) / scores.shape[-1]
+    terms = np.where(pairs, margins * pairs, 0).sum((-2, -1)) / scores.shape[-1]
     return reduced(terms, reduction), (uses > 0).reshape(x.shape) * 1.0
 
 

@@ -1,5 +1,6 @@
 """Families and references for the norms over the last axes, and what all norms share."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -40,7 +41,8 @@ def moments(x: Array, axes: Shape) -> tuple[Array, Array]:
 def normalised(x: Array, mean: Array, rstd: Array, gamma: Any, beta: Any) -> Result:
     gamma, beta = 1 if gamma is None else gamma, 0 if beta is None else beta
     scale = (np.abs(x) + np.abs(mean)) * np.abs(rstd * gamma) + np.abs(beta)
-    return Result((x - mean) * rstd * gamma + beta, scale=scale)
+    # PyTorch folds a channel's weight into its bias, where an infinite one becomes NaN.
+    return Result((x - mean) * rstd * gamma + beta, scale=scale, any_nonfinite=np.isinf(gamma))
 
 
 def input_gradient(
@@ -48,10 +50,11 @@ def input_gradient(
 ) -> Result:
     """`weighted` is the incoming gradient times the weight."""
     unit, size = (x - mean) * rstd, (np.abs(x) + np.abs(mean)) * rstd
-    shared = is_centred * average(weighted, axes) + unit * average(weighted * unit, axes)
+    shared = (average(weighted, axes) if is_centred else 0) + unit * average(weighted * unit, axes)
     reach = np.abs(weighted)
     scale = reach + average(reach, axes) + size * average(reach * size, axes)
-    return Result(rstd * (weighted - shared), scale=rstd * scale)
+    # Whether infinite terms cancel depends on where the weight is multiplied in.
+    return Result(rstd * (weighted - shared), scale=rstd * scale, any_nonfinite=np.isinf(scale))
 
 
 def weight_gradients(
@@ -125,7 +128,7 @@ def _forward(
     """The norm of a sum, the mean, the rstd, and that sum."""
     x, reach = _summed(terms)
     axes = _last(x, count)
-    mean = average(x, axes) * is_centred
+    mean = average(x if is_centred else np.zeros_like(x), axes)
     rstd = 1 / np.sqrt(average((x - mean) ** 2, axes) + eps)
     # Rounding a sum to float32 moves the variance by this share of an ULP of the rstd.
     drift = rstd**2 * average(np.abs(x - mean) * reach, axes) if len(terms) > 1 else 0
@@ -238,7 +241,7 @@ def add_layer_norm_grad(
 ) -> Results:
     dx, dgamma, dbeta = _backward(dy, [x1, x2], gamma.ndim, gamma, mean, rstd)
     if dsum is not None:
-        dx = Result(dx.values + dsum, scale=dx.scale + np.abs(dsum))
+        dx = replace(dx, values=dx.values + dsum, scale=dx.scale + np.abs(dsum))
     _in_common_dtype(call, "x1", "x2", dx)
     return dx, dgamma, dbeta
 
@@ -256,7 +259,7 @@ def deep_norm_grad(
     call: CallFacts,
 ) -> Results:
     dgx, dgamma, dbeta = _backward(dy, [alpha * x, gx], gamma.ndim, gamma, mean, rstd)
-    dx = Result(alpha * dgx.values, scale=np.abs(alpha) * dgx.scale)
+    dx = replace(dgx, values=alpha * dgx.values, scale=np.abs(alpha) * dgx.scale)
     _in_common_dtype(call, "x", "gx", dx, dgx)
     return dx, dgx, dbeta, dgamma
 
@@ -280,5 +283,7 @@ def renorm(x: Array, p: Any, dim: int, limit: Any) -> Array:
     if np.iscomplexobj(p) or np.iscomplexobj(limit):
         raise Refused("scalar-kind")
     axes = tuple(axis for axis in range(x.ndim) if axis != dim % x.ndim)
-    norms = np.linalg.vector_norm(x, ord=p, axis=axes, keepdims=True) if x.size else x
+    wide = x.astype(np.clongdouble if np.iscomplexobj(x) else np.longdouble)  # for high powers
+    norms = np.linalg.vector_norm(wide, ord=p, axis=axes, keepdims=True) if x.size else x.real
+    norms = norms.astype(np.float64)
     return np.where(norms > limit, x * (limit / (norms + 1e-7)), x)

@@ -9,6 +9,7 @@ from aclnn_py._contracts.api import (
     Array,
     CallFacts,
     Gen,
+    Refused,
     Result,
     Sample,
     Samples,
@@ -81,7 +82,9 @@ def _group_weights(values: Any, groups: int) -> Any:
 
 def _reshaped(result: Result, shape: Shape) -> Result:
     scale = np.reshape(np.asarray(result.scale), shape)
-    return Result(result.values.reshape(shape), dtype=result.dtype, scale=scale)
+    mask = np.broadcast_to(np.asarray(result.any_nonfinite, bool), result.values.shape)
+    values, mask = result.values.reshape(shape), mask.reshape(shape)
+    return Result(values, dtype=result.dtype, scale=scale, any_nonfinite=mask)
 
 
 @reference
@@ -214,6 +217,8 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Results:
+    if not training and (means is None or variances is None):
+        raise Refused("null-argument")
     mean, variance = moments(x, _others(x)) if training else (means, variances)
     saved = _statistics(mean, variance, eps, average(np.abs(x), _others(x)))
     y = batch_norm_elemt(x, gamma, beta, saved[0].values, saved[1].values, eps)
@@ -242,6 +247,8 @@ def batch_norm_backward(
     eps: float,
     mask: list[bool],
 ) -> Results:
+    if any(each is None for each in ((mean, variance) if training else (means, variances))):
+        raise Refused("null-argument")
     if not training:
         mean, variance = means, variances
     rstd = 1 / np.sqrt(variance + eps)
@@ -276,7 +283,9 @@ def batch_norm_elemt_backward(
     gain = rstd * _per_channel(x, gamma, 1)
     offset, slope = sums / counts.sum(), products / counts.sum() * rstd**2
     reach = np.abs(dy) + np.abs(offset) + np.abs(slope * (x - mean))
-    return Result((dy - offset - slope * (x - mean)) * gain, scale=reach * np.abs(gain))
+    values = (dy - offset - slope * (x - mean)) * gain
+    # An infinite weight may be multiplied into each term, and then they cancel.
+    return Result(values, scale=reach * np.abs(gain), any_nonfinite=np.isinf(gain))
 
 
 @family
@@ -313,8 +322,9 @@ def batch_norm_gather_stats_with_counts(
     counts: Array,
 ) -> Results:
     count = counts.sum()
+    mean, rstd, counts = (each[counts != 0] for each in (mean, rstd, counts))
     joint = counts @ mean / count
-    variance = counts @ (rstd**-2 - eps + mean**2) / count - joint**2
+    variance = counts @ (rstd**-2 - eps + (mean - joint) ** 2) / count
     return (
         _moved(means, joint, momentum) if counts.size else means,
         _moved(variances, variance * count / (count - 1), momentum) if counts.size else variances,

@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_py._contracts.api import (
     Array,
     Gen,
+    Refused,
     Result,
     Sample,
     Samples,
@@ -51,6 +52,8 @@ def adam_w(
     var: Array, mean: Array, square: Array, peak: Any, gradient: Array, done: Array, *settings: Any
 ) -> tuple[Any, ...]:
     rate, beta1, beta2, decay, eps, amsgrad, maximize = settings
+    if amsgrad and peak is None:
+        raise Refused("null-argument")
     step, gradient = done.item() + 1, -gradient if maximize else gradient
     reach = np.abs(mean) + np.abs(gradient)
     mean = beta1 * mean + (1 - beta1) * gradient

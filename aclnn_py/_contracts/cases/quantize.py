@@ -10,6 +10,7 @@ from aclnn_py._contracts.api import (
     CallFacts,
     Draw,
     Gen,
+    Refused,
     Result,
     Samples,
     Shape,
@@ -76,7 +77,8 @@ def fake_quant_cases(g: Gen) -> Samples:
     def call(x: Draw, dim: int, shape: Shape, limits: Shape = (-8, 7)) -> Any:
         option = dim if g.has("axis") else float(g.random.random() < 0.8)
         scale = g.values(g.rng.choice((2, 0.3, 4.5), shape), g.dtype)
-        return g.call(x, scale, g.tensor(shape), option, *limits)
+        zero_point = g.tensor(shape, -9, 9)  # PyTorch refuses one that is far from the codes
+        return g.call(x, scale, zero_point, option, *limits)
 
     for x, dim, shape in _channels(g):
         yield call(x, dim, shape if g.has("axis") else (1,), g.random.choice(((-8, 7), (0, 255))))
@@ -201,6 +203,8 @@ def dynamic_quant(
     x: Array, factors: Array | None, ends: Array | None, kind: int, *, call: CallFacts
 ) -> tuple[Result, Result, Result | None]:
     x, highest = x.astype(np.float32), 127 if kind == INT8 else 7
+    if factors is not None and factors.ndim == 2 and ends is None:
+        raise Refused
     if factors is not None:
         x = x * (_along(factors, x) if ends is None else _by_row(factors, ends).reshape(x.shape))
     if "offsetOut" not in call.dtypes:

@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    family,
+    reference,
+)
 
 
 @family(lead="updates")
@@ -81,8 +90,10 @@ def finalize_routing_cases(g: Gen) -> Samples:
 
 
 @reference
-def finalize_routing(x: Array, w: Array, scales: Array, *rest: Any, call: CallFacts) -> Result:
+def finalize_routing(x: Array, w: Array, scales: Any, *rest: Any, call: CallFacts) -> Result:
     _, by_row, groups, shared, logits, targets, _, weight, offset, _, _, has_sizes = rest
+    if scales is None or groups is None or targets is None:
+        raise Refused("option-unsupported")
     experts = np.repeat(np.arange(len(w)), groups if has_sizes else np.diff(groups, prepend=0))
     count = len(experts)
     rows = np.einsum("mk,mkn->mn", x[:count], w[experts]) * scales[experts]

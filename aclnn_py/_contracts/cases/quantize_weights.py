@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    family,
+    reference,
+)
 
 
 def _product(
@@ -79,6 +88,10 @@ def weight_quant_product(
     depth = x.shape[1]
     if call.dtypes["weight"] == "INT32":
         weight = _nibbles(weight) if len(weight) == depth else _nibbles(weight.T).T
+    widths = {each.shape[-1] for each in (scale, offset) if each is not None} - {1}
+    widths |= set() if bias is None else {bias.shape[-1]}
+    if len(weight) != depth or widths - {weight.shape[1]}:  # the packing follows the dtype
+        raise Refused("shape-mismatch")
     rows = np.arange(depth) // group if group else ...
     restored = (weight + (0 if offset is None else offset[rows])) * scale[rows]
     added = 0 if bias is None else bias

@@ -15,6 +15,7 @@ from aclnn_py._contracts.api import (
     Result,
     Samples,
     Shape,
+    convert,
     family,
     integer_range,
     reference,
@@ -52,6 +53,11 @@ def follows(cdf: Cdf, drawn: Array, dtype: str) -> Array:
 
 def _judged(like: Array, judge: Callable[[Array], Any], dtype: str = "") -> Result:
     return Result(like, dtype, judge=lambda drawn, _outputs: judge(drawn))
+
+
+def _is_near(actual: Array, exact: Array, ulps: int, dtype: str) -> Array:
+    is_same = (actual == convert(exact, dtype)) | np.isnan(actual) & np.isnan(exact)
+    return np.asarray(is_same | (np.abs(actual - exact) <= ulps * spacing(np.abs(exact), dtype)))
 
 
 def _stream(g: Gen) -> dict[str, int]:
@@ -143,12 +149,19 @@ def normal_tensor_tensor(mean: Array, std: Array, *_seeds: int, call: CallFacts)
     def judge(drawn: Array) -> Array:
         """The output may be narrower than the result, and its values show how much."""
         held = (name for name in ("BFLOAT16", "FLOAT16", "FLOAT") if _holds(name, drawn))
-        return _is_normal(drawn, mean, std, next(held, "DOUBLE"))
+        held_as = next(held, "DOUBLE")
+        means, stds, _ = np.broadcast_arrays(mean, std, drawn)
+        # Around a huge mean, float64 is too coarse for a test of fit.
+        is_fine = np.isfinite(means) & (spacing(np.abs(means), "DOUBLE") < 1e-6)
+        is_right = np.array(_is_near(drawn, means, 1, held_as) | (abs(drawn - means) <= 8 * stds))
+        is_right[is_fine] = _is_normal(drawn[is_fine], means[is_fine], stds[is_fine], held_as)
+        return is_right
 
     return _judged(np.asarray(mean + std), judge, dtype)
 
 
 def _holds(dtype: str, values: Array) -> bool:
+    values = values[np.isfinite(values)]
     return bool(np.all(values % spacing(np.abs(values), dtype) == 0))
 
 
@@ -209,10 +222,10 @@ def r_relu_with_noise(
     def are_slopes(drawn: Array) -> bool:
         slopes = drawn[x <= 0]
         fit = follows(_uniform_cdf(low, high), slopes, call.dtype) if low < high else slopes == low
-        return bool(fit.all() and np.all(drawn[x > 0] == 1))
+        return bool(fit.all() and np.all(drawn[~(x <= 0)] == 1))
 
     def is_scaled(out: Array, outputs: Mapping[str, Array]) -> Array:
-        return np.asarray(np.abs(out - x * outputs["noise"]) <= spacing(np.abs(out), call.dtype))
+        return _is_near(out, x * outputs["noise"], 1, call.dtype)
 
     return _judged(noise, are_slopes), Result(x, judge=is_scaled)
 
@@ -286,7 +299,7 @@ def dropout(
 
     def is_masked(out: Array, outputs: Mapping[str, Array]) -> Array:
         exact = dropout_do_mask(x, outputs["maskOut"], chance)
-        return np.asarray(np.abs(out - exact) <= 2 * spacing(np.abs(exact), call.dtype))
+        return _is_near(out, exact, 2, call.dtype)
 
     return Result(x, judge=is_masked), dropout_gen_mask(list(x.shape), chance)
 

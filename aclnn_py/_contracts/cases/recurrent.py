@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, family, reference
+from aclnn_py._contracts.api import Array, Gen, Refused, Result, Sample, Samples, family, reference
 
 
 @family(lead="cx")
@@ -123,6 +123,8 @@ def _swapped_if(is_wanted: bool, x: Array) -> Array:
 def _time_first(x: Array, batch_sizes: Array | None, is_batch_first: bool) -> tuple[Array, Array]:
     """The sequence, and which of its rows are no padding."""
     if batch_sizes is None:
+        if x.ndim != 3:
+            raise Refused("rank-mismatch")
         x = _swapped_if(is_batch_first, x)
         return x, np.ones((*x.shape[:2], 1), bool)
     x = x.reshape(len(batch_sizes), -1, x.shape[-1])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from aclnn_py._contracts.api import (
     family,
     reference,
 )
+from aclnn_py._contracts.cases.elementwise import converted
+from aclnn_py._contracts.cases.weighted_sums import finite_size
 
 Axes = tuple[int, ...]
 Dims = Sequence[int] | int | None
@@ -135,8 +138,16 @@ def narrowed(values: Any) -> Array:
     return array.astype({"f": np.float64, "c": np.complex128}.get(array.dtype.kind, array.dtype))
 
 
-def finite_size(x: Array) -> Array:
-    return np.where(np.isfinite(x), np.abs(x * 1.0), 0)
+def uncastable(x: Array, dtype: str | None) -> Array:
+    """Floats that an integer dtype cannot hold. They leave their sum or product undefined."""
+    mask = converted(x, dtype).ignore if dtype else None
+    return np.zeros(x.shape, bool) if mask is None else mask
+
+
+def leaves_range(partial_products: Array) -> Array:
+    """Long double holds them, and float64 has turned them into an infinity or a zero."""
+    sizes, limits = np.abs(partial_products), np.finfo(np.float64)
+    return np.asarray((sizes > limits.max) & (sizes < np.inf) | (sizes < limits.tiny) & (sizes > 0))
 
 
 def complex_overflow(values: Array) -> Array:
@@ -149,7 +160,9 @@ def _total(x: Array, axes: Axes, keep: bool, dtype: str, divisor: int | None = N
     scale = np.sum(finite_size(x), axes, keepdims=keep)
     if divisor is not None:
         values, scale = values / np.longdouble(divisor), scale / max(divisor, 1)
-    return Result(narrowed(values), dtype, scale=narrowed(scale))
+    # Dividing a complex number spreads a NaN to both parts or not, by the method.
+    is_divided = divisor is not None and np.iscomplexobj(values)
+    return Result(narrowed(values), dtype, scale=narrowed(scale), any_nonfinite=is_divided)
 
 
 @reference
@@ -159,7 +172,9 @@ def reduce_sum(x: Array, dims: Dims, keep: bool, dtype: str, *, skips_nan: bool)
         if terms.dtype.kind != "f":
             raise Refused("dtype-cast")
         terms = np.where(np.isnan(terms), 0, terms)
-    return _total(terms, axes_of(x, dims), keep, dtype)
+    axes = axes_of(x, dims)
+    undefined = uncastable(x, dtype).any(axes, keepdims=keep)
+    return replace(_total(terms, axes, keep, dtype), ignore=undefined)
 
 
 @reference
@@ -185,9 +200,15 @@ def reduce_log_sum(x: Array, dims: Dims, keep: bool, is_noop: bool, *, call: Cal
 @reference
 def prod_dim(x: Array, dim: int, keep: bool, dtype: str, *, is_whole: bool) -> Result:
     axes = axes_of(x, None if is_whole else dim)
-    values = narrowed(np.prod(extended(x, dtype), axes, keepdims=keep))
+    factors = extended(x, dtype)
+    values = narrowed(np.prod(factors, axes, keepdims=keep))
+    undefined = uncastable(x, dtype).any(axes, keepdims=keep) | complex_overflow(values)
+    if factors.dtype.kind != "i":  # the order of the factors is free
+        sizes = np.where(np.isfinite(factors) & (factors != 0), np.abs(factors), 1)
+        for extreme in (np.maximum(sizes, 1), np.minimum(sizes, 1)):
+            undefined |= leaves_range(extreme.prod(axes, keepdims=keep))
     scale = finite_size(values) * math.sqrt(count_of(x, axes))
-    return Result(values, dtype, scale=scale, ignore=complex_overflow(values))
+    return Result(values, dtype, scale=scale, ignore=undefined)
 
 
 @reference

@@ -40,8 +40,9 @@ def bincount(x: Array, weights: Array | None, minlength: int, *, call: CallFacts
     if weights is None:
         return Result(np.bincount(x, minlength=length), call.dtypes.get("out", "i64"))
     dtype = call.dtypes.get("out", "f32" if call.dtypes["weights"] == "FLOAT" else "f64")
-    values, scale = (np.bincount(x, w * 1.0, length) * 1.0 for w in (weights, np.abs(weights)))
-    return Result(values, dtype, scale=scale)
+    sums = np.zeros(length, np.longdouble)
+    np.add.at(sums, x, weights)
+    return Result(sums.astype(float), dtype, scale=np.bincount(x, np.abs(weights * 1.0), length))
 
 
 @family

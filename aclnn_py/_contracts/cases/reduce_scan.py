@@ -1,17 +1,29 @@
 """Running sums, products and extremes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, CallFacts, Gen, Result, Samples, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    family,
+    reference,
+)
 from aclnn_py._contracts.cases.reduce import (
     complex_overflow,
     elements,
     extended,
-    finite_size,
+    leaves_range,
     narrowed,
+    uncastable,
 )
+from aclnn_py._contracts.cases.weighted_sums import finite_size
 
 
 @family
@@ -32,6 +44,10 @@ def scan_cases(g: Gen) -> Samples:
         yield g.call(g.tensor((2, 3)), dim, **options()).refused("dim-range")
 
 
+def _from_first(marked: Array, dim: int) -> Array:
+    return np.logical_or.accumulate(np.atleast_1d(marked), dim).reshape(marked.shape)
+
+
 def _running_sum(terms: Array, dim: int, dtype: str) -> Result:
     lines = np.atleast_1d(terms)
     values, scale = (
@@ -42,7 +58,8 @@ def _running_sum(terms: Array, dim: int, dtype: str) -> Result:
 
 @reference
 def cumsum(x: Array, dim: int, dtype: str) -> Result:
-    return _running_sum(extended(x, dtype), dim, dtype)
+    sums = _running_sum(extended(x, dtype), dim, dtype)
+    return replace(sums, ignore=_from_first(uncastable(x, dtype), dim))
 
 
 @reference
@@ -61,12 +78,16 @@ def cumsum_v2(x: Array, dim: int, exclusive: bool, reverse: bool, *, call: CallF
 @reference
 def cumprod(x: Array, dim: Any, dtype: str | None, *, call: CallFacts) -> Result:
     lines = np.atleast_1d(extended(x, dtype or ""))
-    values = narrowed(np.cumprod(lines, int(dim))).reshape(x.shape)
+    if not -lines.ndim <= int(dim) < lines.ndim:  # a negative one in an unsigned scalar
+        raise Refused("dim-range")
+    products = np.cumprod(lines, int(dim)).reshape(x.shape)
+    values = narrowed(products)
+    undefined = _from_first(uncastable(x, dtype) | leaves_range(products), int(dim))
     return Result(
         values,
         dtype or call.dtype,
         scale=finite_size(values) * np.sqrt(lines.shape[dim]),
-        ignore=complex_overflow(values),
+        ignore=undefined | complex_overflow(values),
     )
 
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.cases.weighted_sums import finite_size, reaches, weighted_sums
 
 NEAREST, NEAREST_EXACT, LINEAR, CUBIC, LINEAR_ANTIALIASED, CUBIC_ANTIALIASED = range(6)
 _SCALES = ("scalesD", "scalesH", "scalesW")
+_ROUNDING = 1e-4  # of a position, in float32
 
 
 @family
@@ -47,27 +49,30 @@ def keys_cubic(distance: Array, a: float) -> Array:
 
 
 def _matrix(kind: int, extent: int, size: int, aligns: bool, scale: float) -> Array:
+    """The weights, and under them which elements lie within the filter's support."""
     step = 1 / scale if scale > 0 else extent / size
     if aligns:
         step = (extent - 1) / (size - 1) if size > 1 else 0
     identity, index = np.eye(extent), np.arange(size)
     if size == extent and kind not in (NEAREST_EXACT, CUBIC):
-        return identity
+        return np.stack([identity, identity])
     if kind <= NEAREST_EXACT:
         step = 0.5 if kind == NEAREST and size == 2 * extent else step
         position = (index + kind / 2).astype(np.float32) * np.float32(step)
-        return np.asarray(identity[np.minimum(position.astype(int), extent - 1)])
+        return np.stack([identity[np.minimum(position.astype(int), extent - 1)]] * 2)
+    radius = (2 if kind in (CUBIC, CUBIC_ANTIALIASED) else 1) + _ROUNDING
     if kind >= LINEAR_ANTIALIASED:
         distance = (np.arange(extent) + 0.5 - step * (index[:, None] + 0.5)) / max(step, 1)
         is_cubic = kind == CUBIC_ANTIALIASED
         weights = keys_cubic(distance, -0.5) if is_cubic else np.maximum(1 - np.abs(distance), 0)
         totals = weights.sum(1, keepdims=True)
-        return np.asarray(weights / np.where(totals == 0, 1, totals))
+        return np.stack([weights / np.where(totals == 0, 1, totals), np.abs(distance) < radius])
     taps = np.arange(-2, extent + 3)
     distance = np.minimum(step * index if aligns else step * (index + 0.5) - 0.5, extent)
     distance = distance[:, None] - taps
     weights = keys_cubic(distance, -0.75) if kind == CUBIC else np.maximum(1 - np.abs(distance), 0)
-    return np.asarray(weights @ identity[np.clip(taps, 0, extent - 1)])
+    clamped = identity[np.clip(taps, 0, extent - 1)]
+    return np.stack([weights @ clamped, (np.abs(distance) < radius) @ clamped])
 
 
 def _matrices(kind: int, shape: Shape, size: Shape, aligns: bool, *scales: float) -> list[Array]:
@@ -76,12 +81,19 @@ def _matrices(kind: int, shape: Shape, size: Shape, aligns: bool, *scales: float
 
 
 def _applied(x: Array, matrices: list[Array]) -> Result:
-    # A small weight has the error of its position, so it counts in full.
-    scale = np.abs(x)
-    for matrix in matrices:
-        x = np.tensordot(x, matrix, (2, 1))
-        scale = np.tensordot(scale, np.maximum(np.abs(matrix), matrix != 0), (2, 1))
-    return Result(x, scale=scale)
+    """PyTorch multiplies some of the taps whose weight is zero, so NaN may come of those."""
+
+    def along_axis(matrix: Array, values: Array) -> Array:
+        return np.tensordot(values, matrix, (2, 1))
+
+    scale, is_near, is_hit = finite_size(x), ~np.isfinite(x), ~np.isfinite(x)
+    for weights, support in matrices:
+        x = weighted_sums(weights, x, along_axis)
+        # A small weight has the error of its position, so it counts in full.
+        scale = along_axis(np.maximum(np.abs(weights), weights != 0), scale)
+        is_near = reaches(support, is_near, along_axis)
+        is_hit = reaches(np.abs(weights) > _ROUNDING, is_hit, along_axis)
+    return Result(x, scale=scale, ignore=is_near & ~is_hit, any_nonfinite=is_near)
 
 
 @reference
@@ -92,4 +104,4 @@ def upsample(x: Array, size: Shape, *options: Any, filter: int) -> Result:
 
 @reference
 def upsample_backward(grad: Array, size: Shape, shape: Shape, *options: Any, filter: int) -> Result:
-    return _applied(grad, [matrix.T for matrix in _matrices(filter, shape, size, *options)])
+    return _applied(grad, [matrix.mT for matrix in _matrices(filter, shape, size, *options)])

@@ -85,12 +85,12 @@ def _corners(
     position, slope = (np.stack(part, -1) for part in zip(*axes, strict=True))
     position = np.rint(position) if is_nearest else position
     batch = np.arange(shape[0]).reshape(-1, *[1] * len(extents))
-    for corner in itertools.product((0, 1), repeat=len(extents)):
+    for corner in itertools.product((0,) if is_nearest else (0, 1), repeat=len(extents)):
         index = np.floor(position).astype(int) + corner
         factors = 1 - np.abs(position - index)
         inside = ((index >= 0) & (index < extents)).all(-1, keepdims=True)
         others = np.stack([np.delete(factors, i, -1).prod(-1) for i in range(len(extents))], -1)
-        gradient = others * slope * np.where(corner, 1, -1) * (not is_nearest)
+        gradient = others * slope * np.where(corner, 1, -1)
         where = batch, *np.moveaxis(np.clip(index, 0, extents - 1), -1, 0)[::-1]
         yield where, inside, inside * factors.prod(-1, keepdims=True), inside * gradient
 
@@ -100,7 +100,8 @@ def grid_sampler(x: Array, grid: Array, *modes: Any, call: CallFacts) -> Result:
     pixels = np.moveaxis(x, 1, -1)
     values = scale = np.zeros(())
     for where, inside, weight, _ in _corners(x.shape, grid, call, *modes):
-        values, scale = values + weight * pixels[where], scale + inside * np.abs(pixels[where])
+        taps = np.where(inside, pixels[where], 0)
+        values, scale = values + weight * taps, scale + np.abs(taps)
     return Result(np.moveaxis(values, -1, 1), scale=np.moveaxis(scale, -1, 1))
 
 
@@ -113,11 +114,13 @@ def grid_sampler_backward(
     of_x, x_scale = np.zeros((2, *pixels.shape))
     of_grid, grid_scale = np.zeros((2, *grid.shape))
     for where, inside, weight, gradient in _corners(x.shape, grid, call, *modes):
-        np.add.at(of_x, where, weight * grad)
-        np.add.at(x_scale, where, inside * np.abs(grad))
-        terms = grad * pixels[where]
+        np.add.at(of_x, where, np.where(inside, weight * grad, 0))
+        np.add.at(x_scale, where, np.where(inside, np.abs(grad), 0))
+        if modes[0]:  # the nearest element does not change with the grid
+            continue
+        terms = np.where(inside, grad * pixels[where], 0)
         of_grid += terms.sum(-1, keepdims=True) * gradient
-        grid_scale += inside * np.abs(terms).sum(-1, keepdims=True) * max(x.shape[2:]) / 2
+        grid_scale += np.abs(terms).sum(-1, keepdims=True) * max(x.shape[2:]) / 2
     return (
         Result(np.moveaxis(of_x, -1, 1), scale=np.moveaxis(x_scale, -1, 1)) if mask[0] else None,
         Result(of_grid, scale=grid_scale) if mask[1] else None,

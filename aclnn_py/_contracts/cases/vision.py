@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.cases.weighted_sums import finite_size, reaches, weighted_sums
 
 
 @family
@@ -39,14 +40,15 @@ def roi_align_cases(g: Gen) -> Samples:
 
 
 def _matrix(ends: Array, extent: int, bins: int, scale: float, ratio: int, aligned: bool) -> Array:
-    """The weight of each element of an axis in each bin."""
+    """The weight of each element of an axis in each bin, and under it which are neighbours."""
     start, end = ends.astype(np.float32) * np.float32(scale) - np.float32(aligned / 2)
     size = float((end - start if aligned else max(end - start, np.float32(1))) / np.float32(bins))
     count = max(ratio if ratio > 0 else math.ceil(size), 0)
     samples = float(start) + size * (np.arange(bins)[:, None] + (np.arange(count) + 0.5) / count)
     distance = np.abs(np.clip(samples, 0, extent - 1)[..., None] - np.arange(extent))
     counts = (samples >= -1) & (samples <= extent)
-    return np.asarray((np.maximum(1 - distance, 0) * counts[..., None]).sum(1) / max(count, 1))
+    weights = (np.maximum(1 - distance, 0) * counts[..., None]).sum(1) / max(count, 1)
+    return np.stack([weights, ((distance <= 1) & counts[..., None]).any(1)])
 
 
 def _boxes(boxes: Array, shape: Shape, *options: Any) -> Iterator[tuple[int, Array, Array]]:
@@ -56,20 +58,32 @@ def _boxes(boxes: Array, shape: Shape, *options: Any) -> Iterator[tuple[int, Arr
         yield int(box[0]), rows, _matrix(box[1::2], shape[3], width, *rest)
 
 
+def _pooled(rows: Array, planes: Array, columns: Array) -> Array:
+    """The sums, their scale, and whether a neighbour is not finite."""
+    sums = weighted_sums(columns[0], weighted_sums(rows[0], planes).mT).mT
+    is_near = reaches(columns[1], reaches(rows[1], ~np.isfinite(planes)).mT).mT
+    return np.stack([sums, rows[0] @ finite_size(planes) @ columns[0].T, is_near])
+
+
+def _result(sums: Array, scale: Array, near: Array) -> Result:
+    """A neighbour whose weight is zero may be multiplied or skipped."""
+    return Result(sums, scale=scale, ignore=(near > 0) & np.isfinite(sums), any_nonfinite=near > 0)
+
+
 @reference
 def roi_align(x: Array, boxes: Array, *options: Any) -> Result:
-    both = np.zeros((2, len(boxes), x.shape[1], *options[:2]))
+    parts = np.zeros((3, len(boxes), x.shape[1], *options[:2]))
     for at, (image, rows, columns) in enumerate(_boxes(boxes, x.shape, *options)):
-        both[:, at] = rows @ np.stack([x[image], np.abs(x[image])]) @ columns.T
-    return Result(both[0], scale=both[1])
+        parts[:, at] = _pooled(rows, x[image], columns)
+    return _result(*parts)
 
 
 @reference
 def roi_align_backward(grad: Array, boxes: Array, shape: Shape, *options: Any) -> Result:
-    both = np.zeros((2, *shape))
+    parts = np.zeros((3, *shape))
     for bins, (image, rows, columns) in zip(grad, _boxes(boxes, shape, *options), strict=True):
-        both[:, image] += rows.T @ np.stack([bins, np.abs(bins)]) @ columns
-    return Result(both[0], scale=both[1])
+        parts[:, image] += _pooled(rows.mT, bins, columns.mT)
+    return _result(*parts)
 
 
 @family
@@ -77,7 +91,8 @@ def deformable_attention_cases(g: Gen) -> Samples:
     def call(value: Shape, sizes: Any, starts: Any, queries: int, *last: int) -> Sample:
         """`last` has the number of points, and then the last two extents of location."""
         rows = (value[0], queries, value[2], len(sizes))
-        location, weight = g.tensor((*rows, *last[1:]), -0.4, 1.4), g.tensor((*rows, last[0]))
+        location = g.tensor((*rows, *last[1:]), -0.4, 1.4)
+        weight = g.tensor((*rows, last[0]), 0, 1)  # the shares of a softmax
         inputs = [g.tensor(value), np.array(sizes), np.array(starts), location, weight]
         output = (value[0], queries, value[2] * value[3])
         if g.has("gradOutput"):
@@ -129,7 +144,13 @@ def deformable_attention_grad(
     leaves = [each.requires_grad_() for each in (value, location, weight)]
     points_first = location if location.shape[-1] == 2 else location.mT
     output = deformable_attention(value, sizes, starts, points_first, weight)
-    return torch.autograd.grad(output, leaves, grad)
+    of_value, *of_samples = torch.autograd.grad(output, leaves, grad)
+    # PyTorch multiplies a gradient by the zeros outside a level, or skips them, by its backend.
+    is_spoiled = ~grad.isfinite().unflatten(-1, value.shape[2:]).all(-1)
+    return of_value, *(
+        Result(each, ignore=is_spoiled.reshape(*is_spoiled.shape, *[1] * (each.ndim - 3)))
+        for each in of_samples
+    )
 
 
 @family
