@@ -1,0 +1,159 @@
+/* LogSoftmax and NLLLoss in one, with PyTorch's label smoothing. */
+#include "ops/loss/loss.h"
+#include "plan/formula.h"
+#include "plan/indices.h"
+#include "plan/rows.h"
+#include "plan/views.h"
+#include "plans/activation.h"
+#include "plans/loss.h"
+
+enum { SMOOTHING };
+enum { CLASS, TERM, TERM_GRAD = TERM }; /* a row's values */
+
+FORMULA(quotient, 2, a / b);
+
+/* The weights of the classes, and what the targets make of them. */
+typedef struct {
+    int reduction;
+    Tensor weights;
+    Tensor classes; /* -1 where ignored */
+    Tensor divisor; /* of the sum of the terms */
+} Targets;
+
+static void weigh_targets(const Job *job)
+{
+    const double *weights = (const double *)job->operands[1].data;
+    const int64_t *classes = (const int64_t *)job->operands[2].data;
+    double total = 0;
+    for (int64_t row = 0; row < tensor_count(&job->operands[2]); row++)
+        total += classes[row] < 0 ? 0 : weights[classes[row]];
+    *(double *)job->operands[0].data = total;
+}
+
+static aclnnStatus plan_targets(Plan *plan, const CrossEntropyLossArgs *args, Targets *targets)
+{
+    static const char *const reductions[] = {"none", "mean", "sum", NULL};
+    TRY(check_choice("reduction", args->reduction, reductions, &targets->reduction));
+    TRY(check_real_range("labelSmoothing", args->labelSmoothing, 0, 1));
+    if (args->lseSquareScaleForZloss != 0 || args->returnZloss)
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built the z-loss, which %s asks for.",
+                         args->returnZloss ? "returnZloss" : "lseSquareScaleForZloss");
+    TRY(check_rank(args->x, 2, 2));
+    const Shape samples = {1, {args->x->shape.dims[0]}};
+    const Shape classes = {1, {args->x->shape.dims[1]}};
+    if (classes.dims[0] == 0)
+        return shim_fail(RULE_EMPTY_AXIS, "%s has shape %s, and so no class.", args->x->name,
+                         shape_text(&args->x->shape).chars);
+    TRY(check_same_shape(args->target, &samples));
+    TRY(plan_scratch(plan, &classes, ACL_DOUBLE, &targets->weights));
+    if (args->weight) {
+        TRY(check_same_shape(args->weight, &classes));
+        TRY(plan_copy(plan, args->weight, &targets->weights));
+    } else {
+        TRY(plan_fill(plan, 1, &targets->weights));
+    }
+    const IndexRange range = {classes.dims[0], .has_ignored = true, .ignored = args->ignoreIndex};
+    TRY(plan_indices(plan, args->target, range, &targets->classes));
+    if (targets->reduction != REDUCTION_MEAN)
+        return plan_real_scalar(plan, "one", 1, &targets->divisor);
+    TRY(plan_scratch(plan, &(Shape){0}, ACL_DOUBLE, &targets->divisor));
+    return plan_step(
+        plan, &(StepSpec){weigh_targets, USES(WRITES(&targets->divisor), READS(&targets->weights),
+                                              READS(&targets->classes))});
+}
+
+static void find_terms(Batch *batch)
+{
+    const double smoothing = batch->constants[SMOOTHING];
+    const double *weights = batch->weights[0];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double *logs = batch->sources[0][row];
+        const int64_t target = (int64_t)batch->values[CLASS][row];
+        double spread = 0;
+        for (int64_t i = 0; smoothing > 0 && i < batch->length; i++)
+            spread -= weights[i] * logs[i];
+        batch->values[TERM][row] = target < 0
+                                       ? 0
+                                       : smoothing * spread / (double)batch->length -
+                                             (1 - smoothing) * weights[target] * logs[target];
+    }
+}
+
+aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args)
+{
+    static const RowKernel kernel = {.in_double = find_terms};
+    Targets targets;
+    Tensor logs;
+    Tensor terms;
+    Tensor total;
+    TRY(plan_targets(plan, args, &targets));
+    const bool is_reduced = targets.reduction != REDUCTION_NONE;
+    const Shape *samples = &args->target->shape;
+    TRY(plan_output(plan, args->lossOut, is_reduced ? &(Shape){1, {1}} : samples, args->x->dtype));
+    TRY(plan_output(plan, args->logProbOut, &args->x->shape, args->x->dtype));
+    TRY(plan_scratch(plan, &args->x->shape, ACL_FLOAT, &logs));
+    TRY(plan_softmax(plan, &(SoftmaxArgs){args->x, 1, &logs, .is_log = true}));
+    TRY(plan_scratch(plan, samples, ACL_DOUBLE, &terms));
+    TRY(plan_rows(plan, &(Rows){&kernel, 1, .inputs = {&logs}, .weights = {&targets.weights},
+                                .value_inputs = {[CLASS] = &targets.classes},
+                                .value_outputs = {[TERM] = &terms},
+                                .constants = {[SMOOTHING] = args->labelSmoothing}}));
+    TRY(plan_copy(plan, &logs, args->logProbOut));
+    if (!is_reduced)
+        return plan_copy(plan, &terms, args->lossOut);
+    TRY(plan_scratch(plan, &(Shape){0}, ACL_DOUBLE, &total));
+    TRY(plan_reduce(plan, REDUCE_SUM, &terms, ALL_AXES, &total));
+    return PLAN_FORMULA(plan, args->lossOut, quotient, &total, &targets.divisor);
+}
+
+static void differentiate_terms(Batch *batch)
+{
+    const double smoothing = batch->constants[SMOOTHING];
+    const double spread = smoothing / (double)batch->length;
+    const double *weights = batch->weights[0];
+    double all_weights = 0;
+    for (int64_t i = 0; smoothing > 0 && i < batch->length; i++)
+        all_weights += weights[i];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const double *logs = batch->sources[0][row];
+        double *grads = batch->targets[row];
+        const int64_t target = (int64_t)batch->values[CLASS][row];
+        if (target < 0) {
+            memset(grads, 0, (size_t)batch->length * sizeof *grads);
+            continue;
+        }
+        const double own = (1 - smoothing) * weights[target];
+        for (int64_t i = 0; i < batch->length; i++)
+            grads[i] =
+                batch->values[TERM_GRAD][row] * (exp(logs[i]) * (own + spread * all_weights) -
+                                                 spread * weights[i] - (i == target ? own : 0));
+    }
+}
+
+aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradArgs *args)
+{
+    static const RowKernel kernel = {.in_double = differentiate_terms};
+    const CrossEntropyLossArgs forward = {args->logProb,
+                                          args->target,
+                                          args->weight,
+                                          args->reduction,
+                                          args->ignoreIndex,
+                                          args->labelSmoothing,
+                                          .lseSquareScaleForZloss = args->lseSquareScaleForZloss};
+    Targets targets;
+    Tensor given = *args->gradLoss;
+    Tensor term_grads;
+    TRY(check_same_dtype(args->gradLoss, args->logProb));
+    TRY(plan_targets(plan, &forward, &targets));
+    TRY(targets.reduction == REDUCTION_NONE ? check_same_shape(&given, &args->target->shape)
+                                            : scalar_view(args->gradLoss, &given));
+    TRY(plan_output(plan, args->xGradOut, &args->logProb->shape, args->logProb->dtype));
+    TRY(plan_scratch(plan, &args->target->shape, ACL_DOUBLE, &term_grads));
+    TRY(PLAN_FORMULA(plan, &term_grads, quotient, &given, &targets.divisor));
+    return plan_rows(
+        plan, &(Rows){&kernel, 1, .inputs = {args->logProb}, .outputs = {args->xGradOut},
+                      .weights = {&targets.weights},
+                      .value_inputs = {[CLASS] = &targets.classes, [TERM_GRAD] = &term_grads},
+                      .constants = {[SMOOTHING] = args->labelSmoothing}});
+}
