@@ -185,6 +185,8 @@ def _refused_calls(g: Gen, s: Sizes) -> Samples:
     yield _call(g, s, actualSeqLengthsKv=[6]).refused("sequence-length")
     yield _call(g, s, actualSeqLengthsKv=[-1, 2]).refused("sequence-length")
     yield _call(g, replace(s, batches=3), actualSeqLengthsKv=[1, 2]).refused("array-length")
+    yield _call(g, s, pseType=2).refused("option-unsupported").shim_only()
+    yield _call(g, s, qStartIdx=[4]).refused("option-unsupported").shim_only()
     for name in ("quantScale2", "deqScale1", "kvPaddingSize"):
         yield (
             _call(g, s, "", **{name: g.tensor((1,), 1, 2)})
@@ -253,7 +255,7 @@ def _keys_and_values(a: Any, batch: int, batches: int, span: slice) -> list[Arra
 
 @reference
 def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]:
-    names = [param.name for param in installed_operators()["FusedInferAttentionScoreV4"].params]
+    names = [param.name for param in installed_operators()["FusedInferAttentionScoreV5"].params]
     a = SimpleNamespace(**dict(zip(names, arguments, strict=False)))
     layout, out_layout = (a.inputLayout.split("_") * 2)[:2]
     is_packed = "T" in layout

@@ -43,6 +43,10 @@ static aclnnStatus check_options(const Args *args)
     if (args->queryQuantMode != 0)
         return shim_fail(RULE_OPTION_UNSUPPORTED, "queryQuantMode %" PRId64 " is not implemented.",
                          args->queryQuantMode);
+    if (args->qStartIdx.length > 0 || args->kvStartIdx.length > 0 || args->pseType != 0)
+        return shim_fail(
+            RULE_OPTION_UNSUPPORTED,
+            "aclnn-py has not built qStartIdx, kvStartIdx, or a pseType other than 0.");
     TRY(check_range("sparseMode", args->sparseMode, 0, SPARSE_BAND));
     TRY(check_range("innerPrecise", args->innerPrecise, 0, 3));
     TRY(check_list_length("key", args->key.length, max_i64(args->key.length, 1)));

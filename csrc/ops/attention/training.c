@@ -1,8 +1,9 @@
 /* The flash attention of training, and its gradient. */
-#include "ops/attention/problem.h"
+#include "ops/attention/training.h"
+
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
-#include "plans/attention.h"
+#include "plans/random.h"
 
 typedef FlashAttentionArgs Args;
 enum { PSE_BEFORE_SCALE = 1 };
@@ -85,7 +86,8 @@ static aclnnStatus plan_prefixes(Plan *plan, IntArray prefix, Attention *attenti
     return ACLNN_SUCCESS;
 }
 
-static aclnnStatus plan_dropout(Plan *plan, const Args *args, Problem *problem)
+static aclnnStatus plan_drop_bits(Plan *plan, const Args *args, Additions additions,
+                                  Problem *problem)
 {
     const Attention *attention = &problem->attention;
     if (args->keepProb == 1 || attention->batches == 0)
@@ -94,21 +96,32 @@ static aclnnStatus plan_dropout(Plan *plan, const Args *args, Problem *problem)
     const int64_t pairs = last->first_pair + last->queries * last->keys *
                                                  (attention->is_packed ? 1 : attention->batches);
     const int64_t bytes = ceil_div(pairs * args->headNum, 8);
-    if (!args->dropMask)
+    Tensor drawn = OPEN_SCRATCH;
+    const Tensor *mask = args->dropMask;
+    if (!mask && additions.draws_mask) {
+        TRY(plan_dropout_gen_mask(plan, &(DropoutGenMaskArgs){{(int64_t[]){bytes, 8}, 2},
+                                                              1 - args->keepProb,
+                                                              additions.seed,
+                                                              additions.offset,
+                                                              &drawn}));
+        mask = &drawn;
+    }
+    if (!mask)
         return shim_fail(RULE_NULL_ARGUMENT, "dropMask is null, and keepProb is below 1.");
-    if (tensor_count(args->dropMask) < bytes)
+    if (tensor_count(mask) < bytes)
         return shim_fail(RULE_SHAPE_MISMATCH,
                          "dropMask has %" PRId64 " bytes, and a bit for each score takes %" PRId64
                          ".",
-                         tensor_count(args->dropMask), bytes);
+                         tensor_count(mask), bytes);
     Tensor *bits = &problem->operands[DROP_BITS];
-    TRY(plan_dense(plan, args->dropMask, ACL_UINT8, bits));
+    TRY(plan_dense(plan, mask, ACL_UINT8, bits));
     (void)tensor_reshape(bits, &(Shape){2, {1, tensor_count(bits)}});
     tensor_slice(bits, 1, 0, bytes, 1);
     return ACLNN_SUCCESS;
 }
 
-static aclnnStatus plan_problem(Plan *plan, const Args *args, const char **layout, Problem *problem)
+static aclnnStatus plan_problem(Plan *plan, const Args *args, Additions additions,
+                                const char **layout, Problem *problem)
 {
     const float scale = (float)args->scaleValue;
     const bool is_packed = args->is_packed;
@@ -128,7 +141,11 @@ static aclnnStatus plan_problem(Plan *plan, const Args *args, const char **layou
                  args->nextTokens));
     if (is_given(args->attenMask) && args->sparseMode >= SPARSE_PREFIX)
         TRY(plan_prefixes(plan, args->prefix, &problem->attention));
-    return plan_dropout(plan, args, problem);
+    if (additions.sinks) {
+        TRY(check_same_shape(additions.sinks, &(Shape){1, {args->headNum}}));
+        TRY(plan_dense(plan, additions.sinks, ACL_FLOAT, &problem->operands[SINKS]));
+    }
+    return plan_drop_bits(plan, args, additions, problem);
 }
 
 static Shape statistics_shape(const Problem *problem)
@@ -139,11 +156,11 @@ static Shape statistics_shape(const Problem *problem)
                : (Shape){4, {dims[BATCH], dims[HEAD], dims[POSITION], STATISTIC_COPIES}};
 }
 
-aclnnStatus plan_flash_attention(Plan *plan, const Args *args)
+aclnnStatus plan_training_forward(Plan *plan, const Args *args, Additions additions)
 {
     Problem problem;
     const char *layout = NULL;
-    TRY(plan_problem(plan, args, &layout, &problem));
+    TRY(plan_problem(plan, args, additions, &layout, &problem));
     Tensor *operands = problem.operands;
     const Shape statistics = statistics_shape(&problem);
     TRY(plan_output(plan, args->softmaxMaxOut, &statistics, ACL_FLOAT));
@@ -155,6 +172,11 @@ aclnnStatus plan_flash_attention(Plan *plan, const Args *args)
     TRY(plan_attention_forward(plan, &problem));
     TRY(plan_copy(plan, &operands[PEAKS], args->softmaxMaxOut));
     return plan_copy(plan, &operands[TOTALS], args->softmaxSumOut);
+}
+
+aclnnStatus plan_flash_attention(Plan *plan, const Args *args)
+{
+    return plan_training_forward(plan, args, (Additions){0});
 }
 
 /* What the forward operator gave. */
@@ -178,7 +200,8 @@ static aclnnStatus plan_saved(Plan *plan, const FlashAttentionGradArgs *args, co
     return view_like(args->dy, layout, &model, -1, &operands[OUT_GRAD]);
 }
 
-aclnnStatus plan_flash_attention_grad(Plan *plan, const FlashAttentionGradArgs *args)
+aclnnStatus plan_training_backward(Plan *plan, const FlashAttentionGradArgs *args,
+                                   Additions additions, Problem *problem)
 {
     const Args forward = {args->query,         args->key,
                           args->value,         args->pse,
@@ -191,11 +214,10 @@ aclnnStatus plan_flash_attention_grad(Plan *plan, const FlashAttentionGradArgs *
                           args->headNum,       args->inputLayout,
                           args->innerPrecise,  args->sparseMode,
                           args->pseType,       .is_packed = args->is_packed};
-    Problem problem;
     const char *layout = NULL;
-    TRY(plan_problem(plan, &forward, &layout, &problem));
-    TRY(plan_saved(plan, args, layout, &problem));
-    Tensor *operands = problem.operands;
+    TRY(plan_problem(plan, &forward, additions, &layout, problem));
+    TRY(plan_saved(plan, args, layout, problem));
+    Tensor *operands = problem->operands;
     Tensor *const grads[] = {args->dqOut, args->dkOut, args->dvOut};
     for (int i = 0; i < COUNT_OF(grads); i++) {
         const Tensor *input = &operands[QUERY + i];
@@ -203,12 +225,18 @@ aclnnStatus plan_flash_attention_grad(Plan *plan, const FlashAttentionGradArgs *
                               &operands[QUERY_GRAD + i]));
     }
     if (!is_given(args->pse) || !is_given(args->dpseOut))
-        return plan_attention_backward(plan, &problem);
+        return plan_attention_backward(plan, problem);
     Tensor *bias_grad = &operands[BIAS_GRAD];
     TRY(plan_output(plan, args->dpseOut, &args->pse->shape, args->pse->dtype));
     TRY(plan_scratch(plan, &args->pse->shape, ACL_FLOAT, bias_grad));
     tensor_broadcast(bias_grad, &args->pse->shape); /* gives its shared axes a stride of 0 */
     TRY(plan_fill(plan, 0, bias_grad));
-    TRY(plan_attention_backward(plan, &problem));
+    TRY(plan_attention_backward(plan, problem));
     return plan_copy(plan, bias_grad, args->dpseOut);
+}
+
+aclnnStatus plan_flash_attention_grad(Plan *plan, const FlashAttentionGradArgs *args)
+{
+    Problem problem;
+    return plan_training_backward(plan, args, (Additions){0}, &problem);
 }
