@@ -1,0 +1,117 @@
+"""Later forms of the indexing operators, and ScatterReduce."""
+
+from typing import Any
+
+import numpy as np
+
+from aclnn_py._contracts.api import (
+    Array,
+    CallFacts,
+    Gen,
+    Refused,
+    Result,
+    Samples,
+    convert,
+    family,
+    reference,
+)
+from aclnn_py._contracts.cases.index import element_indices, element_places, gather_v2_cases
+from aclnn_py._contracts.cases.index_scatter import (
+    index_add,
+    index_add_cases,
+    index_fill_tensor,
+    updated,
+)
+
+REPLACE, SUM, PRODUCT, MAXIMUM, MINIMUM, MEAN = range(6)
+
+
+@family
+def index_fill_cases(g: Gen) -> Samples:
+    for shape in g.shapes():
+        for dim in g.dims(shape):
+            extent = shape[dim] if shape else 1
+            picks = g.random.choice([(), (1,), (4,), (0,)]) if extent else (0,)
+            yield g.call(g.tensor(shape), dim, g.tensor(picks, -extent, extent - 1), g.scalar())
+    x = g.tensor((2, 3))
+    yield g.call(x, 2, g.index((1,), 2), 1).refused("dim-range")
+    yield g.call(x, 1, g.index((1, 1), 2), 1).refused("rank-mismatch")
+    for wrong in (3, -4):
+        yield g.call(x, 1, [0, wrong], 1, out=(2, 3)).faults()
+
+
+@reference
+def index_fill(x: Array, dim: int, index: Array, value: Any, *, call: CallFacts) -> Result:
+    return index_fill_tensor(x, dim, index.ravel().tolist(), value, call=call)
+
+
+@family
+def index_add_v2_cases(g: Gen) -> Samples:
+    yield from index_add_cases(g)
+    x = g.tensor((2,))
+    yield g.call(x, 0, g.index((2,), 2), x, mode=1).refused("option-unsupported").shim_only()
+
+
+@reference
+def index_add_v2(x: Array, dim: int, index: Array, source: Array, alpha: Any, _: int) -> Result:
+    return index_add(x, dim, index, source, alpha)
+
+
+@family
+def gather_v3_cases(g: Gen) -> Samples:
+    yield from gather_v2_cases(g)
+    for options in [(1, 1), (0, 0)]:
+        call = g.call(g.tensor((2, 3)), 1, g.index((2,), 2), *options)
+        yield call.refused("option-unsupported").shim_only()
+
+
+@reference
+def gather_v3(x: Array, dim: int, index: Array, *_: int) -> Array:
+    return np.asarray(np.take(x, index, dim))
+
+
+@family
+def scatter_reduce_cases(g: Gen) -> Samples:
+    for shape, dim, index in element_indices(g):
+        for reduction in range(MEAN + 1):
+            sizes = [extent + g.random.randrange(2) * (len(shape) < 5) for extent in index.shape]
+            yield g.call(
+                g.tensor(shape), dim, index, g.tensor(sizes), reduction, g.random.random() < 0.5
+            )
+    x, pair, src = g.tensor((2, 3)), g.index((2, 2), 2), g.tensor((3, 2))
+    yield g.call(x, 2, pair, src, SUM).refused("dim-range")
+    yield g.call(x, 1, pair, src, MEAN + 1).refused("attribute-range")
+    yield g.call(x, 1, g.index((2,), 2), src, SUM).refused("rank-mismatch")
+    yield g.call(x, 1, g.index((3, 2), 2), src, SUM).refused("shape-mismatch")
+    yield g.call(x, 1, pair, g.tensor((2, 1)), SUM).refused("shape-mismatch")
+    for wrong, reduction in [(3, MAXIMUM), (-1, SUM)]:
+        yield g.call(x, 1, [[0, wrong]], src, reduction, out=(2, 3)).faults()
+
+
+@reference
+def scatter_reduce(
+    x: Array, dim: int, index: Array, src: Array, reduction: int, keeps: bool, *, call: CallFacts
+) -> Result:
+    if reduction == MEAN and x.dtype == bool:
+        raise Refused("option-unsupported")
+    if index.size == 0:
+        return Result(x)
+    places = np.atleast_1d(np.arange(x.size).reshape(x.shape))[
+        element_places(x, dim, index)
+    ].ravel()
+    updates = np.atleast_1d(src)[tuple(map(slice, np.atleast_1d(index).shape))].ravel()
+    flat = x.flatten()
+    if not keeps:
+        flat[places] = updates if reduction in (MAXIMUM, MINIMUM) else reduction == PRODUCT
+    if reduction in (MAXIMUM, MINIMUM):
+        (np.maximum if reduction == MAXIMUM else np.minimum).at(flat, places, updates)
+        return Result(flat.reshape(x.shape))
+    result = updated(
+        flat.reshape(x.shape), places, updates, SUM if reduction == MEAN else reduction
+    )
+    if reduction != MEAN:
+        return result
+    counts = np.maximum(np.bincount(places, minlength=x.size) + keeps, 1).reshape(x.shape)
+    if x.dtype.kind == "f":
+        return Result(result.values / counts, scale=result.scale / counts)
+    return Result(convert(result.values, call.dtype) // counts)
