@@ -241,6 +241,8 @@ class _Memory:
 def judge(
     case: Case, call: Call, views: Mapping[Place, TensorView], outcome: Outcome
 ) -> Violation | None:
+    if case.expectation == "either" and not case.results and outcome.rule == "mask-count":
+        return None  # positions became a mask, whose count only phase 2 can refuse
     if violation := _status(case, outcome):
         return violation
     if outcome.phase1 or case.expectation == "faults":

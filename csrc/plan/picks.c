@@ -111,6 +111,14 @@ static bool is_index(const Tensor *tensor)
     return tensor->dtype == ACL_INT32 || tensor->dtype == ACL_INT64;
 }
 
+aclnnStatus check_is_index(const Tensor *member)
+{
+    if (!is_index(member))
+        return shim_fail(RULE_INDEX_DTYPE, "%s is %s, expected DT_INT32, DT_INT64 or a mask.",
+                         member->name, dtype_name(member->dtype));
+    return ACLNN_SUCCESS;
+}
+
 /* torch_npu gives a placeholder the table's dtype and never ends a list with one, but an index
  * that picks nothing has the same shape. */
 static bool is_placeholder(const Tensor *member, const Tensor *last, const Tensor *table)
@@ -131,9 +139,7 @@ aclnnStatus pick_by_list(Plan *plan, const Tensor *table, TensorList list, Picks
         const Tensor *member = &list.members[axis];
         if (is_placeholder(member, &list.members[list.length - 1], table))
             continue;
-        if (!is_index(member))
-            return shim_fail(RULE_INDEX_DTYPE, "%s is %s, expected DT_INT32 or DT_INT64.",
-                             member->name, dtype_name(member->dtype));
+        TRY(check_is_index(member));
         given[axis] = member;
     }
     return pick_by_indices(plan, table, given, true, picks);

@@ -22,6 +22,8 @@ static inline bool axes_lie_together(AxisSet axes)
 aclnnStatus pick_slices(const Tensor *table, AxisSet indexed, const Tensor *positions,
                         Picks *picks);
 
+aclnnStatus check_is_index(const Tensor *member);
+
 /* These check their indices, and so add steps. */
 /* One index runs over all the indexed axes. */
 aclnnStatus pick_by_index(Plan *plan, const Tensor *table, AxisSet indexed, const Tensor *index,
@@ -50,7 +52,8 @@ typedef enum {
 } Combine;
 
 /* Its cost follows the updates, which broadcast to the picks, and not the table. Arithmetic is in
- * 64 bits, skips a position of -1, and rounds once for each element. */
+ * 64 bits, skips a position of -1, and rounds once for each element. Nothing is replaced if the
+ * first position is -1. */
 aclnnStatus plan_updates(Plan *plan, const Tensor *table, const Picks *picks, const Tensor *updates,
                          Combine combine);
 /* The dtype of that arithmetic. */

@@ -165,3 +165,60 @@ def test_the_first_stray_among_many_indices_is_named(dtype, isa):
                 acl.synchronize()
             acl.reset_device()
         assert f"Index {stray} out of range[-2 2)! It is element 150001 " in str(caught.value)
+
+
+def masked_key(rng, shape):
+    """A key as NumPy takes it, with at least one mask, and the same as a list of indices."""
+    key, members, axis = [], [], 0
+    while axis < len(shape) and (rng.random() < 0.7 or not any(m.dtype == bool for m in members)):
+        kind = rng.choice(["mask", "mask", "index", "whole"] if axis < len(shape) - 1 else ["mask"])
+        if kind == "mask":
+            covered = shape[axis : axis + rng.integers(1, 3)]
+            member = rng.random(covered) < rng.choice([0, 0.3, 0.6, 1])
+        elif kind == "index":
+            member = rng.integers(-shape[axis], shape[axis], rng.choice([1, 2], rng.integers(3)))
+        else:
+            member = np.zeros(0, np.float32)
+        key.append(slice(None) if kind == "whole" else member)
+        members.append(np.asarray(member))
+        axis += member.ndim if kind == "mask" else 1
+    return tuple(key), members
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize("values_rank", [0, 1, 8])
+def test_masks_pick_what_numpy_picks(accumulate, values_rank):
+    rng, compared = np.random.default_rng(values_rank), 0
+    for _ in range(200):
+        x = rng.integers(-9, 9, rng.integers(1, 4, rng.integers(1, 5))).astype(np.float32)
+        key, members = masked_key(rng, x.shape)
+        try:
+            picked = x[key]
+        except IndexError:  # the counts do not broadcast
+            with pytest.raises((acl.ArgumentError, acl.DeviceFault)):
+                ops.index_put_impl(x, members, np.float32(1), accumulate)
+            acl.reset_device()
+            continue
+        assert_array_equal(ops.index(x, members, out=np.empty_like(picked)), picked)
+        values = rng.integers(10, 99, picked.shape[::-1][:values_rank][::-1]).astype(np.float32)
+        expected = x.copy()
+        if accumulate:
+            np.add.at(expected, key, np.broadcast_to(values, picked.shape))
+        else:
+            expected[key] = values
+        ops.index_put_impl(x, members, values, accumulate)
+        assert_array_equal(x, expected)
+        compared += 1
+    assert compared > 100
+
+
+def test_a_mask_that_selects_another_count_than_values_has_writes_nothing():
+    x = np.zeros(4, np.float32)
+    with pytest.raises(acl.DeviceFault, match="selects 3 elements, expected 2"):
+        ops.index_put_impl(x, [np.array([True, False, True, True])], np.ones(2, np.float32))
+    assert not x.any()
+
+
+def test_index_by_a_mask_needs_its_output():
+    with refused("shape-mismatch"):
+        ops.index(np.zeros(2, np.float32), [np.array([True, False])])

@@ -65,7 +65,16 @@ def list_key(indices: list[Array]) -> tuple[Any, ...]:
 
 
 def indexed(x: Array, indices: list[Array]) -> Array:
-    if any(index.size and index.dtype.kind != "i" for index in indices):
+    first, last = indices[0], indices[-1]
+    is_mask = (
+        first is last
+        and first.dtype == bool
+        and first.size
+        and first.shape == x.shape[: first.ndim or 1]
+    )
+    if not is_mask and any(
+        (index.size or index is last) and index.dtype.kind != "i" for index in indices
+    ):
         raise Undefined("Mixed dtypes have turned the positions into floats or masks.")
     return np.asarray(x[list_key(indices)])
 
@@ -158,7 +167,8 @@ def bad_index_lists(g: Gen) -> Iterator[tuple[list[Draw], str]]:
     yield [], "list-length"
     yield [pair] * 3, "list-length"
     yield [pair, g.index((3,), 2)], "broadcast"
-    yield [g.tensor((2,), dtype="bool")], "index-dtype"
+    yield [g.tensor((2,), dtype="f32")], "index-dtype"
+    yield [g.tensor((3,), dtype="bool")], "shape-mismatch"
     yield [g.index((1,) * 8, 2)], "rank-limit"
 
 
@@ -167,6 +177,7 @@ def index_cases(g: Gen) -> Samples:
     for shape, members, _ in index_lists(g):
         yield g.call(g.tensor(shape), members)
     yield g.call(g.tensor((2, 3)), [g.tensor((0,)), g.index((2,), 3)]).always()
+    yield g.call(g.tensor((3, 2)), [g.values([True, False, True], "bool")]).always()
     for members, rule in bad_index_lists(g):
         yield g.call(g.tensor((2, 3)), members).refused(rule)
     for wrong in (2, -3):

@@ -13,6 +13,7 @@ from aclnn_py._contracts.api import (
     Refused,
     Result,
     Samples,
+    Undefined,
     family,
     reference,
 )
@@ -163,6 +164,11 @@ def index_put_impl_cases(g: Gen) -> Samples:
             yield g.call(g.tensor(shape), members, values, accumulate)
     x, one = g.tensor((2, 3)), g.tensor(())
     yield g.call(x, [g.tensor((0,)), g.index((2,), 3)], one).always()
+    mask = g.values([[True, False, True], [False, False, True]], "bool")
+    for accumulate in (False, True):
+        yield g.call(x, [mask], one, accumulate)
+        yield g.call(x, [mask], g.tensor((3,)), accumulate).always()
+    yield g.call(x, [mask], g.tensor((2,))).faults()
     for members, rule in bad_index_lists(g):
         yield g.call(x, members, one).refused(rule)
     yield g.call(x, [g.index((2,), 2)], g.tensor((2,))).refused("broadcast")
@@ -174,7 +180,11 @@ def index_put_impl_cases(g: Gen) -> Samples:
 def index_put_impl(
     x: Array, indices: list[Array], values: Array, accumulate: bool, _: bool
 ) -> Result:
-    return updated(x, indexed(_numbered(x), indices), values, int(accumulate))
+    places = indexed(_numbered(x), indices)
+    extents = zip(values.shape[::-1], places.shape[::-1], strict=False)
+    if values.ndim > places.ndim or any(own not in (1, picked) for own, picked in extents):
+        raise Undefined("Mixed dtypes have turned the positions into a mask of another count.")
+    return updated(x, places, values, int(accumulate))
 
 
 @family

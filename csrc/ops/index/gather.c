@@ -1,4 +1,5 @@
 /* Operators that read picked elements. */
+#include "ops/index/mask_picks.h"
 #include "plan/picks.h"
 #include "plans/index.h"
 
@@ -62,7 +63,7 @@ aclnnStatus plan_take(Plan *plan, const TakeArgs *args)
 aclnnStatus plan_index(Plan *plan, const IndexArgs *args)
 {
     Picks picks;
-    TRY(pick_by_list(plan, args->self, args->indices, &picks));
+    TRY(pick_by_masks(plan, args->self, args->indices, args->out, PICKS_READ, &picks));
     /* Only the caller knows which empty members were whole axes, if they have self's dtype. */
     const Tensor *last = &args->indices.members[args->indices.length - 1];
     if (tensor_count(last) == 0 && last->dtype == args->self->dtype &&

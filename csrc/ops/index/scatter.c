@@ -1,4 +1,5 @@
 /* Operators that write picked elements. */
+#include "ops/index/mask_picks.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
@@ -103,7 +104,8 @@ aclnnStatus plan_index_put_impl(Plan *plan, const IndexPutImplArgs *args)
 {
     Picks picks;
     TRY(check_same_dtype(args->values, args->selfRef));
-    TRY(pick_by_list(plan, args->selfRef, args->indices, &picks));
+    TRY(pick_by_masks(plan, args->selfRef, args->indices, args->values,
+                      args->accumulate ? PICKS_ADDED : PICKS_REPLACED, &picks));
     TRY(check_broadcast_to(args->values,
                            &(Tensor){.name = "the indexed part", .shape = picks.shape}));
     return plan_updates(plan, args->selfRef, &picks, args->values,

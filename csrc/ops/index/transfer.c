@@ -146,6 +146,8 @@ static void move_blocks(const Job *job, int64_t begin, int64_t end)
 static void move(const Job *job)
 {
     const Transfer *transfer = job->params;
+    if (transfer->is_scatter && *(const int64_t *)job->operands[POSITIONS].data < 0)
+        return;
     parallel_for(job, transfer->units / transfer->block,
                  rows_per_piece(transfer->block * transfer->length), move_blocks);
 }
