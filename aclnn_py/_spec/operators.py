@@ -16,7 +16,14 @@ from aclnn_py._spec.catalog import (
     read_toml,
     require_version,
 )
-from aclnn_py._spec.whitelist import Whitelist, any_dtype, dtype_names, intersect, read_whitelist
+from aclnn_py._spec.whitelist import (
+    Whitelist,
+    any_dtype,
+    dtype_names,
+    extended,
+    intersect,
+    read_whitelist,
+)
 
 VERSION = 2  # of spec files. It only adds optional keys to version 1.
 MEANINGS = {
@@ -199,7 +206,8 @@ def _read_signature(
 def _read_operator(
     catalog: Catalog, name: str, folder: str, entry: Mapping[str, Any], base: Operator | None
 ) -> Operator:
-    fields = {key: value for key, value in entry.items() if key not in ("variant_of", "dtypes")}
+    read_apart = ("variant_of", "dtypes", "also")
+    fields = {key: value for key, value in entry.items() if key not in read_apart}
     keys = Operator.__dataclass_fields__.keys() - {"name", "root", "folder"}
     if strangers := fields.keys() - keys:
         raise SpecError(f"{min(strangers)} is no key of a spec.")
@@ -229,6 +237,39 @@ def _read_operator(
     return Operator(name=name, root=name, folder=folder, **fields)
 
 
+def _by_param(also: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """The part of `also` that names a parameter, in the form of a list."""
+    table: dict[str, Any] = {}
+    for key, rows in also.items():
+        if key in ("doubtful", "refused"):
+            part: Any = _by_param(rows, name)
+        else:
+            part = " ".join(words for names, words in rows.items() if name in names.split())
+        table |= {key: part} if part else {}
+    return table
+
+
+def _named_in(also: Mapping[str, Any]) -> set[str]:
+    return {
+        name
+        for key, value in also.items()
+        for name in (_named_in(value) if isinstance(value, dict) else key.split())
+    }
+
+
+def _with_also(catalog: Catalog, op: Operator, also: Mapping[str, Any]) -> Operator:
+    """What is known of this very operator, and so does not pass to its variants."""
+    if strangers := _named_in(also) - {param.name for param in op.params if param.whitelist}:
+        raise SpecError(f"also names {min(strangers)}, which is no parameter with a dtype.")
+    params = (
+        replace(param, whitelist=extended(catalog, param.whitelist, table))
+        if (table := _by_param(also, param.name))
+        else param
+        for param in op.params
+    )
+    return replace(op, params=tuple(params))
+
+
 def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
     entries: dict[str, tuple[Path, Any]] = {}
     for path in paths:
@@ -239,7 +280,8 @@ def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
             if name in entries or not isinstance(entry, dict):
                 raise SpecError(f"{path}, [{name}]: It must be a table, and defined once.")
             entries[name] = path, entry
-    operators: dict[str, Operator] = {}
+    operators: dict[str, Operator] = {}  # as their variants see them
+    finished: dict[str, Operator] = {}
     while entries:  # each round reads those whose base is known
         known = (None, *operators)
         ready = [name for name, (_, entry) in entries.items() if entry.get("variant_of") in known]
@@ -250,11 +292,12 @@ def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
                     find_operator(entry["variant_of"], operators) if "variant_of" in entry else None
                 )
                 operators[name] = _read_operator(catalog, name, path.parent.name, entry, base)
+                finished[name] = _with_also(catalog, operators[name], entry.get("also", {}))
             except KeyError as error:
                 raise SpecError(f"{path}, [{name}]: {error.args[0]} is missing.") from None
             except (SpecError, TypeError, AttributeError, IndexError) as error:
                 raise SpecError(f"{path}, [{name}]: {error}") from None
-    return dict(sorted(operators.items()))
+    return dict(sorted(finished.items()))
 
 
 def own_operators(catalog: Catalog) -> dict[str, Operator]:

@@ -84,10 +84,9 @@ def _verdicts(claims: list[Claim], answer: str, soc: str) -> dict[str, Verdict]:
             continue
         if source.speaks_for(soc):
             found.append((Verdict(answer, source.evidence, source.name), names))
-        elif answer == "doubtful":
-            found.append((Verdict(answer, "assumed", source.name), names))
-        elif answer == "accepted" and (source.assumed_on is None or soc in source.assumed_on):
-            found.append((Verdict(answer), names))
+        elif answer != "refused" and (source.assumed_on is None or soc in source.assumed_on):
+            cited = source.name if answer == "doubtful" else ""
+            found.append((Verdict(answer, "assumed", cited), names))
     found.sort(key=lambda pair: EVIDENCE.index(pair[0].evidence))
     return {name: verdict for verdict, names in reversed(found) for name in names}
 
@@ -117,24 +116,45 @@ def _on_soc(
     return verdicts | _verdicts(both, "refused", soc) | _verdicts(both, "not-built", soc)
 
 
+def _with_kernels(whitelist: Whitelist, claims: list[Claim]) -> Whitelist:
+    """Kernels are the same for every SoC, so each can be widened to what another accepts."""
+    built = {name for answer, _, names in claims if answer == "built" for name in names}
+    built |= {name for row in whitelist.values() for name, own in row.items() if own.accepted}
+    for row in whitelist.values():
+        for name in sorted(built):
+            old = row.get(name, Verdict("refused"))
+            if old.answer == "refused":
+                row[name] = Verdict("refused", old.evidence, old.source, is_built=True)
+    return whitelist
+
+
 def read_whitelist(catalog: Catalog, table: Mapping[str, Any]) -> Whitelist:
     """`table` lists dtypes by source, and may add a table of the same form for any SoC."""
     by_soc = {key for key, row in table.items() if key not in _KEYS and isinstance(row, dict)}
     common = list(_claims(catalog, {key: row for key, row in table.items() if key not in by_soc}))
     own = {catalog.soc(key).name: list(_claims(catalog, table[key])) for key in by_soc}
     whitelist = {soc: _on_soc(catalog, soc, common, own.get(soc, [])) for soc in catalog.socs}
+    return _with_kernels(whitelist, common)
 
-    # Kernels are the same for every SoC.
-    built = {name for answer, _, names in common if answer == "built" for name in names}
-    built |= {
-        name for row in whitelist.values() for name, verdict in row.items() if verdict.accepted
-    }
-    for row in whitelist.values():
-        for name in built:
-            verdict = row.get(name, Verdict("refused"))
-            if verdict.answer == "refused":
-                row[name] = replace(verdict, is_built=True)
-    return whitelist
+
+def _with_shown(old: Verdict, shown: Verdict) -> Verdict:
+    if old.answer == "refused" and old.evidence == "observed":  # the sources conflict
+        return Verdict("doubtful", old.evidence, old.source)
+    is_stronger = EVIDENCE.index(shown.evidence) < EVIDENCE.index(old.evidence)
+    return shown if old.answer == "refused" or (old.answer == "accepted" and is_stronger) else old
+
+
+def extended(catalog: Catalog, whitelist: Whitelist, table: Mapping[str, Any]) -> Whitelist:
+    """Adds further claims, in the form of a list, to one that has been read."""
+    claims = list(_claims(catalog, table))
+    result = {soc: dict(row) for soc, row in whitelist.items()}
+    for soc, row in result.items():
+        for name, shown in _verdicts(claims, "accepted", soc).items():
+            row[name] = _with_shown(row.get(name, Verdict("refused")), shown)
+        row |= _verdicts(claims, "doubtful", soc) | _verdicts(claims, "refused", soc)
+        lacking = _verdicts(claims, "not-built", soc)
+        row |= {n: own for n, own in lacking.items() if not row.get(n, own).has_kernel}
+    return _with_kernels(result, claims)
 
 
 def any_dtype(catalog: Catalog) -> Whitelist:

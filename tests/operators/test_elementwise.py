@@ -199,3 +199,13 @@ def test_complex_and_real_keep_every_bit():
     joined = ops.complex(real, imaginary)
     assert joined.view(np.uint32).tolist() == np.stack([bits, bits[::-1]], 1).ravel().tolist()
     assert ops.real(joined).tobytes() == bits.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_div_into_integers_truncates_exactly(dtype):
+    largest = np.iinfo(dtype).max
+    a, b = np.array([7, -7, 7, largest], dtype), np.array([2, 2, -2, 1], dtype)
+    assert ops.div(a, b, out=np.empty(4, dtype)).tolist() == [3, -3, -3, largest]
+    assert np.asarray(ops.div(a[:3], b[:3])).tolist() == [3.5, -3.5, -3.5]
+    with refused("dtype-cast"):
+        ops.div(a.astype(np.float32), b, out=np.empty(4, dtype))

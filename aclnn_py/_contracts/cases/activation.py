@@ -30,6 +30,8 @@ def normal_cdf(x: Array) -> Array:
 
 
 def sigmoid(x: Array) -> Array:
+    if np.iscomplexobj(x):
+        return np.asarray(np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x))))
     x = x * 1.0
     return np.asarray(np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))))
 

@@ -168,7 +168,9 @@ def pow_(base: Array, exponent: Array, *, call: CallFacts) -> Result:
 
 
 @reference
-def sign(x: Array) -> Array:
+def sign(x: Array) -> Array | Result:
+    if np.iscomplexobj(x):
+        return Result(np.sign(x), ignore=~np.isfinite(np.abs(x)))
     return np.asarray((x > 0) * 1 - (x < 0)).astype(x.dtype)
 
 
@@ -178,12 +180,7 @@ def tanh_backward(gradient: Array, y: Array) -> Result:
 
 
 reference.add({"abs": np.abs, "mul": np.multiply, "neg": np.negative})
-reference.add(
-    {
-        "div": except_at_complex_poles(np.divide),
-        "reciprocal": except_at_complex_poles(np.reciprocal),
-    }
-)
+reference.add({"reciprocal": except_at_complex_poles(np.reciprocal)})
 
 
 @family(promote=True)
@@ -211,6 +208,14 @@ def _truncated_quotient(a: Array, b: Array, dtype: str) -> Any:
     if is_integral(a):
         return (a - np.fmod(a, b)) // b
     return np.trunc(in_dtype(a / b, computed_in(dtype)))
+
+
+@reference
+def div(a: Array, b: Array, *, call: CallFacts) -> Any:
+    if is_integral(a):
+        is_whole = "INT" in call.dtype and "INT" in call.dtypes.get("out", "")
+        return div_mod(a, b, int(is_whole), call=call)
+    return except_at_complex_poles(np.divide)(a, b)
 
 
 @family(pointwise=True, promote=True, choices={"mode": [0, 1, 2]})

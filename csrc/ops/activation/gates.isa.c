@@ -46,12 +46,13 @@ ALWAYS_INLINE float lone_silu_f32(float x)
 }
 
 /* The inputs are the gate, the factor, and then the gradient. */
-#define GATE_KERNELS(name, alone)                                                                  \
-    TUNED_KERNEL(name, 1, alone(a), name(a));                                                      \
+#define GATE_KERNELS(name, alone, ...)                                                             \
+    TUNED_KERNEL(name, 1, alone(a), name(a), __VA_ARGS__);                                         \
     TUNED_KERNEL(name##_gated, 2, name##_f32(a) * b, name(a) * b);                                 \
     TUNED_KERNEL(name##_gated_backward, 3, name##_slope_f32(a) * b * c, name##_slope(a) * b * c)
 
-GATE_KERNELS(sigmoid, sigmoid_f32);
+FOR_COMPLEX(sigmoid, 1, creal(a) < 0 ? cexp(a) / (1 + cexp(a)) : 1 / (1 + cexp(-a)))
+GATE_KERNELS(sigmoid, sigmoid_f32, COMPLEX_LOOP(sigmoid));
 GATE_KERNELS(silu, lone_silu_f32);
 GATE_KERNELS(gelu_tanh, gelu_tanh_f32);
 GATE_KERNELS(gelu_erf, gelu_erf_f32);

@@ -82,6 +82,19 @@ aclnnStatus plan_add_product(Plan *plan, const AddProductArgs *args)
     return plan_elementwise(plan, &map, RESULT_TENSORS, args->out);
 }
 
+/* Paddle divides integers so. Truncating in their own dtype keeps large quotients exact. */
+aclnnStatus plan_div(Plan *plan, const DivArgs *args)
+{
+    const Tensor *operands[] = {args->self, args->other};
+    const bool is_whole = args->out->dtype != ACL_DT_UNDEFINED &&
+                          dtype_kind(args->out->dtype) == KIND_INTEGER &&
+                          dtype_kind(result_dtype(operands, 2)) == KIND_INTEGER;
+    const Map map = {is_whole ? ISA_PICK(trunc_divide_kernel) : ISA_PICK(div_kernel),
+                     2,
+                     {args->self, args->other}};
+    return plan_elementwise(plan, &map, is_whole ? RESULT_PROMOTED : RESULT_FLOAT, args->out);
+}
+
 aclnnStatus plan_div_mod(Plan *plan, const DivModArgs *args)
 {
     const MapKernel *by_mode[] = {ISA_PICK(div_kernel), ISA_PICK(trunc_divide_kernel),

@@ -63,7 +63,8 @@ FLOAT_KERNEL(neg, 1, -a, INTEGER_LOOPS(neg), COMPLEX_LOOP(neg), HALF_LOOPS(neg_h
              .is_exact = true);
 
 FOR_INTEGERS(sign, 1, VECTOR, (a > 0) - (a < 0))
-FLOAT_KERNEL(sign, 1, a > 0 ? 1.0F : a < 0 ? -1.0F : 0.0F, INTEGER_LOOPS(sign));
+FOR_COMPLEX(sign, 1, a == 0 ? 0 : a / cabs(a))
+FLOAT_KERNEL(sign, 1, a > 0 ? 1.0F : a < 0 ? -1.0F : 0.0F, INTEGER_LOOPS(sign), COMPLEX_LOOP(sign));
 
 /* A negative power of anything but 1 or -1 is truncated to 0. */
 static uint64_t integer_power(int64_t base, int64_t exponent)

@@ -20,10 +20,13 @@ TUNED_KERNEL(atan, 1, atan_f32(a), atan(a));
 TUNED_KERNEL(erf, 1, erf_f32(a), erf(a));
 TUNED_KERNEL(exp2, 1, exp2_f32(a), exp2(a));
 TUNED_KERNEL(expm1, 1, expm1_f32(a), expm1(a));
-TUNED_KERNEL(log10, 1, log_base_f32(a, M_LN2 / M_LN10), log10(a));
+FOR_COMPLEX(log10, 1, clog(a) / M_LN10)
+TUNED_KERNEL(log10, 1, log_base_f32(a, M_LN2 / M_LN10), log10(a), COMPLEX_LOOP(log10));
 TUNED_KERNEL(log1p, 1, log1p_f32(a), log1p(a));
-TUNED_KERNEL(log2, 1, log_base_f32(a, 1), log2(a));
-TUNED_KERNEL(rsqrt, 1, 1 / sqrtf(a), 1 / sqrt(a));
+FOR_COMPLEX(log2, 1, clog(a) / M_LN2)
+TUNED_KERNEL(log2, 1, log_base_f32(a, 1), log2(a), COMPLEX_LOOP(log2));
+FOR_COMPLEX(rsqrt, 1, 1 / csqrt(a))
+TUNED_KERNEL(rsqrt, 1, 1 / sqrtf(a), 1 / sqrt(a), COMPLEX_LOOP(rsqrt));
 TUNED_KERNEL(tanh, 1, tanh_f32(a), tanh(a));
 
 ANALYTIC(acosh);

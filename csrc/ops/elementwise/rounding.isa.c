@@ -7,8 +7,8 @@
 
 FOR_INTEGERS(unchanged, 1, VECTOR, a)
 FLOAT_KERNEL(ceil, 1, ceil(a), INTEGER_LOOPS(unchanged));
-FLOAT_KERNEL(floor, 1, floor(a));
-FLOAT_KERNEL(trunc, 1, trunc(a));
+FLOAT_KERNEL(floor, 1, floor(a), INTEGER_LOOPS(unchanged));
+FLOAT_KERNEL(trunc, 1, trunc(a), INTEGER_LOOPS(unchanged));
 FOR_INTEGERS(frac, 1, VECTOR, (a & 0))
 FLOAT_KERNEL(frac, 1, a - trunc(a), INTEGER_LOOPS(frac));
 FLOAT_KERNEL(round, 1, rint(a), INTEGER_LOOPS(unchanged));

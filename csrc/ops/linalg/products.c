@@ -5,6 +5,8 @@
 #include "plan/reshape.h"
 #include "plans/linalg.h"
 
+ISA_DECLARE(MapKernel, mul_kernel);
+
 /* The two operands as batches of matrices, and the shapes of their product. */
 typedef struct {
     Tensor a;
@@ -130,6 +132,17 @@ aclnnStatus plan_gemm(Plan *plan, const GemmArgs *args)
     return plan_scaled(plan, &factors, product, args->out);
 }
 
+/* Exact, and it wraps as PyTorch's does. */
+static aclnnStatus plan_integer_dot(Plan *plan, const DotArgs *args)
+{
+    const aclDataType dtype = args->self->dtype;
+    Tensor products;
+    TRY(plan_scratch(plan, &args->self->shape, dtype, &products));
+    TRY(plan_map(plan, &(Map){ISA_PICK(mul_kernel), 2, {args->self, args->tensor}}, dtype,
+                 &products));
+    return plan_reduce(plan, REDUCE_SUM, &products, ALL_AXES, args->out);
+}
+
 /* Pieces are summed in FLOAT, on any thread, and their sums in doubles. */
 aclnnStatus plan_dot(Plan *plan, const DotArgs *args)
 {
@@ -138,6 +151,8 @@ aclnnStatus plan_dot(Plan *plan, const DotArgs *args)
     TRY(check_same_shape(args->tensor, &args->self->shape));
     TRY(check_same_dtype(args->tensor, args->self));
     TRY(plan_output(plan, args->out, &(Shape){0}, args->self->dtype));
+    if (dtype_kind(args->self->dtype) == KIND_INTEGER)
+        return plan_integer_dot(plan, args);
     const int64_t length = args->self->shape.dims[0];
     const int64_t whole = length / PIECE;
     Tensor sums;
