@@ -78,7 +78,8 @@ TERM(mse_loss_backward, 4, (a * b) * 2 * (c - d));
 TERM(l1_loss_backward, 4, (a * b) * sign_of(c - d));
 TERM(smooth_l1_loss_backward, 5, (a * b) * smooth_l1_slope(c - d, e));
 TERM(soft_margin_loss_backward, 4, (a * b) * -d * sigmoid_f32(-(c * d)));
-TERM(bce_backward, 5, (a * b) * e * (c - d) / at_least((1 - c) * c, 1e-12F));
+/* A slope of up to 1e12 would magnify what a product of tiny factors loses in float. */
+TERM(bce_backward, 5, (float)((double)a * b * e * ((c - d) / at_least((1 - c) * c, 1e-12F))));
 TERM(bce_with_logits_backward, 6,
      (a * b) * e * ((1 - d) * sigmoid_f32(c) - f * d * sigmoid_f32(-c)));
 TERM(bce_with_logits_target_backward, 6, ((void)d, (a * b) * e * (f * softplus(-c) - softplus(c))));
