@@ -28,6 +28,7 @@ class Draw:
     dtype: str = ""
     low: float | None = None
     high: float | None = None
+    unbounded: bool = False  # structured values may lie outside low and high
     whole: bool = False
     nonzero: bool = False
     distinct: bool = False

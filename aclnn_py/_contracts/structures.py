@@ -19,7 +19,7 @@ Rng = np.random.Generator
 
 # Powers of two. A square leaves float16's range, and a fourth power float32's. Float64 values lie
 # outside float32's range, yet far enough inside their own for a float64 reference to be right.
-_EXPONENTS = {"FLOAT16": 12, "DOUBLE": 160, "COMPLEX128": 160}
+_EXPONENTS = {"FLOAT16": 12, "DOUBLE": 200, "COMPLEX128": 200}
 _OTHER_EXPONENT = 40
 
 
@@ -63,6 +63,20 @@ def _tiny(values: Array, dtype: str, _rng: Rng) -> Array:
     return np.asarray(values * 2.0 ** -_exponent(dtype))
 
 
+def _at_range_end(values: Array, dtype: str, exponent: int) -> Array:
+    """Float64 is left out, since its reference would leave the range as well."""
+    return values if dtypes.float_info(dtype)[0] == 53 else np.asarray(values * 2.0**exponent)
+
+
+def _subnormal(values: Array, dtype: str, _rng: Rng) -> Array:
+    return _at_range_end(values, dtype, dtypes.float_info(dtype)[1] - 3)
+
+
+def _enormous(values: Array, dtype: str, _rng: Rng) -> Array:
+    """Sums stay in range, and squares do not."""
+    return _at_range_end(values, dtype, -dtypes.float_info(dtype)[1] * 3 // 4)
+
+
 def _large(values: Array, _dtype: str, _rng: Rng) -> Array:
     """Where exp overflows float32, and its kin saturate."""
     return np.asarray(values * 32)
@@ -97,6 +111,7 @@ class Structure(NamedTuple):
     change: Callable[[Array, str, Rng], Array]  # takes widened values
     kinds: Sequence[int] = (dtypes.BOOL, dtypes.INTEGER, dtypes.FLOAT, dtypes.COMPLEX)
     is_alone: bool = False  # one argument at a time gets it, beside ordinary others
+    floor: float = 0  # the least magnitude at which a budget's ULP are measured
 
 
 _INEXACT = (dtypes.FLOAT, dtypes.COMPLEX)
@@ -108,6 +123,9 @@ STRUCTURES = (
     Structure("ascending", _ascending),
     Structure("descending", _descending),
     Structure("tiny", _tiny, _INEXACT, is_alone=True),
+    # Intermediate values lose bits in any float32 kernel. Flushing them to zero still fails.
+    Structure("subnormal", _subnormal, _INEXACT, is_alone=True, floor=2.0**-118),
+    Structure("enormous", _enormous, _INEXACT, is_alone=True),
     Structure("large", _large, _INEXACT),
     Structure("huge", _huge, (dtypes.INTEGER, *_INEXACT), is_alone=True),
     Structure("offset", _offset, _INEXACT, is_alone=True),
@@ -120,9 +138,9 @@ STRUCTURES = (
 def _in_domain(values: Array, draw: Draw) -> Array:
     """Which values the family could have meant. NaN lies within no bound."""
     allowed: Any = np.ones(values.shape, bool)
-    if draw.low is not None:
+    if draw.low is not None and not draw.unbounded:
         allowed &= values.real >= draw.low
-    if draw.high is not None:
+    if draw.high is not None and not draw.unbounded:
         allowed &= values.real <= draw.high
     if draw.nonzero:
         allowed &= values != 0
@@ -157,6 +175,8 @@ def with_structure(case: Case, structure: Structure, rng: Rng) -> Iterator[Case]
             groups.setdefault(f"{structure.name} values{where}", {})[place] = changed
     for label, tensors in groups.items():
         other = reevaluate(case.with_tensors(tensors), {}, label=label)
+        for result in other.results.values() if structure.floor else ():
+            result.scale = np.fmax(structure.floor, 0 if result.scale is None else result.scale)
         if case.subject.is_ours or other.expectation != "faults":  # a device need not survive it
             yield other
 

@@ -41,6 +41,8 @@ def test_an_open_tensor_gets_every_structure():
     assert (np.diff(data["ascending"].ravel()) > 0).all()
     assert (np.diff(data["descending"].ravel()) < 0).all()
     assert 0 < np.abs(data["tiny"]).max() < 1e-11
+    assert 0 < np.abs(data["subnormal"]).max() < np.finfo(np.float32).tiny
+    assert 1e20 < np.abs(data["enormous"]).max() < 1e30
     assert 89 < np.abs(data["large"]).max() < 1e11 < np.abs(data["huge"]).max() < np.inf
     assert abs(data["offset"].mean()) > 100 * data["offset"].std()
     assert 1 <= np.isinf(data["infinite"]).sum() <= 2
@@ -64,6 +66,12 @@ def test_a_tensor_keeps_its_range_and_traits(dtype, traits, holds):
     assert [name for name, values in data.items() if not holds(values)] == []
 
 
+def test_an_unbounded_range_holds_only_random_values():
+    data = structured_inputs(low=1, high=7, unbounded=True)
+    assert 1 <= data["ascending"].min() < data["ascending"].max() <= 7
+    assert np.isnan(data["NaN"]).any()
+
+
 def check_with_reference(name, function, level="quick"):
     subject = subject_of(name)
     subject.reference = Entry(function, {}, __name__)
@@ -75,7 +83,7 @@ def check_with_reference(name, function, level="quick"):
     ("is_special", "label"),
     [
         (lambda x: x.size > 9 and np.ptp(x) == 0 and x.all(), "constant values"),
-        (lambda x: (np.abs(x) > 1e9).all(), "huge values in self"),
+        (lambda x: x.dtype == float and 1e9 < np.abs(x).max() < 1e15, "huge values in self"),
     ],
 )
 def test_a_fault_on_structured_data_alone_is_found_at_the_quick_level(is_special, label):

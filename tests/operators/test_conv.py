@@ -202,3 +202,21 @@ def test_a_weight_that_is_not_finite_reaches_only_the_inputs_that_it_meets(
     np.testing.assert_array_equal(
         np.float32(transposed).T, (expected.T + np.float32(bias)[:, None])
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, bfloat16])
+@pytest.mark.parametrize("name", LAYERS)
+def test_nan_spreads_no_further_than_its_windows_in_a_large_convolution(name, dtype, isa):
+    shape, kernel, *steps, groups = LAYERS[name]
+    rank = len(shape) - 2
+    attributes = *([step] * rank for step in steps), False, [0] * rank, groups
+    leaves = [torch.ones(each, dtype=torch.float64) for each in (shape, kernel)]
+    grad = torch.ones_like(torch.convolution(*leaves, None, *attributes))
+    for each in (*leaves, grad):
+        each.view(-1)[[0, each.numel() // 2]] = np.nan
+    out = torch.convolution(*(each.requires_grad_() for each in leaves), None, *attributes)
+    expected = out, *torch.autograd.grad(out, leaves, grad)
+    x, weight, grad = (each.numpy(force=True).astype(dtype) for each in (*leaves, grad))
+    actual = in_both_directions(x, weight, None, grad, attributes)
+    for ours, theirs in zip(actual, expected, strict=False):
+        np.testing.assert_array_equal(np.isnan(ours), theirs.isnan())

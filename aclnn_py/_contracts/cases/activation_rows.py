@@ -81,8 +81,8 @@ def _gated_call(g: Gen, half: Shape, dim: int, reach: float = 4, /, **stated: An
     )
     forms: list[Any] = [0, 1] if g.has("dim") else ["none", "tanh"]
     drawn = {
-        "self": g.tensor(whole, -reach, reach),
-        "x": g.tensor(whole, -reach, reach),
+        "self": g.tensor(whole, -reach, reach, unbounded=True),
+        "x": g.tensor(whole, -reach, reach, unbounded=True),
         "dim": dim,
         "approximate": g.random.choice(forms),
         "activateLeft": g.has("activateLeft") and g.fixed("activateLeft", g.random.random() < 0.5),

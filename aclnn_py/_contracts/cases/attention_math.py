@@ -99,7 +99,7 @@ class Scores:
         PyTorch's plain attention adds -inf to a hidden score and multiplies its value by zero, and
         its tiled ones skip whole blocks. So what is hidden and not finite may or may not spread.
         """
-        undefined = self.hides_nonfinite | reaches(self.hidden, ~np.isfinite(value))
+        undefined = self.hides_nonfinite | reaches(self.values == -np.inf, ~np.isfinite(value))
         out, sizes = shares @ value, self.reach * ((shares + _NEGLIGIBLE) @ finite_size(value))
         return np.stack([out, product_scale(out, sizes, value.shape[-2], 4), undefined])
 

@@ -44,6 +44,7 @@ def equal_cases(g: Gen) -> Samples:
     for shape in g.shapes():
         values = g.rng.integers(0, 2, shape)
         yield g.call(values, values)
+        yield g.call(g.tensor(shape), g.tensor(shape))
         if values.size:
             changed = values.copy()
             changed.flat[g.random.choice([0, -1])] ^= 1

@@ -41,9 +41,10 @@ def _call(g: Gen, shapes: tuple[Shape, ...], **stated: Any) -> Sample:
     """Draws whatever is not stated, from its `domain` or its `choices`."""
     domains, choices = g.options.get("domain", {}), g.options.get("choices", {})
     tensors, numbers = _operands(g)
+    takes_any = g.is_float and g.options.get("specials", True) and g.options.get("extremes", True)
     traits: dict[str, dict[str, Any]] = {
         name: {"low": domains.get(name, (None,))[0], "high": domains.get(name, (None,))[-1]}
-        | {"nonzero": name in g.options.get("nonzero", ())}
+        | {"nonzero": name in g.options.get("nonzero", ()), "unbounded": takes_any}
         for name in tensors + numbers
     }
     arguments: dict[str, Any] = {name: g.scalar(**traits[name]) for name in numbers}
@@ -96,6 +97,10 @@ def elementwise(g: Gen) -> Samples:
     if count > 1:
         for shapes in BROADCASTS:
             yield _call(g, shapes)
-        yield _call(g, ((2, 3), (4,))).refused("broadcast")
+        # A random choice could break a second rule.
+        usual = {
+            name: g.fixed(name, each[0]) for name, each in g.options.get("choices", {}).items()
+        }
+        yield _call(g, ((2, 3), (4,)), **usual).refused("broadcast")
     if g.options.get("specials", True):
         yield from _special_calls(g)

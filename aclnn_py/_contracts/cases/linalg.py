@@ -154,7 +154,8 @@ def dot_cases(g: Gen) -> Samples:
 
 @reference
 def dot(a: Array, b: Array) -> Result:
-    return Result(a @ b, scale=np.abs(a) @ np.abs(b))
+    terms = len(a) // 16  # of each of the partial sums that a vectorised kernel keeps
+    return Result(a @ b, scale=product_scale(a @ b, np.abs(a) @ np.abs(b), terms))
 
 
 @family

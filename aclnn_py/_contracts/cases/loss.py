@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -69,11 +70,21 @@ def reduced(terms: Array, reduction: int, reach: Any = None, axis: int | None = 
     if reduction == SUM:
         return Result(values, scale=scale)
     count = np.float64(np.size(terms, axis))
-    return Result(values / count, scale=scale / count)
+    return Result(np.sum(terms * 1.0, axis) / count, scale=scale / count)
 
 
 def _or_one(weight: Any) -> Any:
     return 1 if weight is None else weight
+
+
+def _error_size(exponentials: Array) -> Array:
+    """One that is subnormal in float32 has the error of the smallest normal number."""
+    return np.asarray(np.maximum(np.abs(exponentials), 2.0**-126))
+
+
+def _overflows(target: Array, has_logs: bool) -> Array:
+    """In float32 an exponential becomes infinite before it is multiplied."""
+    return np.asarray(has_logs & np.isfinite(target) & (target > np.log(np.finfo(np.float32).max)))
 
 
 def _softplus(x: Array) -> Array:
@@ -117,7 +128,10 @@ def smooth_l1_loss(x: Array, target: Array, reduction: int, beta: float) -> Resu
 def kl_div(x: Array, target: Array, reduction: int, has_logs: bool) -> Result:
     logs = target if has_logs else np.log(np.where(target == 0, 1, target))
     weights = np.exp(target) if has_logs else target
-    return reduced(weights * (logs - x), reduction, weights * (np.abs(logs) + np.abs(x)))
+    sizes = (_error_size(weights) if has_logs else weights) * (np.abs(logs) + np.abs(x))
+    undefined = np.broadcast_to(_overflows(target, has_logs), sizes.shape)
+    loss = reduced(weights * (logs - x), reduction, sizes)
+    return replace(loss, ignore=undefined if reduction == NONE else undefined.any())
 
 
 @reference
@@ -156,18 +170,19 @@ reference.add(
 
 @reference
 def soft_margin_loss_backward(g: Array, x: Array, target: Array, reduction: int) -> Result:
-    slopes = -target * _sigmoid(-x * target)
-    return _chained(g, slopes, reduction, slopes * (1 + np.abs(x * target)))
+    shares = _sigmoid(-x * target)
+    sizes = target * _error_size(shares * (1 + np.abs(x * target)))
+    return _chained(g, -target * shares, reduction, sizes)
 
 
 @reference
 def kl_div_backward(g: Array, x: Array, target: Array, reduction: int, has_logs: bool) -> Result:
     slopes = -(np.exp(target) if has_logs else target) * np.ones_like(x)
     values = _chained(g, slopes, reduction).values
-    # An exponential that is subnormal in float32 has the error of the smallest normal number.
-    sizes = _chained(np.abs(g), np.maximum(np.abs(slopes), has_logs * 2.0**-126), reduction).values
+    sizes = _chained(g, slopes, reduction, _error_size(slopes) if has_logs else slopes).scale
+    undefined = np.broadcast_to(_overflows(target, has_logs), values.shape)
     added = tuple(range(values.ndim - x.ndim))
-    return Result(values.sum(added), scale=sizes.sum(added))
+    return Result(values.sum(added), scale=sizes.sum(added), ignore=undefined.any(added))
 
 
 @reference
@@ -216,6 +231,9 @@ def kl_div_target_backward(grad: Any, x: Any, target: Any, reduction: int, has_l
     loss = torch.kl_div(x, target.requires_grad_(), reduction, log_target=has_logs)
     slopes = torch.autograd.grad(loss, target, grad)[0]
     # Autograd multiplies the gradient into each term, so an infinite one may cancel itself.
+    sizes = (grad * x * (target.exp() if has_logs else 1)).abs().nan_to_num(0, 0)
     return Result(
-        slopes if has_logs else slopes.masked_fill(target == 0, 0), any_nonfinite=grad.isinf().any()
+        slopes if has_logs else slopes.masked_fill(target == 0, 0),
+        scale=sizes.sum_to_size(target.shape) * 2.0**-29,  # where even float64 terms cancel
+        any_nonfinite=grad.isinf().any(),
     )

@@ -27,7 +27,7 @@ def _nll_call(g: Gen, shape: Shape, reduction: int, /, **stated: Any) -> Sample:
         "gradOutput": g.tensor(samples if reduction == NONE else ()),
         "self": g.tensor(shape),
         "target": g.index(samples, classes, dtype=g.random.choice(["i64", ""])),
-        "weight": g.random.choice([None, g.tensor((classes,), 0.25, 2)]),
+        "weight": g.random.choice([None, g.tensor((classes,), 0, 2)]),
         "reduction": reduction,
         "ignoreIndex": g.random.choice([-100, 0, 1]),
         "totalWeight": g.tensor((), 1, 9),
@@ -182,7 +182,7 @@ def _ctc_call(g: Gen, shape: Shape, longest: int, /, **stated: Any) -> Sample:
         losses, alphas = _ctc_forward(logs, targets, steps, lengths, blank, width)
     drawn = {
         "gradOut": g.tensor(losses.shape),
-        "logProbs": logs,
+        "logProbs": logs if g.has("gradOut") else g.tensor(shape, high=0),
         "targets": g.values(targets, g.random.choice(["i32", "i64", "f32"])),
         "inputLengths": steps,
         "targetLengths": lengths,

@@ -76,14 +76,14 @@ def _layer_call(g: Gen, shape: Shape, count: int, /, low: float = -4, **stated: 
     drawn: dict[str, Any] = {
         "normalizedShape": list(row),
         "bias": g.random.choice([None, g.tensor(row), g.tensor(shape)]),
-        "mean": g.tensor(statistics, -1, 1, dtype="f32"),
+        "mean": g.tensor(statistics, -1, 1, dtype="f32", unbounded=True),
         "rstd": g.tensor(statistics, 0.25, 2, dtype="f32"),
         "alpha": g.random.choice([0.3, 2.0]),
         "additionalOutput": g.random.random() < 0.5,
         "outputMask": g.random.choice([MASKS[0], g.random.choice(MASKS)]),
         "implMode": g.fixed("implMode", g.random.randrange(3)) if g.has("implMode") else 0,
     }
-    drawn |= dict.fromkeys(["input", "x", "x1"], g.tensor(shape, low, low + 8))
+    drawn |= dict.fromkeys(["input", "x", "x1"], g.tensor(shape, low, low + 8, unbounded=True))
     drawn |= dict.fromkeys(["x2", "gx"], g.tensor(shape))
     drawn |= dict.fromkeys(["gradOut", "dy", "dsum"], g.tensor(shape))
     drawn |= dict.fromkeys(["gamma", "beta"], g.tensor(row))

@@ -46,7 +46,7 @@ def _grouped_call(g: Gen, shape: Shape, groups: int, /, **stated: Any) -> Sample
         "HxW": math.prod(shape[2:]),
         "group": groups,
         "eps": g.random.choice([1e-5, 0.5]),
-        "mean": g.tensor((shape[0], groups), -1, 1),
+        "mean": g.tensor((shape[0], groups), -1, 1, unbounded=True),
         "rstd": g.tensor((shape[0], groups), 0.25, 2),
         "outputMask": g.random.choice([MASKS[0], g.random.choice(MASKS)]),
         "activateSilu": g.has("activateSilu") and g.fixed("activateSilu", g.random.random() < 0.5),

@@ -65,7 +65,14 @@ def adam_w(
         / (np.sqrt((peak if amsgrad else square) / (1 - beta2**step)) + eps)
     )
     moved = Result(var * (1 - rate * decay) - gain * mean, scale=np.abs(var) + gain * reach)
-    return moved, Result(mean, scale=reach), square, peak
+    # The square of such a gradient is infinite in float32, and so the step is zero.
+    overflows = np.isfinite(gradient) & (gradient**2 > np.finfo(np.float32).max)
+    moved.ignore = overflows
+    return (
+        moved,
+        Result(mean, scale=reach),
+        *(each if each is None else Result(each, ignore=overflows) for each in (square, peak)),
+    )
 
 
 @family(lead="scaledGrads")

@@ -26,14 +26,15 @@ def _channels(g: Gen, axis: int | None = None) -> Iterator[tuple[Draw, int, Shap
     """An input, an axis, and the shape of its scales."""
     for shape in ((2, 8), (16,), (3, 2, 8), (0, 8), (2, 40)):
         for dim in range(-len(shape), len(shape)) if axis is None else (axis, axis):
-            yield g.tensor(shape, -40, 40, whole=dim == 0, special=dim == 1), dim, (shape[dim],)
+            x = g.tensor(shape, -40, 40, unbounded=True, whole=dim == 0, special=dim == 1)
+            yield x, dim, (shape[dim],)
         yield g.tensor(shape, -400, 400, whole=True), -1, (1,)
 
 
-def _along(values: Array | None, x: Array, axis: int = -1) -> Array:
+def _along(values: Array | None, x: Array, axis: int = -1, dtype: type = np.float32) -> Array:
     values = np.zeros(1) if values is None else values
     shape = () if values.size == 1 else (len(values), *[1] * (x.ndim - 1 - axis % x.ndim))
-    return values.astype(np.float32).reshape(shape)
+    return values.astype(dtype).reshape(shape)
 
 
 def held(values: Array, lowest: int, highest: int) -> Array:
@@ -62,7 +63,7 @@ def _affine_codes(x: Array, scale: Array, zero_point: Array | None, axis: int) -
     quotient = x.astype(np.float32) * (1 / _along(scale, x, axis))
     if zero_point is not None and zero_point.dtype.kind == "f":
         return np.asarray(np.rint(quotient + _along(zero_point, x, axis)))
-    return np.asarray(np.rint(quotient).astype(np.float64) + _along(zero_point, x, axis))
+    return np.asarray(np.rint(quotient).astype(np.float64) + _along(zero_point, x, axis, float))
 
 
 @reference
@@ -77,8 +78,7 @@ def fake_quant_cases(g: Gen) -> Samples:
     def call(x: Draw, dim: int, shape: Shape, limits: Shape = (-8, 7)) -> Any:
         option = dim if g.has("axis") else float(g.random.random() < 0.8)
         scale = g.values(g.rng.choice((2, 0.3, 4.5), shape), g.dtype)
-        zero_point = g.tensor(shape, -9, 9)  # PyTorch refuses one that is far from the codes
-        return g.call(x, scale, zero_point, option, *limits)
+        return g.call(x, scale, g.tensor(shape), option, *limits)
 
     for x, dim, shape in _channels(g):
         yield call(x, dim, shape if g.has("axis") else (1,), g.random.choice(((-8, 7), (0, 255))))
@@ -94,7 +94,7 @@ def fake_quant_per_channel(
     x: Array, scale: Array, zero_point: Array, axis: int, lowest: int, highest: int
 ) -> tuple[Array, Array]:
     codes = _affine_codes(x, scale, zero_point, axis)
-    steps = np.fmin(np.fmax(codes, lowest), highest) - _along(zero_point, x, axis)
+    steps = np.fmin(np.fmax(codes, lowest), highest) - _along(zero_point, x, axis, float)
     return steps * _along(scale, x, axis), (codes >= lowest) & (codes <= highest)
 
 
@@ -166,7 +166,7 @@ def _by_row(table: Array, ends: Array) -> Array:
 def group_quant_cases(g: Gen) -> Samples:
     for ends in ((1, 3), (4,), (0, 2, 2, 5), (0,)):
         for kind, offset in ((INT8, g.tensor((1,))), (INT8, None), (INT32, g.tensor((1,)))):
-            x = g.tensor((ends[-1], 16), -50, 50)
+            x = g.tensor((ends[-1], 16), -50, 50, unbounded=True)
             yield g.call(x, g.tensor((len(ends), 16)), _ends(g, *ends), offset, kind)
     x, scale = g.tensor((3, 8)), g.tensor((2, 8))
     for ends in ((2, 1), (-1, 3), (1, 4), (1, 2)):

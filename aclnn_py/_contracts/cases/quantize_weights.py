@@ -33,7 +33,7 @@ def _product(
         weight.layout = stored_as
     factors = (-(-k // group), n) if group else g.random.choice([(n,), (1, n), (1,), (1, 1)])
     arguments = {
-        "x": g.tensor((m, k), -2, 2),
+        "x": g.tensor((m, k), -2, 2, unbounded=True),
         "weight": weight,
         "antiquantScale": g.tensor(factors, -0.1, 0.1),
         "antiquantGroupSize": group,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.api import Array, Gen, Refused, Result, Sample, Samples, family, reference
+from aclnn_py._contracts.cases.weighted_sums import finite_size
 
 
 @family(lead="cx")
@@ -67,7 +68,7 @@ def _arguments(g: Gen, layers: int, steps: int, batch: int, *flags: bool) -> dic
         shapes += [(4 * size, width if at < directions else directions * size), (4 * size, size)]
         shapes += [(4 * size,)] * 2 * has_biases
     arguments = {
-        "input": g.tensor((*leading, width), -1, 1),
+        "input": g.tensor((*leading, width), -1, 1, unbounded=True),
         "params": [g.tensor(shape, -1, 1) for shape in shapes],
         "hx": [g.tensor(state, -1, 1), g.tensor(state, -1, 1)],
         "hasBiases": has_biases,
@@ -80,7 +81,7 @@ def _arguments(g: Gen, layers: int, steps: int, batch: int, *flags: bool) -> dic
     if g.has("gradOutput"):
         for name in ("i", "j", "f", "o", "h", "c", "tanhC"):
             arguments[name] = [g.tensor((steps, batch, size), 0, 1) for _ in range(state[0])]
-        arguments["gradOutput"] = g.tensor((*leading, directions * size), -1, 1)
+        arguments["gradOutput"] = g.tensor((*leading, directions * size), -1, 1, unbounded=True)
         arguments |= {name: g.tensor(state, -1, 1) for name in ("gradHy", "gradCy")}
     return arguments
 
@@ -136,6 +137,7 @@ def lstm(x: Array, params: list[Array], hx: list[Array], *options: Any) -> tuple
     batch_sizes, has_biases, _, _, is_training, is_bidirectional, is_batch_first = options
     count = 4 if has_biases else 2
     x, active = _time_first(x, batch_sizes, is_batch_first)
+    size = finite_size(x).max(initial=1)  # the errors of a gate's sum grow with the input
     passes: list[list[Array]] = []
     finals = []
     for at, (hidden, cell) in enumerate(zip(*hx, strict=True)):
@@ -144,14 +146,18 @@ def lstm(x: Array, params: list[Array], hx: list[Array], *options: Any) -> tuple
         for row, moves in zip(x[::order], active[::order], strict=True):
             *states, gates = _cell(row @ of_input.T + hidden @ of_hidden.T + sum(biases), cell)
             hidden, cell = np.where(moves, states, [hidden, cell])
-            i, f, j, o = np.split(gates * moves, 4, -1)
+            i, f, j, o = np.split(np.where(moves, gates, 0), 4, -1)
             steps.append([i, j, f, o, hidden, cell, np.tanh(cell)])
         passes.append(list(np.array(steps[::order]).swapaxes(0, 1)))
         finals.append([hidden, cell])
         if not is_bidirectional or at % 2:
             x = np.concatenate([kept[4] for kept in passes[-1 - is_bidirectional :]], -1)
-    lists = [list(kind) if is_training else None for kind in zip(*passes, strict=True)]
-    return _swapped_if(is_batch_first, x * active), *np.array(finals).swapaxes(0, 1), *lists
+    outputs = _swapped_if(is_batch_first, np.where(active, x, 0)), *np.array(finals).swapaxes(0, 1)
+    lists = [
+        [Result(each, scale=size) for each in kind] if is_training else None
+        for kind in zip(*passes, strict=True)
+    ]
+    return *(Result(each, scale=size) for each in outputs), *lists
 
 
 @reference
@@ -162,10 +168,10 @@ def lstm_backward(x: Array, hx: list[Array], params: list[Array], *rest: Any) ->
     of_hx, of_cx = (np.zeros_like(hx[0]) if each is None else each for each in (of_hy, of_cy))
     top = np.concatenate(h[-directions:], -1)
     grad = np.zeros_like(top) if grad is None else _swapped_if(is_batch_first, grad)
-    of_params = [np.zeros_like(each) for each in params]
+    of_params, size = [np.zeros_like(each) for each in params], finite_size(grad).max(initial=1)
     for first in reversed(range(0, len(h), directions)):
         below = h[first - directions : first]
-        source = np.concatenate(below, -1) if first else sequence
+        source = np.concatenate(below, -1) if first else np.where(active, sequence, 0)
         shares, grad = np.split(grad, directions, -1), np.zeros_like(source)
         for at, share in enumerate(shares, first):
             times = list(range(len(source)))[:: 1 if at > first else -1]
@@ -177,11 +183,15 @@ def lstm_backward(x: Array, hx: list[Array], params: list[Array], *rest: Any) ->
                 of_gates, of_cell = _cell_gradients(
                     of_hx[at] + share[time], of_cx[at], states[1], c[at][time], gates
                 )
-                of_gates *= active[time]
+                of_gates = np.where(active[time], of_gates, 0)
                 grad[time] += of_gates @ params[at * count]
                 moved = [of_gates @ params[at * count + 1], of_cell]
                 of_hx[at], of_cx[at] = np.where(active[time], moved, [of_hx[at], of_cx[at]])
                 terms = [of_gates.T @ source[time], of_gates.T @ states[0], *[of_gates.sum(0)] * 2]
                 for kind in range(count):
                     of_params[at * count + kind] += terms[kind]
-    return _swapped_if(is_batch_first, grad).reshape(x.shape), of_hx, of_cx, of_params
+    of_x = _swapped_if(is_batch_first, grad).reshape(x.shape)
+    # Errors grow with the incoming gradient, and those of the weights with the input too.
+    of_states = [Result(each, scale=size) for each in (of_x, of_hx, of_cx)]
+    size *= finite_size(x).max(initial=1)
+    return *of_states, [Result(each, scale=size) for each in of_params]

@@ -45,7 +45,7 @@ def ordering_cases(g: Gen) -> Samples:
         for dim in g.dims(shape):
             if math.prod(shape) <= 100 and not g.is_bool:
                 yield _ordering_call(g, g.tensor(shape, distinct=True), dim)
-            yield _ordering_call(g, g.tensor(shape, -1000, 1000), dim).shim_only()
+            yield _ordering_call(g, g.tensor(shape, -1000, 1000, unbounded=True), dim).shim_only()
     for shape in ((12, 3), (2, 300)):
         yield _ordering_call(g, g.tensor(shape, special=True), 1).always().shim_only()
     yield _ordering_call(g, g.values(g.rng.permutation(g.specials())), 0).always().shim_only()
@@ -129,7 +129,7 @@ def search_sorted_cases(g: Gen) -> Samples:
 
     for shape in g.shapes():
         yield call(np.sort(numbers((g.random.choice((0, 1, 8, 33)),))), g.values(numbers(shape)))
-        yield call(np.sort(numbers((9,))), g.tensor(shape, 0, 21))
+        yield call(np.sort(numbers((9,))), g.tensor(shape, 0, 21, unbounded=True))
         if len(shape) > 1 and g.takes_tensor("self"):
             rows = numbers((*shape[:-1], 7))
             yield call(np.sort(rows), numbers(shape))
@@ -175,7 +175,7 @@ def unique_cases(g: Gen) -> Samples:
 
     def repeating(shape: Shape, dim: int) -> Draw:
         if dim == NO_DIM or not g.has("dim"):
-            return g.tensor(shape, -2, 5, whole=True)
+            return g.tensor(shape, -2, 5, whole=True, unbounded=True)
         kinds = g.rng.integers(0, 2, shape)
         return g.values(np.take(kinds, g.rng.integers(0, 3, shape[dim]) % max(shape[dim], 1), dim))
 
