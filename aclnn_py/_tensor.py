@@ -154,8 +154,9 @@ class Tensor:
         return 1, 0  # the CPU
 
     def __bool__(self) -> bool:
-        """One element is as true as its value, so that `if ops.any(x):` means what it says."""
-        return self._view.size != 1 or bool(self._ready())
+        """A single bool is read, so that `if ops.any(x):` means what it says. Any other tensor is
+        true, and waits for nothing."""
+        return self.dtype != np.bool or self._view.size != 1 or bool(self._ready())
 
     def __copy__(self) -> "Tensor":
         return Tensor(*self._open())

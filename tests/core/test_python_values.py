@@ -129,8 +129,8 @@ def test_a_tensor_is_a_whole_pointer_without_argtypes():
     assert code.value == lib.ACL_INT32
 
 
-def test_a_tensor_is_as_true_as_its_value():
-    assert [bool(acl.tensor([value])) for value in (0, 1)] == [False, True]
+def test_a_single_bool_is_as_true_as_its_value():
+    assert [bool(acl.tensor([value])) for value in (False, True, 0)] == [False, True, True]
 
 
 def test_lanes_of_int64_are_compared_exactly():
