@@ -47,9 +47,11 @@ def updated(x: Array, places: Array, updates: Array, combine: int) -> Result:
     hits = np.bincount(places, minlength=x.size).reshape(x.shape)
     if combine != REPLACE:
         scale = np.abs(flat * 1.0)
+        # Equal updates round the same way, which would add up in float64 too.
+        flat = flat.astype({"f": np.longdouble, "c": np.clongdouble}.get(x.dtype.kind, x.dtype))
         (np.add if combine == ADD else np.multiply).at(flat, places, updates)
         (np.add if combine == ADD else np.multiply).at(scale, places, np.abs(updates * 1.0))
-        return Result(flat.reshape(x.shape), scale=scale.reshape(x.shape))
+        return Result(flat.astype(x.dtype).reshape(x.shape), scale=scale.reshape(x.shape))
     flat[places] = updates
     if (hits <= 1).all():
         return Result(flat.reshape(x.shape))
