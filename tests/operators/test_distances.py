@@ -36,6 +36,8 @@ def test_a_distance_to_nan_is_nan():
     ("p", "point", "grad", "expected"),
     [
         (0.0, [3, 2, 1], np.nan, [0, 0, 0]),
+        (0.5, [2, 1, 1], np.inf, [np.inf, 0, 0]),
+        (2.0, [1, 1, 1], np.nan, [0, 0, 0]),
         (1.0, [np.nan, 2, 1], 1, [np.nan, 1, 0]),
         (2.0, [np.nan, 2, 1], 1, [np.nan] * 3),
         (3.0, [np.nan, 2, 1], 1, [np.nan] * 3),

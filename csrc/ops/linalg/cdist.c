@@ -60,14 +60,14 @@ static void measure(const Job *job, int64_t begin, int64_t end)
 }
 
 /* Where the distance has no derivative, this is PyTorch's choice. */
-static double slope(double gap, double distance, double p)
+static double chained(double gradient, double gap, double distance, double p)
 {
     if (distance == 0 || (gap == 0 && p <= 1))
-        return 0;
+        return p == 1 || isinf(p) ? gradient * 0 : 0;
     if (p == 2 || isnan(gap))
-        return gap / distance;
+        return gradient * (gap / distance);
     const double share = fabs(gap) / distance;
-    return copysign(isinf(p) ? floor(share) : pow(share, p - 1), gap);
+    return gradient * copysign(isinf(p) ? floor(share) : pow(share, p - 1), gap);
 }
 
 static void differentiate(const Job *job, int64_t begin, int64_t end)
@@ -83,7 +83,7 @@ static void differentiate(const Job *job, int64_t begin, int64_t end)
             const double *coordinates = (const double *)others.data + i * others.row_step;
             double sum = 0;
             for (int64_t j = 0; j < others.columns; j++)
-                sum += gradients[j] * slope(point[i] - coordinates[j], distances[j], p);
+                sum += chained(gradients[j], point[i] - coordinates[j], distances[j], p);
             sums[i] = sum;
         }
     }
