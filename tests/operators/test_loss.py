@@ -95,6 +95,6 @@ def test_nll_loss_of_more_samples_than_a_tile():
 
 
 def test_a_steep_cross_entropy_keeps_the_bits_of_a_subnormal_gradient():
-    grad, x, target = np.float32(1e-44), np.full(7, 1e-10, np.float32), np.ones(7, np.float32)
+    grad, x, target = np.float32(1e-44), np.full(5, 1e-10, np.float32), np.ones(5, np.float32)
     actual = acl.ops.binary_cross_entropy_backward(np.array(grad), x, target, None, 1)
-    np.testing.assert_allclose(actual, -float(grad) / 7 * 1e10, 1e-6)
+    np.testing.assert_allclose(actual, -float(grad) / 5 * 1e10, 1e-6)
