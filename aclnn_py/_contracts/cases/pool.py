@@ -301,4 +301,5 @@ def global_pool(x: Array, *, is_max: int) -> Result:
     axes = tuple(range(2, x.ndim))
     if is_max:
         return Result(x.max(axes, keepdims=True))
-    return Result(x.mean(axes, keepdims=True), scale=np.abs(x).mean(axes, keepdims=True))
+    means = x.mean(axes, np.longdouble, keepdims=True).astype(float)
+    return Result(means, scale=np.abs(x).mean(axes, keepdims=True))
