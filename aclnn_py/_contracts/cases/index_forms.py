@@ -115,3 +115,30 @@ def scatter_reduce(
     if x.dtype.kind == "f":
         return Result(result.values / counts, scale=result.scale / counts)
     return Result(convert(result.values, call.dtype) // counts)
+
+
+@family(lead="values")
+def coalesce_sparse_cases(g: Gen) -> Samples:
+    for count, row in [(6, ()), (2, (3,)), (70, (2, 5)), (0, (2,))]:
+        coordinates = g.rng.integers(0, 3, (count, 2))
+        distinct, places = np.unique(coordinates @ [3, 1], return_inverse=True)
+        yield g.call(distinct, places, coordinates, g.tensor((count, *row)))
+    pair, coordinates = np.arange(2), np.eye(2, dtype=int)
+    yield g.call(pair, pair, coordinates, g.tensor((3,)), newIndicesOut=(2, 2)).refused(
+        "shape-mismatch"
+    )
+    yield g.call(pair, pair, pair, g.tensor((2,))).refused("rank-mismatch")
+    outputs = {"newIndicesOut": (2, 2), "newValuesOut": (2,)}
+    yield g.call(pair, pair + 1, coordinates, g.tensor((2,)), **outputs).faults()
+
+
+@reference
+def coalesce_sparse(
+    distinct: Array, places: Array, coordinates: Array, values: Array, *, call: CallFacts
+) -> tuple[Result, Result]:
+    merged = np.zeros((len(distinct), coordinates.shape[1]), int)
+    merged[places] = coordinates
+    sums = np.zeros((2, len(distinct), *values.shape[1:]), values.dtype)
+    np.add.at(sums[0], places, values)
+    np.add.at(sums[1], places, np.abs(values))
+    return Result(merged, call.dtypes["indices"]), Result(sums[0], scale=sums[1])

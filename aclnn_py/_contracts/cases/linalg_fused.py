@@ -147,3 +147,24 @@ def mhc_post_backward(
         _contracted("...j,...jd->...d", weights, grad),
         _contracted("...jd,...d->...j", grad, layer, "f32"),
     )
+
+
+@family
+def sinkhorn(g: Gen) -> Samples:
+    for shape, steps in itertools.product([(3, 4, 4), (2, 2, 6, 6), (1, 8, 8), (0, 4, 4)], (1, 20)):
+        yield g.call(g.tensor(shape), 2**-20, steps)
+    yield g.call(g.tensor((4, 4)), normOut=None, sumOut=None).refused("rank-mismatch")
+    yield g.call(g.tensor((2, 4, 6)), normOut=None, sumOut=None).refused("shape-mismatch")
+    yield g.call(g.tensor((2, 4, 4)), numIters=0, normOut=None, sumOut=None).refused(
+        "attribute-range"
+    )
+    yield g.call(g.tensor((2, 4, 4)), normOut=(64,)).refused("option-unsupported").shim_only()
+
+
+@reference
+def mhc_sinkhorn(x: Array, eps: float, steps: int) -> tuple[Array, None, None]:
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    shares = powers / powers.sum(-1, keepdims=True) + eps
+    for axis in ([-1, -2] * steps)[1:]:
+        shares = shares / (shares.sum(axis, keepdims=True) + eps)
+    return shares, None, None

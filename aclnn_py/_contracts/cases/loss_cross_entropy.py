@@ -78,3 +78,24 @@ def cross_entropy_loss_grad(
     pushed = np.exp(logs) * labels.sum(1, keepdims=True)
     grads = np.where(target[:, None] == settings[1], 0, factor * (pushed - labels))
     return Result(grads, scale=np.abs(factor) * (pushed + labels))
+
+
+@family(lead="logitsMax")
+def loss_from_statistics_cases(g: Gen) -> Samples:
+    def call(rows: int, /, **stated: Any) -> Sample:
+        drawn = dict.fromkeys(["logitsMax", "predictedLogits"], g.tensor((rows,)))
+        return g.call(**drawn | {"sumExpLogits": g.tensor((rows,), 1, 9)} | stated)
+
+    for rows, classes in [(3, 5), (1, 1), (70, 33), (0, 4)]:
+        yield call(rows, vocabParallelLogits=g.tensor((rows, classes)))
+        yield call(rows)
+    yield call(3, sumExpLogits=g.tensor((2,))).refused("shape-mismatch")
+    yield call(3, vocabParallelLogits=g.tensor((2, 5))).refused("shape-mismatch")
+    yield call(3, labelSmoothing=0.5).refused("option-unsupported").shim_only()
+
+
+@reference
+def loss_from_statistics(peak: Array, total: Array, own: Array, *rest: Any) -> tuple[Result, Any]:
+    logits = rest[-1]
+    shares = None if logits is None else np.exp(logits - peak[:, None]) / total[:, None]
+    return Result(np.log(total) - own, scale=np.abs(own)), shares

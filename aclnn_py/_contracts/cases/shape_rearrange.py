@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_py._contracts.api import Array, Gen, Result, Sample, Samples, Shape, family, reference
+from aclnn_py._contracts.api import (
+    Array,
+    Gen,
+    Refused,
+    Result,
+    Sample,
+    Samples,
+    Shape,
+    family,
+    reference,
+)
 
 
 def _added(terms: Array, shape: list[int], axis: int, positions: Array) -> Result:
@@ -142,3 +152,35 @@ def strided_slice(
         return begin[at] if is_single else span
 
     return np.asarray(x[tuple(map(entry, range(len(begin))))])
+
+
+def _slices(rank: int, begin: list[int], end: list[int], steps: list[int], axes: Any) -> Any:
+    key = [slice(None)] * rank
+    for axis, *bounds in zip(axes or range(len(begin)), begin, end, steps, strict=True):
+        key[axis] = slice(*bounds)
+    return tuple(key)
+
+
+@family
+def assign_slice_cases(g: Gen) -> Samples:
+    for shape in [*g.shapes(min_rank=1)] * 3:
+        count = g.random.randint(1, min(len(shape), 3))
+        axes = g.random.choice([None, g.random.sample(range(len(shape)), count)])
+        bounds = [g.rng.choice(some, count).tolist() for some in ([0, 1, -2], [9, 2, -1], [1, 2])]
+        part = np.empty(shape)[_slices(len(shape), bounds[0], bounds[1], bounds[2], axes)]
+        yield g.call(g.tensor(shape), g.tensor(part.shape), *bounds, axes)
+    x = g.tensor((2, 3))
+    yield g.call(x, x, [0], [1], [1], [0]).refused("shape-mismatch")
+    yield g.call(x, x, [0], [2], [0], [0]).refused("attribute-range")
+    yield g.call(x, x, [0], [2], [1], [2]).refused("dim-range")
+    yield g.call(x, x, [0], [2], [1], [0, 1]).refused("array-length")
+    yield g.call(x, x, [0, 0], [2, 2], [1, 1], [0, 0]).refused("dim-repeated")
+
+
+@reference
+def assign_slice(x: Array, part: Array, *slices: Any) -> Array:
+    key = _slices(x.ndim, *slices)
+    if x[key].shape != part.shape:
+        raise Refused("shape-mismatch")
+    x[key] = part
+    return x

@@ -1,10 +1,16 @@
 /* Hyper-connections: a residual connection of several streams, which a small matrix mixes. */
+#include "plan/attributes.h"
 #include "plan/formula.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
+#include "plans/activation.h"
 #include "plans/linalg.h"
 
 FORMULA(add_product, 3, a + (b * c));
+FORMULA(sum, 2, a + b);
+FORMULA(share, 3, a / (b + c));
+
+enum { MOST_ITERATIONS = 100 };
 
 static Tensor transposed(const Tensor *tensor)
 {
@@ -69,4 +75,37 @@ aclnnStatus plan_mhc_post_backward(Plan *plan, const MhcPostBackwardArgs *args)
     }
     TRY(plan_plain_product(plan, *args->x, transposed(grad), *args->gradHRes));
     return plan_plain_product(plan, *args->hRes, *grad, *args->gradX);
+}
+
+aclnnStatus plan_mhc_sinkhorn(Plan *plan, const MhcSinkhornArgs *args)
+{
+    const Tensor *const records[] = {args->normOut, args->sumOut};
+    for (int i = 0; i < COUNT_OF(records); i++)
+        if (records[i] && records[i]->dtype != ACL_DT_UNDEFINED && tensor_count(records[i]) > 0)
+            return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.",
+                             records[i]->name);
+    TRY(check_range("numIters", args->numIters, 1, MOST_ITERATIONS));
+    TRY(check_rank(args->x, 3, 4));
+    const int last = args->x->shape.rank - 1;
+    Shape shape = args->x->shape;
+    shape.dims[last] = shape.dims[last - 1];
+    TRY(check_same_shape(args->x, &shape));
+    TRY(plan_output(plan, args->output, &shape, ACL_FLOAT));
+
+    Tensor margin;
+    Tensor shares;
+    Tensor totals;
+    TRY(plan_real_scalar(plan, "eps", args->eps, &margin));
+    TRY(plan_dense(plan, args->x, ACL_DOUBLE, &shares));
+    TRY(plan_softmax(plan, &(SoftmaxArgs){&shares, last, &shares, .is_log = false}));
+    TRY(PLAN_FORMULA(plan, &shares, sum, &shares, &margin));
+    shape.rank--;
+    TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &totals));
+    for (int64_t step = 1; step < 2 * args->numIters; step++) {
+        const int axis = last - (int)(step % 2);
+        const Tensor divisors = with_axis(&totals, axis);
+        TRY(plan_reduce(plan, REDUCE_SUM, &shares, AXIS(axis), &totals));
+        TRY(PLAN_FORMULA(plan, &shares, share, &shares, &divisors, &margin));
+    }
+    return plan_copy(plan, &shares, args->output);
 }

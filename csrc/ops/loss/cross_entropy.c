@@ -11,6 +11,8 @@ enum { SMOOTHING };
 enum { CLASS, TERM, TERM_GRAD = TERM }; /* a row's values */
 
 FORMULA(quotient, 2, a / b);
+FORMULA(log_less, 2, log(a) - b);
+FORMULA(share, 3, exp(a - b) / c);
 
 /* The weights of the classes, and what the targets make of them. */
 typedef struct {
@@ -156,4 +158,27 @@ aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradA
                       .weights = {&targets.weights},
                       .value_inputs = {[CLASS] = &targets.classes, [TERM_GRAD] = &term_grads},
                       .constants = {[SMOOTHING] = args->labelSmoothing}});
+}
+
+aclnnStatus plan_loss_from_statistics(Plan *plan, const LossFromStatisticsArgs *args)
+{
+    const Tensor *logits = args->vocabParallelLogits;
+    const Shape *rows = &args->logitsMax->shape;
+    if (args->labelSmoothing != 0 || args->input || args->weight)
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built labelSmoothing, input or weight.");
+    TRY(check_rank(args->logitsMax, 1, 1));
+    TRY(check_same_shape(args->sumExpLogits, rows));
+    TRY(check_same_shape(args->predictedLogits, rows));
+    TRY(plan_output(plan, args->lossOut, rows, ACL_FLOAT));
+    TRY(PLAN_FORMULA(plan, args->lossOut, log_less, args->sumExpLogits, args->predictedLogits));
+    if (!logits)
+        return ACLNN_SUCCESS;
+    const Tensor peaks = with_axis(args->logitsMax, 1);
+    const Tensor totals = with_axis(args->sumExpLogits, 1);
+    TRY(check_rank(logits, 2, 2));
+    TRY(check_same_shape(logits, &(Shape){2, {rows->dims[0], logits->shape.dims[1]}}));
+    TRY(plan_output_if(plan, true, "softmaxOut", &(Tensor *){args->softmaxOut}, &logits->shape,
+                       ACL_FLOAT));
+    return PLAN_FORMULA(plan, args->softmaxOut, share, logits, &peaks, &totals);
 }

@@ -185,3 +185,26 @@ aclnnStatus plan_strided_slice(Plan *plan, const StridedSliceArgs *args)
     (void)tensor_reshape(&view, &shape);
     return plan_view_output(plan, &view, args->out);
 }
+
+aclnnStatus plan_assign_slice(Plan *plan, const AssignSliceArgs *args)
+{
+    const StridedSliceArgs slices = {args->varRef, args->begin, args->end,
+                                     .strides = args->strides};
+    const int64_t count = args->begin.length;
+    Tensor view = *args->varRef;
+    AxisSet axes = 0;
+    int unnamed = 0;
+    TRY(check_same_dtype(args->inputValue, &view));
+    TRY(check_entries(&slices, &unnamed));
+    if (args->axes.length > 0) {
+        TRY(check_array_length("axes", args->axes.length, count, count));
+        TRY(check_axes(&view, args->axes, &axes));
+    }
+    for (int64_t entry = 0; entry < count; entry++) {
+        int axis = 0;
+        TRY(check_dim(&view, args->axes.length > 0 ? args->axes.values[entry] : entry, &axis));
+        TRY(slice_axis(&slices, entry, axis, &view));
+    }
+    TRY(check_same_shape(args->inputValue, &view.shape));
+    return plan_copy(plan, args->inputValue, &view);
+}
