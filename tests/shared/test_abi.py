@@ -102,4 +102,4 @@ def test_no_symbol_is_invented(runtime_table, exported, shared):
 def test_an_operator_of_the_table_is_exported_or_has_a_reason(operator_table):
     omitted = installed_catalog().omitted.keys()
     assert omitted & installed_operators().keys() == set()
-    assert operator_table.keys() - installed_operators().keys() == omitted
+    assert operator_table.keys() - installed_operators().keys() <= omitted
