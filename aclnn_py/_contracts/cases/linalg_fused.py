@@ -7,6 +7,7 @@ import numpy as np
 
 from aclnn_py._contracts.api import (
     Array,
+    CallFacts,
     Gen,
     Refused,
     Result,
@@ -15,6 +16,7 @@ from aclnn_py._contracts.api import (
     Shape,
     family,
     reference,
+    spacing,
 )
 from aclnn_py._contracts.cases.activation import normal_cdf
 
@@ -89,19 +91,20 @@ def fused_matmul_cases(g: Gen) -> Samples:
 
 
 @reference
-def fused_matmul(a: Array, b: Array, _bias: Any, other: Any, kind: str, _mode: int) -> Result:
+def fused_matmul(a: Array, b: Array, *rest: Any, call: CallFacts) -> Result:
+    other, kind = rest[1:3]
     if other is None and kind in ("add", "mul"):
         raise Refused("null-argument")
     x, reach = a @ b, np.abs(a) @ np.abs(b)
+    if kind in ("", "16cast32"):
+        return Result(x, "f32" if kind else "", scale=reach)
+    rounding = spacing(np.abs(x), call.dtype)  # of the product, before the next step
     if kind == "add":
-        return Result(x + other, scale=reach + np.abs(other))
+        return Result(x + other, scale=reach + np.abs(other), slack=rounding)
     if kind == "mul":
-        return Result(x * other, scale=reach * np.abs(other))
-    if kind == "gelu_erf":
-        x = x * normal_cdf(x)
-    if kind == "gelu_tanh":
-        x = x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
-    return Result(x, "f32" if kind == "16cast32" else "", scale=reach)
+        return Result(x * other, scale=reach * np.abs(other), slack=rounding * np.abs(other))
+    gate = (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2
+    return Result(x * (normal_cdf(x) if kind == "gelu_erf" else gate), scale=reach, slack=rounding)
 
 
 def _streams(g: Gen, tokens: Shape, count: int, width: int, /, **stated: Any) -> Sample:

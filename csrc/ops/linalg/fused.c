@@ -69,7 +69,8 @@ aclnnStatus plan_transposed_products(Plan *plan, const TransposedProductsArgs *a
     return plan_copy(plan, &result, args->out);
 }
 
-static aclnnStatus plan_float_product(Plan *plan, const FusedMatmulArgs *args, Tensor *result)
+static aclnnStatus plan_product_in(Plan *plan, const FusedMatmulArgs *args, aclDataType dtype,
+                                   Tensor *result)
 {
     Tensor batches[] = {*args->x1, *args->x2};
     Shape shape;
@@ -81,13 +82,14 @@ static aclnnStatus plan_float_product(Plan *plan, const FusedMatmulArgs *args, T
     TRY(check_broadcast((const Tensor *[]){&batches[0], &batches[1]}, 2, &shape));
     shape.dims[shape.rank++] = args->x1->shape.dims[args->x1->shape.rank - 2];
     shape.dims[shape.rank++] = args->x2->shape.dims[args->x2->shape.rank - 1];
-    TRY(plan_scratch(plan, &shape, ACL_FLOAT, result));
+    TRY(plan_scratch(plan, &shape, dtype, result));
     return plan_matmul(
         plan, &(MatmulArgs){args->x1, args->x2, result, .cubeMathType = args->cubeMathType});
 }
 
 aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
 {
+    enum { ADDS_IN_FLOAT = 4 }; /* a cubeMathType */
     enum { NOTHING, ADD, MULTIPLY, GELU_ERF, GELU_TANH, WIDEN, KINDS };
     static const char *const kinds[] = {"", "add", "mul", "gelu_erf", "gelu_tanh", "16cast32"};
     int kind = NOTHING;
@@ -96,9 +98,10 @@ aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
     if (kind == KINDS)
         return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the fusedOpType %.40s.",
                          args->fusedOpType);
+    const bool stays_wide = kind == WIDEN || args->cubeMathType == ADDS_IN_FLOAT;
     Tensor result;
     TRY(check_not_given(args->bias));
-    TRY(plan_float_product(plan, args, &result));
+    TRY(plan_product_in(plan, args, stays_wide ? ACL_FLOAT : args->x1->dtype, &result));
     TRY(plan_output(plan, args->out, &result.shape, kind == WIDEN ? ACL_FLOAT : args->x1->dtype));
     if (kind == GELU_ERF || kind == GELU_TANH)
         TRY(plan_gelu_v2(plan, &(GeluV2Args){&result, kind == GELU_TANH, &result}));
