@@ -36,9 +36,10 @@ list(TRANSFORM planners REPLACE "c$" "h" OUTPUT_VARIABLE plan_headers)
 set(operator_table ${generated}/private/operator_table.c)
 add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
-  BYPRODUCTS ${generated}/private/api_runtime.c ${generated}/private/api_runtime.h
-             ${generated}/private/api_base.c ${generated}/private/api_base.h
-             ${generated}/private/catalog.h ${operator_table} ${planners} ${plan_headers}
+  BYPRODUCTS ${generated}/private/api_ascendcl.c ${generated}/private/api_ascendcl.h
+             ${generated}/private/api_nnopbase.c ${generated}/private/api_nnopbase.h
+             ${generated}/private/catalog.h ${generated}/private/handles.h
+             ${generated}/private/profile_names.h ${operator_table} ${planners} ${plan_headers}
   COMMAND Python::Interpreter -B ${CMAKE_SOURCE_DIR}/csrc/codegen ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_BINARY_DIR}/generated.stamp
   DEPENDS ${generator_inputs})
@@ -59,20 +60,23 @@ function(add_shim_library name entry_points)
   target_link_libraries(${name} PRIVATE Threads::Threads m)
 endfunction()
 
-add_shim_library(ascendcl ${generated}/private/api_runtime.c runtime checks compat)
-target_sources(ascendcl PRIVATE csrc/common/footprint.c csrc/common/interval.c)
-add_shim_library(nnopbase ${generated}/private/api_base.c descriptors)
-target_sources(nnopbase PRIVATE csrc/executor/executor.c)
+add_shim_library(ascendcl ${generated}/private/api_ascendcl.c runtime checks legacy)
+add_shim_library(nnopbase ${generated}/private/api_nnopbase.c descriptors executor)
 add_shim_library(opapi "${planners}" engine plan ops)
-file(GLOB phases csrc/executor/*.c)
-list(FILTER phases EXCLUDE REGEX executor.c$)
-target_sources(opapi PRIVATE ${phases} csrc/common/tensor.c)
+# csrc/common keeps no state, so each library has its own hidden copy of what it uses.
+target_sources(ascendcl PRIVATE csrc/common/footprint.c csrc/common/interval.c csrc/common/json.c)
+foreach(name nnopbase opapi)
+  target_sources(${name} PRIVATE csrc/common/tensor.c csrc/common/walk.c csrc/common/footprint.c
+                                 csrc/common/interval.c)
+endforeach()
 # A small call is mostly tiny functions of the runtime. Clang would need a linker of its own.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT ACLNN_SANITIZE)
-  set_property(TARGET ascendcl PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
-  target_compile_options(ascendcl PRIVATE -fno-semantic-interposition)
+  foreach(name ascendcl nnopbase)
+    set_property(TARGET ${name} PROPERTY INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+    target_compile_options(${name} PRIVATE -fno-semantic-interposition)
+  endforeach()
 endif()
-target_link_libraries(nnopbase PUBLIC ascendcl)
+target_link_libraries(nnopbase PUBLIC ascendcl PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
 # Where engine/blas.c finds OpenBLAS if both packages are in one site directory.
 set_property(TARGET opapi APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../../../scipy_openblas32/lib")

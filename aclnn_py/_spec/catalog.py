@@ -113,6 +113,7 @@ class Rule:
     status: int
     summary: str
     advice: str
+    advisory: bool = False  # as a finding it fails no call, and a run only on request
 
 
 @dataclass(frozen=True)

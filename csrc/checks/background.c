@@ -1,40 +1,41 @@
-/* Failures on a thread that hands in work and never waits for it. Such a thread works off a
- * framework's queue: its errors reach the program late or never, and what follows may be dropped.
- */
+/* Failures on a thread that only works off a framework's queue. Its errors reach the program late
+ * or never, and what follows may be dropped. */
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "checks/checks.h"
-#include "checks/finding.h"
+#include "api_ascendcl.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
 
-static _Thread_local bool has_waited;
+/* Null unless the process has a Python interpreter. */
+extern void *PyGILState_GetThisThreadState(void) __attribute__((weak));
+
+static _Thread_local bool answers_for_itself;
 static _Thread_local bool has_failed;
 
-static bool starts_with(const char *text, const char *prefix)
+/* There a failure is an exception or a return value, in the user's own code. */
+static bool runs_python(void)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return PyGILState_GetThisThreadState && PyGILState_GetThisThreadState();
 }
 
-static bool hands_in_work(const char *name)
+__attribute__((noinline)) static void judge_failure(void)
 {
-    return starts_with(name, "aclnn") || starts_with(name, "aclop") || strstr(name, "Async") ||
-           starts_with(name, "aclrtRecordEvent") || starts_with(name, "aclrtStreamWaitEvent");
-}
-
-void checks_call_began(const char *name)
-{
-    /* Every call comes by here, and one letter rules out most. */
-    if (name[strlen("aclrt")] == 'S' && !has_waited)
-        has_waited = starts_with(name, "aclrtSynchronize");
-}
-
-void checks_call_failed(const char *message)
-{
-    if (has_waited || has_failed || !hands_in_work(call_name()) || gettid() == getpid())
+    if (answers_for_itself || has_failed || gettid() == getpid() || runs_python())
         return;
     has_failed = true;
     char thread[16] = "";
     prctl(PR_GET_NAME, thread);
     shim_report((Finding){.rule = RULE_BACKGROUND_FAILURE},
-                "Thread %s failed, and may skip later work: %.900s", thread, message);
+                "Thread %s failed, and may skip later work: %.900s", thread,
+                api_aclGetRecentErrMsg());
 }
+
+static void judge_call(const Call *call, int status)
+{
+    if (call->function->traits & (API_WAITS | API_OWNS))
+        answers_for_itself = true;
+    else if (status != ACL_SUCCESS && (call->function->traits & API_SUBMITS))
+        judge_failure();
+}
+LISTEN(call_ended, judge_call)

@@ -1,25 +1,65 @@
-/* The accesses of each stream that may still be under way on a device. */
+/* The accesses of each stream that may still be under way on a device, for the check of races. */
 #pragma once
 
-#include "checks/lane.h"
+#include "runtime/queue.h"
+
+typedef struct Clock Clock;
+typedef struct Record Record;
+typedef struct Shard Shard;
+
+/* A stream's accesses that the host has not waited for, and what its next task comes after. It is
+ * active while it has either. */
+typedef struct History {
+    Record *oldest;
+    Record *newest;
+    Record *unindexed; /* from here on, some may be missing from the trees */
+    int record_count;
+    Clock *after;
+
+    /* While it is active. */
+    const Stream *stream;
+    int place; /* in every clock */
+    Shard *shard;
+    struct History *previous;
+    struct History *next;
+} History;
 
 struct Record {
     Interval span;
     Footprint bytes;
-    Lane *lane; /* null while it is spare */
+    History *history; /* null while it is spare */
     Record *older;
     Record *newer;
     uint64_t ticket;
+    uint64_t time; /* one count for all streams, so a place can pass from one stream to another */
     Origin call;
     bool writes;
     bool is_indexed;
     char argument[30];
 };
 
-bool history_is_full(void);
-/* There must be room. */
-void history_add(Lane *lane, const Task *task, const Access *access);
-void history_forget_until(Lane *lane, uint64_t ticket);
-void history_forget_range(Lane *lane, uintptr_t begin, uintptr_t end);
-/* An access later than `ticket` that shares a byte with this one, of which one is a write. */
-const Record *history_find_conflict(Lane *lane, uint64_t ticket, const Access *access);
+/* Returns false if too many are active. */
+bool history_activate(History *history, const Stream *stream);
+void history_retire_if_idle(History *history);
+/* Null if no active one has that place. */
+History *history_at(int place);
+/* Visits the active ones. The visitor may retire the one that it is given, and no other. */
+void histories_visit(void (*visit)(History *history, const void *context), const void *context);
+
+/* When all records are taken, the longest history loses its oldest. */
+void history_add(History *history, const Task *task, uint64_t time, const Access *access);
+void history_forget_ticket(History *history, uint64_t ticket);
+void history_forget_time(History *history, uint64_t time);
+void histories_forget_range(uintptr_t begin, uintptr_t end);
+
+typedef struct {
+    const History *own; /* or null */
+    /* The latest time of another history that is known to come first. */
+    uint64_t (*ordered_until)(const History *own, const History *other);
+    void (*report)(const Record *record, const Access *access, const void *context);
+    const void *context;
+} RaceSearch;
+
+/* Reports records of others that share a byte with an access of the task, of which one is a write,
+ * and that are not ordered before it. It may leave some out once it has reported one. */
+void histories_find_races(const Task *task, const RaceSearch *search);

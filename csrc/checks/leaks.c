@@ -1,13 +1,15 @@
-/* What is still live at exit, grouped by the call that made it. */
-#include "checks/checks.h"
-#include "checks/listeners.h"
+/* What is still live at exit, or at the end of a test, grouped by the call that made it. */
+#include "api_ascendcl.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
+#include "runtime/settings.h"
 
 enum { MAX_GROUPS = 256 };
 
 typedef struct {
     Rule rule;
     Origin origin;
-    const char *kind;
+    const HandleType *type;
     uint64_t count;
     uint64_t bytes;
 } Group;
@@ -15,23 +17,26 @@ typedef struct {
 static Group groups[MAX_GROUPS];
 static int group_count;
 static Origin finalizer;
+static uint64_t marked_serial;
 
-void checks_finalized(void)
+static void note_finalizer(const Origin *origin)
 {
-    finalizer = shim_call_origin();
+    finalizer = *origin;
 }
+LISTEN(finalized, note_finalizer)
 
 /* A shared library that shuts the runtime down itself is a framework, which leaves its pools of
  * memory, streams and events to the system. All calls through an FFI have one site, and so are told
  * apart from it. */
-static bool is_pooled(Origin origin)
+static bool is_pooled(const Group *group)
 {
+    const Origin origin = group->origin;
     const char *framework = origin_library(finalizer);
-    return *framework && strncmp(origin.name, "aclrt", strlen("aclrt")) == 0 &&
-           origin.site != finalizer.site && strcmp(origin_library(origin), framework) == 0;
+    return *framework && group->type->is_pooled && origin.site != finalizer.site &&
+           strcmp(origin_library(origin), framework) == 0;
 }
 
-static void count(Rule rule, Origin origin, const char *kind, size_t bytes)
+static void count(Rule rule, Origin origin, const HandleType *type, size_t bytes)
 {
     Group *group = groups;
     while (group < groups + group_count &&
@@ -40,7 +45,7 @@ static void count(Rule rule, Origin origin, const char *kind, size_t bytes)
     if (group == groups + MAX_GROUPS)
         return;
     if (group == groups + group_count)
-        groups[group_count++] = (Group){.rule = rule, .origin = origin, .kind = kind};
+        groups[group_count++] = (Group){.rule = rule, .origin = origin, .type = type};
     group->count++;
     group->bytes += bytes;
 }
@@ -48,29 +53,54 @@ static void count(Rule rule, Origin origin, const char *kind, size_t bytes)
 static bool count_block(Interval *span, void *unused)
 {
     (void)unused;
+    static const HandleType BLOCK = {"block", true};
     const Block *block = CONTAINER_OF(span, Block, span);
-    if (block->kind != BLOCK_FREED && block->kind != BLOCK_BORROWED)
-        count(RULE_MEMORY_LEAK, block->origin, "block", block->size);
+    if (block->kind != BLOCK_FREED && block->kind != BLOCK_BORROWED &&
+        block->serial > marked_serial)
+        count(RULE_MEMORY_LEAK, block->origin, &BLOCK, block->size);
     return false;
 }
 
-static void count_handle(const char *kind, Origin origin)
+static void count_handle(const HandleType *type, Origin origin)
 {
-    count(RULE_HANDLE_LEAK, origin, kind, 0);
+    count(RULE_HANDLE_LEAK, origin, type, 0);
 }
 
-void leaks_report(void)
+static void report_leaks(void)
 {
+    group_count = 0;
     blocks_visit(count_block);
-    handles_visit(count_handle);
+    handles_visit(marked_serial, count_handle);
     for (const Group *group = groups; group < groups + group_count; group++) {
-        if (is_pooled(group->origin))
+        if (is_pooled(group))
             continue;
         Text size = {""};
         if (group->bytes > 0)
             text_add(&size, " (%" PRIu64 " bytes)", group->bytes);
         shim_report((Finding){.rule = group->rule, .call = group->origin, .origin = group->origin},
-                    "%" PRIu64 " %s%s%s from here %s never released.", group->count, group->kind,
-                    group->count == 1 ? "" : "s", size.chars, group->count == 1 ? "was" : "were");
+                    "%" PRIu64 " %s%s%s from here %s never released.", group->count,
+                    group->type->name, group->count == 1 ? "" : "s", size.chars,
+                    group->count == 1 ? "was" : "were");
     }
+}
+
+static void report_at_exit(void)
+{
+    if (shim_settings_now()->checks != CHECKS_STRICT)
+        return;
+    marked_serial = 0;
+    report_leaks();
+}
+LISTEN(exiting, report_at_exit)
+
+aclError api_aclshimMarkLeaks(void)
+{
+    marked_serial = call_serial();
+    return ACL_SUCCESS;
+}
+
+aclError api_aclshimReportLeaks(void)
+{
+    report_leaks();
+    return ACL_SUCCESS;
 }

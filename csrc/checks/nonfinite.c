@@ -1,47 +1,27 @@
 /* Operators that make a NaN or an infinity out of finite inputs. */
-#include "checks/listeners.h"
+#include "common/nonfinite.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
+#include "runtime/settings.h"
 
-#define DEFINE_SCAN(name, Bits)                                                                    \
-    static bool name(const char *data, size_t size, Bits exponent)                                 \
-    {                                                                                              \
-        unsigned found = 0;                                                                        \
-        for (size_t at = 0; at < size; at += sizeof(Bits)) {                                       \
-            Bits bits;                                                                             \
-            memcpy(&bits, data + at, sizeof bits);                                                 \
-            found |= (bits & exponent) == exponent;                                                \
-        }                                                                                          \
-        return found;                                                                              \
-    }
+typedef struct {
+    bool inputs_were_finite;
+    const Access *culprit;
+} Watch;
 
-DEFINE_SCAN(scan_16, uint16_t)
-DEFINE_SCAN(scan_32, uint32_t)
-DEFINE_SCAN(scan_64, uint64_t)
-
-bool shim_holds_nonfinite(const void *data, size_t size, aclDataType dtype)
-{
-    switch (dtype) {
-    case ACL_FLOAT16:
-    case ACL_COMPLEX32: return scan_16(data, size, 0x7c00);
-    case ACL_BF16: return scan_16(data, size, 0x7f80);
-    case ACL_FLOAT:
-    case ACL_COMPLEX64: return scan_32(data, size, 0x7f800000);
-    case ACL_DOUBLE:
-    case ACL_COMPLEX128: return scan_64(data, size, UINT64_C(0x7ff) << 52);
-    default: return false;
-    }
-}
+ATTACH(Stream, Watch, watch_of)
 
 static bool is_finite(const Access *access)
 {
     Runs runs = runs_of(&access->bytes);
     do {
-        if (shim_holds_nonfinite((const void *)runs.at, (size_t)access->bytes.run, access->dtype))
+        if (holds_nonfinite((const void *)runs.at, (size_t)access->bytes.run, access->dtype))
             return false;
     } while (runs_next(&runs));
     return true;
 }
 
-bool checks_inputs_are_finite(const Task *task)
+static bool inputs_are_finite(const Task *task)
 {
     for (const Access *access = task->accesses; access < task->accesses + task->access_count;
          access++)
@@ -50,7 +30,7 @@ bool checks_inputs_are_finite(const Task *task)
     return true;
 }
 
-const Access *checks_find_nonfinite_output(const Task *task)
+static const Access *find_nonfinite_output(const Task *task)
 {
     for (const Access *access = task->accesses; access < task->accesses + task->access_count;
          access++)
@@ -59,8 +39,25 @@ const Access *checks_find_nonfinite_output(const Task *task)
     return NULL;
 }
 
-void checks_report_nonfinite(const Task *task, const Access *output)
+static void watch_inputs(Stream *stream, const Task *task)
 {
-    shim_report(finding_about(RULE_NONFINITE_RESULT, task, output),
-                "%s holds a NaN or an infinity, and all inputs were finite.", output->name);
+    *watch_of(stream) = (Watch){inputs_are_finite(task), NULL};
 }
+LISTEN(inputs_ready, watch_inputs)
+
+static void watch_outputs(Stream *stream, const Task *task)
+{
+    Watch *watch = watch_of(stream);
+    watch->culprit = watch->inputs_were_finite ? find_nonfinite_output(task) : NULL;
+}
+LISTEN(outputs_ready, watch_outputs)
+
+static void report(Stream *stream, const Task *task)
+{
+    const Access *output = watch_of(stream)->culprit;
+    watch_of(stream)->culprit = NULL;
+    if (output && shim_settings_now()->nonfinite)
+        shim_report(finding_about(RULE_NONFINITE_RESULT, task, output),
+                    "%s holds a NaN or an infinity, and all inputs were finite.", output->name);
+}
+LISTEN(values_watched, report)

@@ -1,5 +1,6 @@
 /* Whether each access lies in the memory that it should: the right allocation, side and device. */
-#include "checks/listeners.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
 
 static bool is_on_device(const Block *block)
 {
@@ -70,7 +71,7 @@ static const Device *device_at_work(const Stream *stream, const Task *task)
                : NULL;
 }
 
-void placement_judge(const Stream *stream, const Task *task)
+static void judge(const Stream *stream, const Task *task)
 {
     if (task->stray) {
         shim_report(finding_about(task->stray_rule, task, task->stray), "%s",
@@ -86,3 +87,4 @@ void placement_judge(const Stream *stream, const Task *task)
         judge_device(task, &task->accesses[i], user);
     }
 }
+LISTEN(task_submitted, judge)

@@ -1,40 +1,59 @@
 /* Reads of device memory that nothing wrote. A block that is filled from its start needs only a
  * count; any other gets a bit for each byte, until it is full. */
-#include "checks/listeners.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
 #include "runtime/settings.h"
 
 enum { KNOWN_COUNT = 16 };
+
+/* Which of a block's bytes hold something. A block that is full has none. */
+typedef struct {
+    Interval span;
+    size_t prefix;  /* all bytes before this one do */
+    uint64_t *bits; /* and the others that do; null if none */
+} Written;
 
 static Interval *watched;
 /* Strided views that are wholly written, since finding that out takes a step for each element. */
 static Footprint known[KNOWN_COUNT];
 static unsigned known_next;
 
-static Block *block_of(Interval *span)
+static Written *written_of(Interval *span)
 {
-    return CONTAINER_OF(span, Block, written.span);
+    return CONTAINER_OF(span, Written, span);
 }
 
-void unwritten_watch(Block *block)
+static void watch(const Block *block)
 {
-    Written *written = &block->written;
-    *written =
-        (Written){.span = {.begin = block->span.begin, .end = block->span.begin + block->size},
-                  .is_watched = true};
-    shim_interval_insert(&watched, &written->span);
+    Written *written =
+        shim_settings_now()->checks == CHECKS_STRICT ? heap_try_zeroed(sizeof *written) : NULL;
+    if (!written)
+        return;
+    written->span.begin = block->span.begin;
+    written->span.end = block->span.begin + block->size;
+    interval_insert(&watched, &written->span);
     for (int i = 0; i < KNOWN_COUNT; i++)
         if (known[i].begin < written->span.end && written->span.begin < known[i].end)
             known[i].end = 0;
 }
+LISTEN(block_allocated, watch)
 
-void unwritten_unwatch(Block *block)
+static void unwatch(Written *written)
 {
-    if (!block->written.is_watched)
-        return;
-    shim_interval_remove(&watched, &block->written.span);
-    shim_free(block->written.bits);
-    block->written = (Written){0};
+    interval_remove(&watched, &written->span);
+    shim_free(written->bits);
+    shim_free(written);
 }
+
+static void forget_block(const Block *block)
+{
+    const uintptr_t begin = block->span.begin;
+    Interval *span =
+        block->kind == BLOCK_BORROWED ? NULL : interval_find(watched, begin, begin + 1, NULL, NULL);
+    if (span)
+        unwatch(written_of(span));
+}
+LISTEN(block_released, forget_block)
 
 static bool is_known(const Footprint *bytes)
 {
@@ -117,40 +136,49 @@ static bool is_full_between(const Written *written, const Footprint *bytes)
     return find_byte(written, whole, false) == whole.end;
 }
 
-static void fill_block(Block *block, const Footprint *bytes)
+static void fill_block(Written *written, const Footprint *bytes)
 {
-    Written *written = &block->written;
     if (bytes->rank > 0 && is_full_between(written, bytes))
         return;
     Runs runs = runs_of(bytes);
     do {
         if (!fill_range(written, clip(written, runs.at, runs.at + (size_t)bytes->run))) {
-            unwritten_unwatch(block);
+            unwatch(written);
             return;
         }
     } while (runs_next(&runs));
 }
 
-void unwritten_fill(const Footprint *bytes)
+static void fill(const Footprint *bytes)
 {
     if (!watched || is_known(bytes))
         return;
     for (uintptr_t at = bytes->begin; at < bytes->end;) {
-        Interval *span = shim_interval_find(watched, at, bytes->end, NULL, NULL);
+        Interval *span = interval_find(watched, at, bytes->end, NULL, NULL);
         if (!span)
             break;
         at = span->end;
-        fill_block(block_of(span), bytes);
+        fill_block(written_of(span), bytes);
     }
     remember(bytes);
 }
 
-void unwritten_admit(const Task *task)
+static void fill_loan(const Block *block)
 {
+    Footprint bytes;
+    footprint_of_range(&bytes, (const void *)block->span.begin, block->size);
+    fill(&bytes);
+}
+LISTEN(block_lent, fill_loan)
+
+static void admit(Stream *stream, const Task *task)
+{
+    (void)stream;
     for (int i = 0; watched && !task->stray && i < task->access_count; i++)
         if ((task->accesses[i].mode & ACCESS_WRITE) && &task->accesses[i] != task->workspace)
-            unwritten_fill(&task->accesses[i].bytes);
+            fill(&task->accesses[i].bytes);
 }
+LISTEN(task_ordered, admit)
 
 /* The address of a byte of the view, inside the block, whose state is `state`; or 0. */
 static uintptr_t find_in_view(const Written *written, const Footprint *bytes, bool state)
@@ -173,7 +201,7 @@ typedef struct {
 static bool has_gap(Interval *span, void *context)
 {
     GapSearch *search = context;
-    const Written *written = &block_of(span)->written;
+    const Written *written = written_of(span);
     if (search->bytes->rank == 0 || !is_full_between(written, search->bytes))
         search->gap = find_in_view(written, search->bytes, false);
     return search->gap != 0;
@@ -185,7 +213,7 @@ static void judge_read(const Task *task, const Access *access)
     if (is_known(bytes))
         return;
     GapSearch search = {bytes, 0};
-    Interval *span = shim_interval_find(watched, bytes->begin, bytes->end, has_gap, &search);
+    Interval *span = interval_find(watched, bytes->begin, bytes->end, has_gap, &search);
     if (!span) {
         remember(bytes);
         return;
@@ -195,14 +223,15 @@ static void judge_read(const Task *task, const Access *access)
         shim_report(finding_about(RULE_READ_UNWRITTEN, task, access),
                     "It reads %s, and nothing has written byte %zu of its allocation.",
                     access->name, (size_t)(search.gap - span->begin));
-    else if (inside && !find_in_view(&block_of(span)->written, bytes, true))
+    else if (inside && !find_in_view(written_of(span), bytes, true))
         shim_report(finding_about(RULE_READ_UNWRITTEN, task, access),
                     "It reads %s, and nothing has written any of it.", access->name);
 }
 
-void unwritten_judge(const Task *task)
+static void judge(const Stream *stream, const Task *task)
 {
-    if (!watched || shim_settings()->checks != CHECKS_STRICT)
+    (void)stream;
+    if (!watched || shim_settings_now()->checks != CHECKS_STRICT)
         return;
     for (int i = 0; i < task->access_count; i++) {
         const Access *access = &task->accesses[i];
@@ -211,3 +240,4 @@ void unwritten_judge(const Task *task)
             judge_read(task, access);
     }
 }
+LISTEN(task_to_order, judge)

@@ -1,5 +1,6 @@
 /* An operator's tensors as the caller described them: against their storage, and each other. */
-#include "checks/listeners.h"
+#include "runtime/finding.h"
+#include "runtime/listener.h"
 
 static Footprint bytes_of(const Binding *binding)
 {
@@ -48,11 +49,15 @@ static bool clashes(Interval *span, void *context)
         return false; /* a pair of outputs is met twice */
     const bool same = other->span.begin == span->begin && other->span.end == span->end &&
                       other->view.layout == output->view.layout;
-    if (same)
+    /* So may be each element of the one inside its partner, as a real part is. */
+    const bool nested = other->view.grid == output->view.grid &&
+                        ((other->span.begin >= span->begin && other->span.end <= span->end) ||
+                         (other->span.begin <= span->begin && other->span.end >= span->end));
+    if (same || (nested && other->mode == ACCESS_READ))
         return other->mode == ACCESS_WRITE && output->mode == ACCESS_WRITE;
     const Footprint written = bytes_of(output);
     const Footprint used = bytes_of(other);
-    return shim_footprints_overlap(&written, &used) == OVERLAP_YES;
+    return footprints_overlap(&written, &used) == OVERLAP_YES;
 }
 
 static const Binding *find_clash(Interval *outputs, Binding *binding)
@@ -62,7 +67,8 @@ static const Binding *find_clash(Interval *outputs, Binding *binding)
     if (is_single &&
         (outputs == used || used->end <= outputs->begin || outputs->end <= used->begin))
         return NULL;
-    Interval *span = shim_interval_find(outputs, used->begin, used->end, clashes, binding);
+    const Footprint bytes = bytes_of(binding);
+    Interval *span = interval_find_near(outputs, &bytes, clashes, binding);
     return span ? CONTAINER_OF(span, Binding, span) : NULL;
 }
 
@@ -70,12 +76,12 @@ static void judge_workspace(const Task *task, const Binding *binding)
 {
     const Access *workspace = task->workspace;
     const Footprint bytes = bytes_of(binding);
-    if (shim_footprints_overlap(&workspace->bytes, &bytes) == OVERLAP_YES)
+    if (footprints_overlap(&workspace->bytes, &bytes) == OVERLAP_YES)
         shim_report(finding_about(RULE_WORKSPACE_OVERLAP, task, workspace),
                     "workspace lies over %s, which a device would overwrite.", binding->view.name);
 }
 
-void views_judge(const Task *task)
+static void judge(const Task *task)
 {
     if (task->stray || task->access_count == 0)
         return;
@@ -84,8 +90,14 @@ void views_judge(const Task *task)
     for (Binding *binding = task->bindings; binding < end; binding++) {
         binding->span.begin = (uintptr_t)binding->address + binding->view.bytes.begin;
         binding->span.end = (uintptr_t)binding->address + binding->view.bytes.end;
-        if (binding->span.begin != binding->span.end && (binding->mode & ACCESS_WRITE))
-            shim_interval_insert(&outputs, &binding->span);
+        if (binding->span.begin == binding->span.end || !(binding->mode & ACCESS_WRITE))
+            continue;
+        binding->span.stripe = (Stripe){0};
+        if (binding->view.bytes.rank > 0) {
+            const Footprint bytes = bytes_of(binding);
+            interval_cover(&binding->span, &bytes);
+        }
+        interval_insert(&outputs, &binding->span);
     }
     for (Binding *binding = task->bindings; binding < end; binding++) {
         if (binding->span.begin == binding->span.end)
@@ -102,3 +114,4 @@ void views_judge(const Task *task)
                                                 : "which is written too");
     }
 }
+LISTEN(task_made, judge)

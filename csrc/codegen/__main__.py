@@ -6,9 +6,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:1] = [str(ROOT), str(ROOT / "csrc")]
 
-from aclnn_py._spec.catalog import Catalog  # noqa: E402
+from aclnn_py._spec.catalog import Catalog, read_toml  # noqa: E402
 from aclnn_py._spec.operators import own_operators  # noqa: E402
-from codegen import bindings, catalog_header, entry_points, operator_code  # noqa: E402
+from codegen import (  # noqa: E402
+    bindings,
+    catalog_header,
+    entry_points,
+    operator_code,
+    profile_names,
+)
 
 
 def main(build: Path) -> None:
@@ -20,7 +26,8 @@ def main(build: Path) -> None:
     }
     files = {
         "private/catalog.h": catalog_header.render(catalog),
-        **entry_points.render(headers),
+        "private/profile_names.h": profile_names.render(catalog, operators),
+        **entry_points.render(read_toml(ROOT / "csrc/catalog/functions.toml"), headers),
         **operator_code.render(catalog, operators),
         **bindings.render(headers, operators),
     }

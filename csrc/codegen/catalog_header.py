@@ -60,7 +60,10 @@ def render(catalog: Catalog) -> str:
             ),
             _macro("SOC_MEMORY_BYTES", (f"{soc.memory_gib << 30}ULL" for soc in socs)),
             _enum("Rule", ["none", *catalog.rules]),
-            _macro("RULE_ROWS", ['{"", 0}', *(f'{{"{r.name}", {r.status}}}' for r in rules)]),
+            _macro(
+                "RULE_ROWS",
+                ['{"", 0, 0}', *(f'{{"{r.name}", {r.status}, {int(r.advisory)}}}' for r in rules)],
+            ),
             _enum("Quirk", catalog.quirks),
             _macro("QUIRK_NAMES", (f'"{name}"' for name in catalog.quirks)),
         ]

@@ -197,17 +197,33 @@ def _entry_points(catalog: Catalog, op: Operator, operators: Mapping[str, Operat
 static const ParamSpec {op.name}_params[] = {{
 {"".join(_param_row(catalog, param) for param in op.params)}}};
 static const OperatorSpec {op.name}_spec = {{
-    "{op.name}", "{op.symbol}", "{op.symbol}GetWorkspaceSize",
-    {len(op.params)}, {op.name}_params, {op.name}_plan}};
+    .name = "{op.name}",
+    .phase1 = PHASE("{op.symbol}GetWorkspaceSize"),
+    .phase2 = PHASE("{op.symbol}"),
+    .param_count = {len(op.params)},
+    .params = {op.name}_params,
+    .planner = {op.name}_plan}};
 
 {first}
 {{
-    return operator_plan(&{op.name}_spec, (Argument[]){{{given}}}, workspaceSize, executor);
+    return operator_plan(&{op.name}_spec, (Argument[]){{{given}}}, workspaceSize, executor,
+                         CALLER);
 }}
 
 {second}
 {{
-    return operator_launch(&{op.name}_spec, workspace, workspaceSize, executor, stream);
+    return operator_launch(&{op.name}_spec, workspace, workspaceSize, executor, stream, CALLER);
+}}
+"""
+
+
+def _registration(operators: list[Operator]) -> str:
+    specs = "".join(f"&{op.name}_spec, " for op in operators)
+    return f"""
+__attribute__((constructor)) static void on_load(void)
+{{
+    static const OperatorSpec *const specs[] = {{{specs}}};
+    registry_add_built_in(specs, COUNT_OF(specs));
 }}
 """
 
@@ -237,11 +253,12 @@ def _family_files(
         + "".join(map(_plan_declaration, plans.values()))
         + f"\n{quirks}",
         f"private/plans/{folder}.c": '#include "ops/quirks/quirks.h"\n'
-        + '#include "plan/elementwise.h"\n'
+        + '#include "executor/registry.h"\n#include "plan/elementwise.h"\n'
         + "".join(f'#include "{name}"\n' for name in sorted(includes))
         + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
         + "".join(_elementwise_plan(root) for root in roots.values() if not root.plan)
-        + "".join(_entry_points(catalog, op, operators) for op in own),
+        + "".join(_entry_points(catalog, op, operators) for op in own)
+        + _registration(own),
     }
 
 

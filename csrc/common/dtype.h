@@ -49,3 +49,9 @@ static inline bool dtype_in(DtypeSet set, aclDataType dtype)
 {
     return (unsigned)dtype < DTYPE_LIMIT && (set >> dtype & 1U);
 }
+
+/* A cast may lose precision, but not leave its kind for a lower one. */
+static inline bool can_cast(aclDataType from, aclDataType to)
+{
+    return dtype_kind(from) <= dtype_kind(to);
+}

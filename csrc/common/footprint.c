@@ -61,7 +61,7 @@ static Overlap reaches(Search *search, int count, int64_t low, int64_t high)
     return OVERLAP_NO;
 }
 
-Overlap shim_footprints_overlap(const Footprint *a, const Footprint *b)
+Overlap footprints_overlap(const Footprint *a, const Footprint *b)
 {
     if (a->end <= b->begin || b->end <= a->begin)
         return OVERLAP_NO;
@@ -133,8 +133,8 @@ __attribute__((noinline)) static Overlap spread(Footprint *footprint, int elemen
     return footprint->rank == 0 ? OVERLAP_NO : overlaps_itself(footprint);
 }
 
-Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int element_size, int rank,
-                               const int64_t *shape, const int64_t *strides)
+Overlap footprint_of_view(Footprint *footprint, uintptr_t first, int element_size, int rank,
+                          const int64_t *shape, const int64_t *strides)
 {
     int64_t count = 1;
     int axis = rank;
@@ -143,4 +143,39 @@ Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int elemen
     const int64_t run = axis == 0 ? count * element_size : element_size;
     footprint_of_range(footprint, (const void *)first, (size_t)run);
     return axis == 0 ? OVERLAP_NO : spread(footprint, element_size, rank, shape, strides);
+}
+
+static Stripe stripe_of(const Footprint *footprint, int64_t period)
+{
+    int64_t width = footprint->run;
+    for (int i = 0; i < footprint->rank; i++)
+        width += footprint->axes[i].stride % period * (footprint->axes[i].count - 1);
+    const int64_t low = (int64_t)(footprint->begin % (uintptr_t)period);
+    return width < period ? (Stripe){period, low, low + width} : (Stripe){0};
+}
+
+Stripe footprint_narrowest_stripe(const Footprint *footprint)
+{
+    Stripe narrowest = {0};
+    double least_share = 1;
+    int64_t period = 0;
+    for (int i = footprint->rank - 1; i >= 0; i--) {
+        period = gcd(period, footprint->axes[i].stride);
+        const Stripe stripe = stripe_of(footprint, period);
+        const double share = (double)(stripe.high - stripe.low) / (double)period;
+        if (stripe.period && share < least_share) {
+            narrowest = stripe;
+            least_share = share;
+        }
+    }
+    return narrowest;
+}
+
+bool footprint_meets_stripe(const Footprint *footprint, const Stripe *stripe)
+{
+    const Stripe own = stripe_of(footprint, stripe->period);
+    bool meets = own.period == 0;
+    for (int64_t shift = -stripe->period; shift <= stripe->period; shift += stripe->period)
+        meets |= own.low + shift < stripe->high && stripe->low < own.high + shift;
+    return meets;
 }

@@ -25,10 +25,21 @@ static inline void footprint_of_range(Footprint *footprint, const void *begin, s
 }
 
 /* Strides count elements, and no extent is 0. Returns whether two elements share an address. */
-SHARED Overlap shim_footprint_of_view(Footprint *footprint, uintptr_t first, int element_size,
-                                      int rank, const int64_t *shape, const int64_t *strides);
+Overlap footprint_of_view(Footprint *footprint, uintptr_t first, int element_size, int rank,
+                          const int64_t *shape, const int64_t *strides);
 /* Exact, unless a bounded search runs out. */
-SHARED Overlap shim_footprints_overlap(const Footprint *a, const Footprint *b);
+Overlap footprints_overlap(const Footprint *a, const Footprint *b);
+
+/* The addresses from `low` up to `high`, modulo the period. A period of 0 stands for all. */
+typedef struct {
+    int64_t period;
+    int64_t low;  /* below the period */
+    int64_t high; /* below twice the period */
+} Stripe;
+
+/* A stripe that holds the footprint, and leaves out as large a share of its period as can be. */
+Stripe footprint_narrowest_stripe(const Footprint *footprint);
+bool footprint_meets_stripe(const Footprint *footprint, const Stripe *stripe);
 
 static inline bool footprints_equal(const Footprint *a, const Footprint *b)
 {

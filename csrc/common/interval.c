@@ -15,12 +15,24 @@ static int side_of(const Interval *node, const Interval *parent)
     return (uintptr_t)node > (uintptr_t)parent;
 }
 
+static void widen_stripe(Stripe *stripe, const Stripe *other)
+{
+    stripe->period = stripe->period == other->period ? stripe->period : 0;
+    stripe->low = min_i64(stripe->low, other->low);
+    stripe->high = max_i64(stripe->high, other->high);
+}
+
 static void update_reach(Interval *node)
 {
     node->reach = node->end;
-    for (int side = 0; side < 2; side++)
-        if (node->child[side] && node->child[side]->reach > node->reach)
-            node->reach = node->child[side]->reach;
+    node->subtree_stripe = node->stripe;
+    for (int side = 0; side < 2; side++) {
+        const Interval *child = node->child[side];
+        if (child && child->reach > node->reach)
+            node->reach = child->reach;
+        if (child && node->subtree_stripe.period)
+            widen_stripe(&node->subtree_stripe, &child->subtree_stripe);
+    }
 }
 
 static void lift_child(Interval **link, int side)
@@ -33,21 +45,21 @@ static void lift_child(Interval **link, int side)
     *link = child;
 }
 
-void shim_interval_insert(Interval **root, Interval *node)
+void interval_insert(Interval **root, Interval *node)
 {
     if (!*root) {
         node->child[0] = node->child[1] = NULL;
         *root = node;
     } else {
         const int side = side_of(node, *root);
-        shim_interval_insert(&(*root)->child[side], node);
+        interval_insert(&(*root)->child[side], node);
         if (priority((*root)->child[side]) > priority(*root))
             lift_child(root, side);
     }
     update_reach(*root);
 }
 
-void shim_interval_remove(Interval **root, Interval *node)
+void interval_remove(Interval **root, Interval *node)
 {
     if (*root == node) {
         if (!node->child[0] || !node->child[1]) {
@@ -56,18 +68,33 @@ void shim_interval_remove(Interval **root, Interval *node)
         }
         lift_child(root, priority(node->child[1]) > priority(node->child[0]));
     }
-    shim_interval_remove(&(*root)->child[side_of(node, *root)], node);
+    interval_remove(&(*root)->child[side_of(node, *root)], node);
     update_reach(*root);
 }
 
-Interval *shim_interval_find(Interval *root, uintptr_t begin, uintptr_t end, IntervalFilter *accept,
-                             void *context)
+Interval *interval_find(Interval *root, uintptr_t begin, uintptr_t end, IntervalFilter *accept,
+                        void *context)
 {
     for (Interval *node = root; node && node->reach > begin; node = node->child[1]) {
-        Interval *earlier = shim_interval_find(node->child[0], begin, end, accept, context);
+        Interval *earlier = interval_find(node->child[0], begin, end, accept, context);
         if (earlier || node->begin >= end)
             return earlier;
         if (node->end > begin && (!accept || accept(node, context)))
+            return node;
+    }
+    return NULL;
+}
+
+Interval *interval_find_near(Interval *root, const Footprint *bytes, IntervalFilter *accept,
+                             void *context)
+{
+    for (Interval *node = root; node && node->reach > bytes->begin; node = node->child[1]) {
+        if (node->subtree_stripe.period && !footprint_meets_stripe(bytes, &node->subtree_stripe))
+            return NULL;
+        Interval *earlier = interval_find_near(node->child[0], bytes, accept, context);
+        if (earlier || node->begin >= bytes->end)
+            return earlier;
+        if (node->end > bytes->begin && accept(node, context))
             return node;
     }
     return NULL;

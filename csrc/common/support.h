@@ -9,6 +9,8 @@
 
 /* The private interface between our libraries. Its names start with shim_. */
 #define SHARED __attribute__((visibility("default")))
+/* Ends a declaration of that interface whose C name lacks the prefix. */
+#define SHARED_AS(name) __asm__("shim_" #name) SHARED
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

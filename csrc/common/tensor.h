@@ -22,8 +22,11 @@ typedef struct {
     const char *name; /* the argument, for messages */
     int64_t offset;   /* in bytes from the buffer's address */
     int buffer;
-    bool is_output; /* reading it sees earlier steps' writes; an input keeps its old values */
-    bool is_scalar; /* in promotion it counts as a Python number */
+    bool is_output : 1; /* reading it sees earlier steps' writes; an input keeps its old values */
+    bool is_scalar : 1; /* in promotion it counts as a Python number */
+    /* The output of an operator that another one calls, and whether that lets it be cast. */
+    bool is_callee_output : 1;
+    bool is_castable : 1;
     /* INT4 comes as UINT8, two elements a byte, with this axis halved. The low nibble is first. */
     bool is_int4;
     int8_t packed_axis;

@@ -1,9 +1,9 @@
 /* Scalars, arrays and lists, and what all descriptors share. */
 #include "descriptors/descriptor.h"
 
-#include "api_base.h"
-#include "checks/finding.h"
+#include "api_nnopbase.h"
 #include "common/dtype.h"
+#include "runtime/finding.h"
 #include "runtime/settings.h"
 
 aclnnStatus api_aclnnInit(const char *configPath)

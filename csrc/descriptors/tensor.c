@@ -1,5 +1,5 @@
 /* Tensor descriptors. They take almost anything, as on a device: phase 1 is the judge. */
-#include "api_base.h"
+#include "api_nnopbase.h"
 #include "descriptors/descriptor.h"
 
 /* operator new[](size_t, const std::nothrow_t &), if the process has a C++ library. */

@@ -1,6 +1,6 @@
 /* The room that aclnnTransMatmulWeight needs. It leaves a weight as it is, so there is no padding.
  */
-#include "api_base.h"
+#include "api_nnopbase.h"
 #include "descriptors/descriptor.h"
 
 aclnnStatus api_aclnnCalculateMatmulWeightSize(const aclIntArray *tensorShape,

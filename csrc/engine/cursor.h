@@ -1,8 +1,8 @@
 /* Reads or writes a view of any layout and dtype as a sequence of dense elements of another. */
 #pragma once
 
+#include "common/walk.h"
 #include "engine/convert.h"
-#include "engine/walk.h"
 
 typedef struct {
     Walk walk;

@@ -2,7 +2,7 @@
  * ISA_SYMBOL(name). Other files declare such a table and pick a build of it when they plan. */
 #pragma once
 
-#include "runtime/settings.h"
+#include "executor/settings.h"
 
 #define ISA_JOIN(name, suffix) name##_##suffix
 #define ISA_EXPAND(name, suffix) ISA_JOIN(name, suffix)

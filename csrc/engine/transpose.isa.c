@@ -1,7 +1,7 @@
 #include "engine/transpose.h"
 
+#include "common/walk.h"
 #include "engine/lookahead.h"
-#include "engine/walk.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -3,16 +3,16 @@
 #include "executor/view.h"
 #include "runtime/cache.h"
 
-enum { SLOT_BITS = 9, LARGEST_KEPT_PLAN = 16 << 10, SCALAR_WORDS = 3 };
+enum { ENTRY_BITS = 9, LARGEST_KEPT_PLAN = 16 << 10, SCALAR_WORDS = 3 };
 
 typedef struct {
     KeptPlan kept;
     const uint64_t *words; /* in the plan's memory */
     int length;
     uint64_t candidate; /* the hash of the latest call that found no plan here */
-} Slot;
+} Entry;
 
-static Slot slots[1 << SLOT_BITS];
+static Entry entries[1 << ENTRY_BITS];
 static int kept_count;
 
 /* Each argument starts with a word that tells how many follow, so no two calls share a key. */
@@ -104,10 +104,7 @@ ALWAYS_INLINE bool add_array(Writer *writer, const ParamSpec *param, const void 
         return false;
     const size_t length = (size_t)array->length;
     if (!param_is_list(param))
-        return add_bytes(writer, array->items,
-                         length * (param->kind == PARAM_INT_ARRAY     ? sizeof(int64_t)
-                                   : param->kind == PARAM_FLOAT_ARRAY ? sizeof(float)
-                                                                      : sizeof(bool)));
+        return add_bytes(writer, array->items, length * array_item_size(param->kind));
     const void *const *members = (const void *const *)array->items;
     bool fits = add_number(writer, length + 1);
     for (size_t i = 0; fits && i < length; i++)
@@ -133,6 +130,7 @@ void plan_key_read(PlanKey *key, const OperatorSpec *spec, const Argument *given
 {
     Writer writer = {key, key->words, 0};
     key->length = key->item_count = 0;
+    key->generation = shim_settings_now()->generation;
     add_word(&writer, (uintptr_t)spec);
     for (int at = 0; at < spec->param_count; at++)
         if (!add_argument(&writer, &spec->params[at], &given[at]))
@@ -141,53 +139,56 @@ void plan_key_read(PlanKey *key, const OperatorSpec *spec, const Argument *given
     key->hash = writer.hash;
 }
 
-static Slot *slot_of(const PlanKey *key)
+static Entry *entry_of(const PlanKey *key)
 {
-    return &slots[key->hash * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    return &entries[key->hash * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ENTRY_BITS)];
 }
 
 const KeptPlan *plan_cache_find(const PlanKey *key)
 {
     if (key->length == 0)
         return NULL;
-    const Slot *slot = slot_of(key);
-    const bool found = slot->length == key->length && slot->kept.plan->executor.references == 1 &&
-                       memcmp(slot->words, key->words, (size_t)key->length * sizeof(uint64_t)) == 0;
-    return found ? &slot->kept : NULL;
+    const Entry *entry = entry_of(key);
+    const bool found =
+        entry->length == key->length && entry->kept.plan->references == 1 &&
+        memcmp(entry->words, key->words, (size_t)key->length * sizeof(uint64_t)) == 0;
+    return found ? &entry->kept : NULL;
 }
 
-static void empty_slot(Slot *slot)
+static void empty_entry(Entry *entry)
 {
-    if (slot->length == 0)
+    if (entry->length == 0)
         return;
-    executor_release(&slot->kept.plan->executor);
-    slot->length = 0;
+    plan_release(entry->kept.plan);
+    entry->length = 0;
     kept_count--;
 }
 
 static void empty_cache(void)
 {
-    for (Slot *slot = slots; kept_count > 0; slot++)
-        empty_slot(slot);
+    for (Entry *entry = entries; kept_count > 0; entry++)
+        empty_entry(entry);
 }
 
 aclnnStatus plan_cache_keep(const PlanKey *key, KeptPlan kept)
 {
-    if (key->length == 0 || plan_size(kept.plan) > LARGEST_KEPT_PLAN)
+    if (key->length == 0 || kept.plan->skips_cache ||
+        key->generation != shim_settings_now()->generation ||
+        plan_size(kept.plan) > LARGEST_KEPT_PLAN)
         return ACLNN_SUCCESS;
     /* Keeping a plan costs about as much as making it, so a call must come twice first. */
-    Slot *slot = slot_of(key);
-    if (slot->candidate != key->hash) {
-        slot->candidate = key->hash;
+    Entry *entry = entry_of(key);
+    if (entry->candidate != key->hash) {
+        entry->candidate = key->hash;
         return ACLNN_SUCCESS;
     }
     const size_t size = (size_t)key->length * sizeof(uint64_t);
     uint64_t *words = plan_alloc(kept.plan, size);
     if (!words)
         return OUT_OF_MEMORY;
-    empty_slot(slot);
-    *slot = (Slot){kept, memcpy(words, key->words, size), key->length, key->hash};
-    kept.plan->executor.references++;
+    empty_entry(entry);
+    *entry = (Entry){kept, memcpy(words, key->words, size), key->length, key->hash};
+    kept.plan->references++;
     if (kept_count++ == 0)
         shim_cache_register(empty_cache);
     return ACLNN_SUCCESS;

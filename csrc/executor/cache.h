@@ -2,7 +2,7 @@
  * its arguments describe, and never on an address, on data or on which descriptor was used. */
 #pragma once
 
-#include "plan/plan.h"
+#include "executor/plan.h"
 
 /* A call with more to describe than this is planned afresh each time. */
 enum { MAX_KEY_WORDS = 256, MAX_KEY_ITEMS = MAX_KEY_WORDS / 2 };
@@ -11,6 +11,7 @@ enum { MAX_KEY_WORDS = 256, MAX_KEY_ITEMS = MAX_KEY_WORDS / 2 };
 typedef struct {
     int length; /* 0 if the call cannot be kept */
     uint64_t hash;
+    uint64_t generation; /* of the settings */
     uint64_t words[MAX_KEY_WORDS];
     /* No part of the key: the call's own tensors and scalars, members of lists included. */
     int item_count;

@@ -20,6 +20,8 @@ typedef struct {
     int threads;
     Fault *fault; /* for bad data, set outside parallel_for; later steps then do not run */
     Trim *trims;
+    Attempt *attempt; /* a kernel that must wait leaves it unfinished, and is run again */
+    uint64_t retries; /* how often this step has done that */
 } Job;
 
 /* Sets the shape that the caller will see for a data-dependent output. Returns the view to write.
@@ -42,7 +44,8 @@ typedef void Kernel(const Job *job);
 /* Calls `work` on [0, count) in multiples of `grain`, from up to job->threads threads. One thread
  * may get it all in one call, so a result must not depend on where the pieces end. */
 typedef void RangeWork(const Job *job, int64_t begin, int64_t end);
-void parallel_for(const Job *job, int64_t count, int64_t grain, RangeWork *work);
+void parallel_for(const Job *job, int64_t count, int64_t grain, RangeWork *work)
+    SHARED_AS(parallel_for);
 
 /* Elements in a piece: enough cheap work to outweigh waking a thread. */
 enum { PARALLEL_GRAIN = 1 << 16 };

@@ -4,17 +4,17 @@
 
 #include "common/float_mode.h"
 #include "common/interval.h"
-#include "engine/walk.h"
-#include "plan/fusion.h"
+#include "common/walk.h"
 
 enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
 
 typedef enum {
     USED_IN_PLACE,
     COPIED_FIRST,       /* an input that a step would overwrite too early */
-    COPIED_AROUND_STEP, /* a misaligned operand */
+    COPIED_AROUND_STEP, /* one that is misaligned, or not dense for a step that needs that */
 } Staging;
 
+/* An operand of a step, at its address. */
 typedef struct {
     Interval span; /* of a write */
     const Step *step;
@@ -23,7 +23,7 @@ typedef struct {
     char *address;
     Staging staging;
     bool repeats; /* an output whose elements share addresses */
-} Slot;
+} Bound;
 
 typedef struct {
     Task task;
@@ -34,24 +34,24 @@ typedef struct {
     Trim *trims;
     Interval *writes; /* those of the steps bound so far */
     void *private_memory;
-    Slot *slots;
+    Bound *bound;
     Tensor tensors[]; /* what the kernels see, for each operand of each step */
 } Launch;
 
-/* The operand without the axes that only repeat it. */
-static Tensor distinct_elements(const Tensor *tensor)
+/* The operand without the axes that only repeat it, unless its step needs them filled. */
+static Tensor distinct_elements(const Bound *bound)
 {
-    Tensor distinct = *tensor;
-    for (int axis = 0; axis < distinct.shape.rank; axis++)
+    Tensor distinct = bound->operand->tensor;
+    for (int axis = 0; !bound->step->needs_dense && axis < distinct.shape.rank; axis++)
         if (distinct.strides[axis] == 0)
             distinct.shape.dims[axis] = 1;
     return distinct;
 }
 
-static void transfer(const Slot *slot, const Tensor *copy, bool back)
+static void transfer(const Bound *bound, const Tensor *copy, bool back)
 {
-    Tensor original = distinct_elements(&slot->operand->tensor);
-    original.data = slot->address;
+    Tensor original = distinct_elements(bound);
+    original.data = bound->address;
     Walk walk;
     walk_start(&walk, &original, 0);
     if (back)
@@ -60,48 +60,56 @@ static void transfer(const Slot *slot, const Tensor *copy, bool back)
         walk_read(&walk, copy->data, tensor_count(&original));
 }
 
-static void run_step(Launch *launch, int first, Fault *fault)
+static void run_step(Launch *launch, Attempt *attempt, Fault *fault)
 {
-    const Step *step = launch->slots[first].step;
+    const int first = attempt->position;
+    const Step *step = launch->bound[first].step;
     const int end = first + step->operand_count;
     Job job = {.operands = &launch->tensors[first],
                .params = step->params,
                .threads = launch->threads,
                .fault = fault,
-               .trims = launch->trims};
+               .trims = launch->trims,
+               .attempt = attempt,
+               .retries = attempt->retries};
     for (int i = first; job.threads > 1 && i < end; i++)
-        if (launch->slots[i].repeats)
+        if (launch->bound[i].repeats)
             job.threads = 1;
-    for (int i = first; launch->is_staged && i < end; i++)
-        if (launch->slots[i].staging == COPIED_AROUND_STEP)
-            transfer(&launch->slots[i], &launch->tensors[i], false);
+    for (int i = first; launch->is_staged && job.retries == 0 && i < end; i++)
+        if (launch->bound[i].staging == COPIED_AROUND_STEP)
+            transfer(&launch->bound[i], &launch->tensors[i], false);
     step->kernel(&job);
+    if (attempt->is_unfinished) {
+        attempt->retries++;
+        return;
+    }
+    attempt->position = end;
+    attempt->retries = 0;
     for (int i = first; launch->is_staged && i < end; i++)
-        if (launch->slots[i].staging == COPIED_AROUND_STEP &&
-            (launch->slots[i].operand->mode & ACCESS_WRITE))
-            transfer(&launch->slots[i], &launch->tensors[i], true);
+        if (launch->bound[i].staging == COPIED_AROUND_STEP &&
+            (launch->bound[i].operand->mode & ACCESS_WRITE))
+            transfer(&launch->bound[i], &launch->tensors[i], true);
 }
 
-static void run_launch(Task *task, Fault *fault)
+static void run_launch(Task *task, Attempt *attempt, Fault *fault)
 {
     Launch *launch = (Launch *)task;
     const int count = launch->plan->operand_count;
     const FloatMode host = float_mode_enter();
-    for (int i = 0; launch->is_staged && i < count; i++)
-        if (launch->slots[i].staging == COPIED_FIRST)
-            transfer(&launch->slots[i], &launch->tensors[i], false);
-    for (int i = 0; i < count && fault->rule == RULE_NONE;
-         i += launch->slots[i].step->operand_count)
-        run_step(launch, i, fault);
+    for (int i = 0; launch->is_staged && attempt->count == 0 && i < count; i++)
+        if (launch->bound[i].staging == COPIED_FIRST)
+            transfer(&launch->bound[i], &launch->tensors[i], false);
+    while (attempt->position < count && fault->rule == RULE_NONE && !attempt->is_unfinished)
+        run_step(launch, attempt, fault);
     float_mode_leave(host);
-    launch->completed = fault->rule == RULE_NONE;
+    if (launch->plan->trim_count > 0) /* such a launch is in no graph, and so runs only once */
+        launch->completed = fault->rule == RULE_NONE && !attempt->is_unfinished;
 }
 
 /* The caller reads a data-dependent shape from its descriptor, if it has kept that. */
 static void report_shape(const Plan *plan, const Trim *trim)
 {
-    TensorDescriptor *out =
-        shim_handle_find(HANDLE_TENSOR, plan->executor.bindings[trim->buffer].tensor);
+    TensorDescriptor *out = shim_handle_find(HANDLE_TENSOR, plan->bindings[trim->buffer].tensor);
     if (!out || !trim->is_known || out->rank != trim->shape.rank)
         return;
     Tensor packed = {.shape = trim->shape};
@@ -116,27 +124,31 @@ static void destroy_launch(Task *task)
     Launch *launch = (Launch *)task;
     for (int i = 0; launch->completed && i < launch->plan->trim_count; i++)
         report_shape(launch->plan, &launch->trims[i]);
-    executor_release(&launch->plan->executor);
+    plan_release(launch->plan);
     shim_free(launch->private_memory);
     shim_free(launch);
 }
 
-static void stage(Launch *launch, Slot *slot, Staging staging)
+static void stage(Launch *launch, Bound *bound, Staging staging)
 {
-    slot->staging = staging;
+    bound->staging = staging;
     launch->is_staged = true;
 }
 
 static void bind_operand(Launch *launch, int at, const Step *step, const Operand *operand)
 {
-    Slot *slot = &launch->slots[at];
+    Bound *bound = &launch->bound[at];
     Tensor *tensor = &launch->tensors[at];
-    *slot = (Slot){.step = step, .operand = operand};
+    bound->step = step;
+    bound->operand = operand;
+    bound->access = NULL;
+    bound->staging = USED_IN_PLACE;
+    bound->repeats = false;
     *tensor = operand->tensor;
     if (tensor->buffer < 0 || tensor_count(tensor) == 0)
         return;
 
-    const Binding *binding = &launch->plan->executor.bindings[tensor->buffer];
+    const Binding *binding = &launch->plan->bindings[tensor->buffer];
     const void *base = binding->address;
     const uintptr_t first = (uintptr_t)base + (uintptr_t)tensor->offset;
     const int size = dtype_size(tensor->dtype);
@@ -148,17 +160,17 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     access->dtype = tensor->dtype;
     access->is_output = tensor->is_output;
     access->is_updated = binding->mode == ACCESS_UPDATE;
-    const Overlap repeats = shim_footprint_of_view(&access->bytes, first, size, tensor->shape.rank,
-                                                   tensor->shape.dims, tensor->strides);
-    slot->access = access;
-    slot->address = tensor->data = (char *)first;
-    slot->repeats = (operand->mode & ACCESS_WRITE) && repeats != OVERLAP_NO;
+    const Overlap repeats = footprint_of_view(&access->bytes, first, size, tensor->shape.rank,
+                                              tensor->shape.dims, tensor->strides);
+    bound->access = access;
+    bound->address = tensor->data = (char *)first;
+    bound->repeats = (operand->mode & ACCESS_WRITE) && repeats != OVERLAP_NO;
     const int alignment = dtype_kind(tensor->dtype) == KIND_COMPLEX ? size / 2 : size;
-    if (first & (uintptr_t)(alignment - 1))
-        stage(launch, slot, COPIED_AROUND_STEP);
+    if ((first & (uintptr_t)(alignment - 1)) || (step->needs_dense && !tensor_is_dense(tensor)))
+        stage(launch, bound, COPIED_AROUND_STEP);
     if (operand->mode & ACCESS_WRITE) {
-        slot->span = (Interval){.begin = access->bytes.begin, .end = access->bytes.end};
-        shim_interval_insert(&launch->writes, &slot->span);
+        interval_cover(&bound->span, &access->bytes);
+        interval_insert(&launch->writes, &bound->span);
     }
 }
 
@@ -180,12 +192,12 @@ static bool clobbers(Interval *span, void *context)
 {
     const Launch *launch = ((const Read *)context)->launch;
     const int input = ((const Read *)context)->input;
-    const Slot *reader = &launch->slots[input];
-    const Slot *writer = CONTAINER_OF(span, Slot, span);
+    const Bound *reader = &launch->bound[input];
+    const Bound *writer = CONTAINER_OF(span, Bound, span);
     if (writer->step == reader->step && reader->step->is_safe_in_place && !writer->repeats &&
-        same_view(&launch->tensors[writer - launch->slots], &launch->tensors[input]))
+        same_view(&launch->tensors[writer - launch->bound], &launch->tensors[input]))
         return false;
-    return shim_footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO;
+    return footprints_overlap(&writer->access->bytes, &reader->access->bytes) != OVERLAP_NO;
 }
 
 /* Most steps write one output, which lies apart from their inputs. */
@@ -197,10 +209,9 @@ static bool interval_may_meet(const Interval *root, uintptr_t begin, uintptr_t e
 /* Whether this step or an earlier one would write over an input before it has been read. */
 static bool is_clobbered(const Launch *launch, int input)
 {
-    const Footprint *bytes = &launch->slots[input].access->bytes;
+    const Footprint *bytes = &launch->bound[input].access->bytes;
     return interval_may_meet(launch->writes, bytes->begin, bytes->end) &&
-           shim_interval_find(launch->writes, bytes->begin, bytes->end, clobbers,
-                              &(Read){launch, input}) != NULL;
+           interval_find_near(launch->writes, bytes, clobbers, &(Read){launch, input}) != NULL;
 }
 
 static void bind_steps(Launch *launch)
@@ -211,9 +222,9 @@ static void bind_steps(Launch *launch)
         for (int i = 0; i < step->operand_count; i++)
             bind_operand(launch, end++, step, &step->operands[i]);
         for (int i = first; i < end; i++)
-            if (launch->slots[i].access && launch->slots[i].operand->mode == ACCESS_READ &&
+            if (launch->bound[i].access && launch->bound[i].operand->mode == ACCESS_READ &&
                 !launch->tensors[i].is_output && is_clobbered(launch, i))
-                stage(launch, &launch->slots[i], COPIED_FIRST);
+                stage(launch, &launch->bound[i], COPIED_FIRST);
     }
 }
 
@@ -227,21 +238,21 @@ static bool bind_workspace(Launch *launch, void *workspace)
     launch->task.workspace = access;
     footprint_of_range(&access->bytes, workspace, launch->plan->workspace_size);
     for (const Access *operand = launch->task.accesses; operand < access; operand++)
-        if (shim_footprints_overlap(&operand->bytes, &access->bytes) != OVERLAP_NO)
+        if (footprints_overlap(&operand->bytes, &access->bytes) != OVERLAP_NO)
             return false;
     return (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0;
 }
 
-static size_t private_size(const Tensor *tensor)
+static size_t private_size(const Bound *bound)
 {
-    const Tensor distinct = distinct_elements(tensor);
-    return round_up((size_t)(tensor_count(&distinct) * dtype_size(tensor->dtype)),
+    const Tensor distinct = distinct_elements(bound);
+    return round_up((size_t)(tensor_count(&distinct) * dtype_size(distinct.dtype)),
                     PRIVATE_ALIGNMENT);
 }
 
-static void move_to_private(Tensor *tensor, char *memory)
+static void move_to_private(const Bound *bound, Tensor *tensor, char *memory)
 {
-    Tensor copy = distinct_elements(tensor);
+    Tensor copy = distinct_elements(bound);
     copy.data = memory;
     tensor_make_dense(&copy);
     tensor_broadcast(&copy, &tensor->shape);
@@ -258,8 +269,8 @@ static bool place_scratch(Launch *launch, char *workspace)
                                      : round_up(launch->plan->workspace_size, PRIVATE_ALIGNMENT);
     size_t size = own_workspace;
     for (int i = 0; i < count; i++)
-        if (launch->slots[i].staging != USED_IN_PLACE)
-            size += private_size(&launch->tensors[i]);
+        if (launch->bound[i].staging != USED_IN_PLACE)
+            size += private_size(&launch->bound[i]);
     launch->private_memory = size > 0 ? shim_alloc(size) : NULL;
     if (size > 0 && !launch->private_memory)
         return false;
@@ -271,9 +282,9 @@ static bool place_scratch(Launch *launch, char *workspace)
         Tensor *tensor = &launch->tensors[i];
         if (tensor->buffer == BUFFER_WORKSPACE)
             tensor->data = (char *)((uintptr_t)workspace + (uintptr_t)tensor->offset);
-        if (launch->slots[i].staging != USED_IN_PLACE) {
-            const size_t piece = private_size(tensor);
-            move_to_private(tensor, (char *)launch->private_memory + used);
+        if (launch->bound[i].staging != USED_IN_PLACE) {
+            const size_t piece = private_size(&launch->bound[i]);
+            move_to_private(&launch->bound[i], tensor, (char *)launch->private_memory + used);
             used += piece;
         }
     }
@@ -285,27 +296,26 @@ static bool may_skip_bytes(const Launch *launch)
 {
     int inputs = 0;
     bool selects = false;
-    for (int i = 0; i < launch->plan->executor.binding_count; i++)
-        inputs += (launch->plan->executor.bindings[i].mode & ACCESS_READ) != 0;
+    for (int i = 0; i < launch->plan->binding_count; i++)
+        inputs += (launch->plan->bindings[i].mode & ACCESS_READ) != 0;
     bool is_elementwise = true;
     for (int i = 0; i < launch->plan->operand_count; i++) {
-        const Access *access = launch->slots[i].access;
-        is_elementwise &= launch->slots[i].step->is_safe_in_place;
+        const Access *access = launch->bound[i].access;
+        is_elementwise &= launch->bound[i].step->is_safe_in_place;
         selects |= access && access_is_input(access) && dtype_kind(access->dtype) < KIND_FLOAT;
     }
     return inputs > 1 && selects && !is_elementwise;
 }
 
 /* Copied, because GCC would clear it with a string instruction that takes long to start. */
-static Launch blank_launch = {
-    .task = {.run = run_launch, .destroy = destroy_launch, .fusion = &elementwise_fusion}};
+static Launch blank_launch = {.task = {.run = run_launch, .destroy = destroy_launch}};
 
 bool launch_as_job(const Task *task, Kernel *kernel, Job *job)
 {
     const Launch *launch = (const Launch *)task;
     const Step *step = launch->plan->first_step;
     if (!step || step->next || step->kernel != kernel || launch->private_memory ||
-        launch->slots[0].repeats)
+        launch->bound[0].repeats)
         return false;
     *job = (Job){.operands = launch->tensors, .params = step->params, .threads = launch->threads};
     return true;
@@ -315,23 +325,25 @@ Task *launch_new(Plan *plan, void *workspace)
 {
     const size_t count = (size_t)plan->operand_count;
     Launch *launch =
-        shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Slot)) +
+        shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Bound)) +
                    (count + 1) * sizeof(Access) + (size_t)plan->trim_count * sizeof(Trim));
     if (!launch)
         return NULL;
-    const Settings *settings = shim_settings();
+    const Settings *settings = shim_settings_now();
     *launch = blank_launch;
-    launch->task.bindings = plan->executor.bindings;
-    launch->task.binding_count = plan->executor.binding_count;
-    launch->task.must_stay_finite = plan->executor.must_stay_finite;
+    launch->task.bindings = plan->bindings;
+    launch->task.binding_count = plan->binding_count;
+    launch->task.watches_values = plan->must_stay_finite;
+    launch->task.may_wait = plan->may_wait;
+    launch->task.fusion = plan->first_step ? plan->first_step->fusion : NULL;
     launch->plan = plan;
     launch->threads = settings->threads;
-    launch->slots = (Slot *)(launch->tensors + count);
-    launch->task.accesses = (Access *)(launch->slots + count);
+    launch->bound = (Bound *)(launch->tensors + count);
+    launch->task.accesses = (Access *)(launch->bound + count);
     launch->trims = (Trim *)(launch->task.accesses + count + 1);
     for (int i = 0; i < plan->trim_count; i++)
         launch->trims[i] = plan->trims[i];
-    plan->executor.references++;
+    plan->references++;
     bind_steps(launch);
     launch->task.may_skip_bytes = settings->checks == CHECKS_STRICT && may_skip_bytes(launch);
     if (place_scratch(launch, workspace))

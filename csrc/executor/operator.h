@@ -1,8 +1,8 @@
-/* An operator as the generated entry points describe it, and the two phases that they call. */
+/* An operator as its spec describes it, and its two phases. */
 #pragma once
 
 #include "aclnn/acl_meta.h"
-#include "executor/executor.h"
+#include "descriptors/descriptor.h"
 #include "executor/job.h"
 
 /* The kinds up to PARAM_BOOL_ARRAY are handles. */
@@ -33,6 +33,11 @@ typedef struct {
     bool is_nz; /* it may be tagged FRACTAL_NZ, and is then read by its strides all the same */
     DtypeSet dtypes[SOC_COUNT];
 } ParamSpec;
+
+static inline bool param_is_single(const ParamSpec *param)
+{
+    return param->kind == PARAM_TENSOR || param->kind == PARAM_SCALAR;
+}
 
 static inline bool param_is_list(const ParamSpec *param)
 {
@@ -79,15 +84,20 @@ typedef aclnnStatus Planner(Plan *plan, const Argument *arguments);
 enum { MAX_PARAMS = 64, MAX_STRING_LENGTH = 4096 };
 
 typedef struct {
-    const char *name;       /* "Cosh" */
-    const char *symbol;     /* "aclnnCosh" */
-    const char *first_half; /* "aclnnCoshGetWorkspaceSize" */
+    const char *name; /* "Cosh" */
+    ApiFunction phase1;
+    ApiFunction phase2;
     int param_count;
     const ParamSpec *params;
     Planner *planner;
+    bool skips_cache; /* its plans depend on more than the arguments and the settings */
+    const struct aclshimOperator *custom; /* null for a built-in one */
 } OperatorSpec;
 
+#define PHASE(name) {(name), API_SUBMITS, ACLNN_ERR_PARAM_INVALID}
+
 aclnnStatus operator_plan(const OperatorSpec *spec, const Argument *given, uint64_t *workspaceSize,
-                          aclOpExecutor **executor);
+                          aclOpExecutor **executor, const void *site) SHARED_AS(operator_plan);
 aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t workspaceSize,
-                            aclOpExecutor *executor, aclrtStream stream);
+                            aclOpExecutor *executor, aclrtStream stream, const void *site)
+    SHARED_AS(operator_launch);

@@ -1,21 +1,24 @@
 /* Phase 2: checks its own four arguments, and hands the plan to a stream. */
-#include "checks/finding.h"
 #include "executor/launch.h"
 #include "executor/trace.h"
+#include "runtime/finding.h"
 #include "runtime/inject.h"
 
 static aclnnStatus find_plan(const OperatorSpec *spec, aclOpExecutor *executor, Plan **plan)
 {
+    if (!executor)
+        return shim_refuse((Finding){.rule = RULE_EXECUTOR_MISSING, .argument = "executor"},
+                           "executor is null, as a phase 1 that was refused leaves it.");
     TRY(shim_descriptor_find(HANDLE_EXECUTOR, executor, "executor", (void *)plan));
     if ((*plan)->spec != spec)
         return shim_refuse((Finding){.rule = RULE_EXECUTOR_FOREIGN, .argument = "executor"},
-                           "executor came from %s.", (*plan)->spec->first_half);
+                           "executor came from %s.", (*plan)->spec->phase1.name);
     return ACLNN_SUCCESS;
 }
 
 static aclnnStatus check_workspace(const Plan *plan, const void *workspace, uint64_t size)
 {
-    const uint64_t asked = plan->executor.workspace_asked;
+    const uint64_t asked = plan->workspace_asked;
     if (asked > 0 && !workspace)
         return shim_refuse((Finding){.rule = RULE_WORKSPACE_MISSING, .argument = "workspace"},
                            "workspace is null, and phase 1 asked for %" PRIu64 " bytes.", asked);
@@ -28,10 +31,10 @@ static aclnnStatus check_workspace(const Plan *plan, const void *workspace, uint
 
 static void use_up(Plan *plan, aclOpExecutor *executor)
 {
-    if (plan->executor.repeatable)
+    if (plan->repeatable)
         return;
     shim_handle_close(executor);
-    executor_release(&plan->executor);
+    plan_release(plan);
 }
 
 static aclnnStatus launch_locked(const OperatorSpec *spec, void *workspace, uint64_t workspaceSize,
@@ -71,16 +74,15 @@ static void excuse_arguments(const aclOpExecutor *executor)
 {
     const Plan *plan = shim_handle_find(HANDLE_EXECUTOR, executor);
     for (int at = 0; plan && at < plan->spec->param_count; at++)
-        shim_descriptor_excuse(plan->executor.handles[at]);
+        shim_descriptor_excuse(plan->handles[at]);
     shim_handle_excuse(executor);
 }
 
-/* The generated entry point ends in a jump to this, so its caller is the program. */
 aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t workspaceSize,
-                            aclOpExecutor *executor, aclrtStream stream)
+                            aclOpExecutor *executor, aclrtStream stream, const void *site)
 {
     Call call;
-    shim_call_begin(&call, spec->symbol, CALLER);
+    shim_call_begin(&call, &spec->phase2, site);
     aclnnStatus status = shim_inject(INJECT_PHASE2, spec->name);
     if (status == ACLNN_SUCCESS) {
         status = launch_locked(spec, workspace, workspaceSize, executor, stream);
@@ -89,6 +91,6 @@ aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t 
     }
     if (call.is_traced)
         trace_phase2(&call, status, workspace, workspaceSize, executor, stream);
-    shim_call_end(&call);
+    shim_call_end(&call, status);
     return status;
 }

@@ -11,19 +11,23 @@ static int64_t declared_storage(const Tensor *tensor, const TensorDescriptor *de
     return tensor->is_int4 ? bytes - bytes / 2 : bytes;
 }
 
-/* Axes that continue each other count as one, so that a reshaped view has the same layout. */
-static uint64_t layout_of(const Tensor *tensor)
+static uint64_t mix(uint64_t hash, int64_t count, int64_t stride)
 {
     const uint64_t mixer = UINT64_C(0x9e3779b97f4a7c15);
+    return ((hash + (uint64_t)count) * mixer + (uint64_t)stride) * mixer;
+}
+
+/* Axes that continue each other count as one, so that a reshaped view has the same hash. The last
+ * two arguments are an innermost axis to start from. */
+static uint64_t hash_axes(const Tensor *tensor, int64_t step, int64_t count)
+{
     uint64_t hash = 0;
-    int64_t step = 1; /* the bytes of an element are the innermost axis */
-    int64_t count = dtype_size(tensor->dtype);
     for (int axis = tensor->shape.rank - 1; axis >= 0; axis--) {
         const int64_t stride = tensor->strides[axis] * dtype_size(tensor->dtype);
         if (tensor->shape.dims[axis] == 1)
             continue;
         if (stride != step * count) {
-            hash = ((hash + (uint64_t)count) * mixer + (uint64_t)stride) * mixer;
+            hash = mix(hash, count, stride);
             step = stride;
             count = 1;
         }
@@ -50,10 +54,12 @@ void view_describe(View *view, const Tensor *tensor, const TensorDescriptor *des
         footprint_of_range(&view->bytes, (const void *)tensor->offset, (size_t)(count * size));
         view->repeats = false;
         view->layout = (uint64_t)(count * size);
+        view->grid = count > 1 ? mix(0, 1, size) + (uint64_t)count : 1;
         return;
     }
     view->repeats =
-        shim_footprint_of_view(&view->bytes, (uintptr_t)tensor->offset, size, tensor->shape.rank,
-                               tensor->shape.dims, tensor->strides) == OVERLAP_YES;
-    view->layout = layout_of(tensor);
+        footprint_of_view(&view->bytes, (uintptr_t)tensor->offset, size, tensor->shape.rank,
+                          tensor->shape.dims, tensor->strides) == OVERLAP_YES;
+    view->layout = hash_axes(tensor, 1, size); /* the bytes of an element are an axis */
+    view->grid = hash_axes(tensor, 0, 1);
 }

@@ -13,5 +13,12 @@ static inline HandleKind handle_kind_of(ParamKind kind)
     return HANDLE_OF[kind];
 }
 
+static inline size_t array_item_size(ParamKind kind)
+{
+    return kind == PARAM_INT_ARRAY     ? sizeof(int64_t)
+           : kind == PARAM_FLOAT_ARRAY ? sizeof(float)
+                                       : sizeof(bool);
+}
+
 /* `tensor` is the descriptor as resolved, before any planner has changed it. */
 void view_describe(View *view, const Tensor *tensor, const TensorDescriptor *descriptor);

@@ -1,7 +1,7 @@
 #include "plan/bands.h"
 
+#include "common/walk.h"
 #include "engine/transpose.h"
-#include "engine/walk.h"
 #include "plan/reshape.h"
 
 enum {

@@ -1,25 +1,6 @@
 /* The refusals that many operators share. */
 #include "plan/plan.h"
 
-aclnnStatus check_dtype(const Plan *plan, int parameter, aclDataType dtype)
-{
-    const ParamSpec *param = &plan->spec->params[parameter];
-    const DtypeSet allowed =
-        param->dtypes[shim_settings()->soc] & shim_profile_allows(plan->spec->name, param->name);
-    if (dtype_in(allowed, dtype))
-        return ACLNN_SUCCESS;
-    static const aclDataType order[] = {DTYPE_PRINT_ORDER};
-    Text list = {""};
-    for (int i = 0; i < COUNT_OF(order); i++)
-        if (dtype_in(allowed, order[i]))
-            text_add(&list, "%s,", dtype_name(order[i]));
-    return shim_fail(RULE_DTYPE_UNSUPPORTED,
-                     "%s %s not implemented for %s, should be in dtype support list [%s].",
-                     param->kind == PARAM_TENSOR || param->kind == PARAM_TENSOR_LIST ? "Tensor"
-                                                                                     : "The param",
-                     param->name, dtype_name(dtype), list.chars);
-}
-
 aclnnStatus check_same_dtype(const Tensor *tensor, const Tensor *like)
 {
     if (tensor && tensor->dtype != like->dtype)
@@ -33,22 +14,6 @@ aclnnStatus check_list_length(const char *name, int64_t length, int64_t expected
     if (length != expected)
         return shim_fail(RULE_LIST_LENGTH, "%s has %" PRId64 " members, expected %" PRId64 ".",
                          name, length, expected);
-    return ACLNN_SUCCESS;
-}
-
-aclnnStatus check_size(const char *name, const Shape *shape)
-{
-    int64_t count = 1;
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] < 0)
-            return shim_fail(RULE_SHAPE_NEGATIVE, "%s has shape %s, with a negative extent.", name,
-                             shape_text(shape).chars);
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (__builtin_mul_overflow(count, max_i64(shape->dims[axis], 1), &count) ||
-            count > MAX_ELEMENTS)
-            return shim_fail(RULE_SIZE_OVERFLOW,
-                             "%s has shape %s, past the limit of 2^48 elements.", name,
-                             shape_text(shape).chars);
     return ACLNN_SUCCESS;
 }
 
@@ -103,14 +68,6 @@ aclnnStatus check_broadcast_to(const Tensor *tensor, const Tensor *target)
         return shim_fail(RULE_BROADCAST, "%s has shape %s, which does not broadcast to %s of %s.",
                          tensor->name, shape_text(&tensor->shape).chars,
                          shape_text(&target->shape).chars, target->name);
-    return ACLNN_SUCCESS;
-}
-
-aclnnStatus check_same_shape(const Tensor *tensor, const Shape *shape)
-{
-    if (!shapes_equal(&tensor->shape, shape))
-        return shim_fail(RULE_SHAPE_MISMATCH, "%s has shape %s, expected %s.", tensor->name,
-                         shape_text(&tensor->shape).chars, shape_text(shape).chars);
     return ACLNN_SUCCESS;
 }
 

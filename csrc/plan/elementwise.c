@@ -1,6 +1,7 @@
 #include "plan/elementwise.h"
 
 #include "engine/map_program.h"
+#include "plan/fusion.h"
 #include "plan/promote.h"
 
 static aclDataType wider(aclDataType dtype)
@@ -84,8 +85,9 @@ static aclnnStatus add_step(Plan *plan, MapProgram *program, const Tensor *const
         uses[i] = (Use){&operands[i], i == 0 ? ACCESS_WRITE : ACCESS_READ};
     }
     sort_axes(operands, count);
-    return plan_step(plan, &(StepSpec){map_run, PARAMS(*program), .is_safe_in_place = true,
-                                       .uses = uses, .use_count = count});
+    return plan_step(plan,
+                     &(StepSpec){map_run, PARAMS(*program), .is_safe_in_place = true,
+                                 .fusion = &elementwise_fusion, .uses = uses, .use_count = count});
 }
 
 /* Null unless the kernel has a 16-bit loop that takes these very scalars. */
@@ -210,18 +212,6 @@ aclnnStatus plan_dense(Plan *plan, const Tensor *tensor, aclDataType dtype, Tens
     }
     TRY(plan_scratch(plan, &tensor->shape, dtype, dense));
     return plan_copy(plan, tensor, dense);
-}
-
-aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
-                        Tensor *scalar)
-{
-    char *copy = plan_alloc(plan, (size_t)dtype_size(dtype));
-    if (!copy)
-        return OUT_OF_MEMORY;
-    memcpy(copy, value, (size_t)dtype_size(dtype));
-    *scalar = (Tensor){
-        .name = name, .dtype = dtype, .data = copy, .buffer = BUFFER_CONSTANT, .is_scalar = true};
-    return ACLNN_SUCCESS;
 }
 
 aclnnStatus check_not_complex(const Tensor *scalar, aclDataType dtype)

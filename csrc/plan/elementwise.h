@@ -37,9 +37,6 @@ aclnnStatus plan_result(Plan *plan, const Tensor *out, aclDataType dtype, Tensor
 
 /* An operand of rank 1 with a copy of the values, which an array keeps during phase 1 only. */
 aclnnStatus plan_constants(Plan *plan, const char *name, IntArray array, Tensor *constants);
-/* A scalar operand with a copy of `value`. */
-aclnnStatus plan_scalar(Plan *plan, const char *name, aclDataType dtype, const void *value,
-                        Tensor *scalar);
 static inline aclnnStatus plan_real_scalar(Plan *plan, const char *name, double value,
                                            Tensor *scalar)
 {

@@ -40,6 +40,7 @@ aclnnStatus plan_foreach(Plan *plan, const Argument *arguments, Planner *member_
     const OperatorSpec *spec = plan->spec;
     int64_t length = 0;
     TRY(check_lengths(spec, arguments, &length));
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     for (int64_t member = 0; member < length; member++) {
         Argument own[MAX_PARAMS];
         Tensor scalars[MAX_PARAMS];
@@ -52,7 +53,7 @@ aclnnStatus plan_foreach(Plan *plan, const Argument *arguments, Planner *member_
                 own[at].tensor = &scalars[at];
             }
         }
-        plan->scratch_end = 0; /* the members take turns */
+        plan_scratch_release(plan, scratch_mark); /* the members take turns */
         TRY(member_planner(plan, own));
     }
     return ACLNN_SUCCESS;

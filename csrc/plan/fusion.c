@@ -3,8 +3,8 @@
 #include "plan/fusion.h"
 
 #include "common/float_mode.h"
+#include "common/walk.h"
 #include "engine/map_program.h"
-#include "engine/walk.h"
 #include "executor/launch.h"
 
 enum { SHORTEST_FUSED = 1 << 16, FUSED_TILE = 1 << 15 };
@@ -36,8 +36,8 @@ static bool walk_alike(const Tensor *a, const Tensor *b)
 static Footprint footprint_of(const Tensor *tensor)
 {
     Footprint bytes;
-    (void)shim_footprint_of_view(&bytes, (uintptr_t)tensor->data, dtype_size(tensor->dtype),
-                                 tensor->shape.rank, tensor->shape.dims, tensor->strides);
+    (void)footprint_of_view(&bytes, (uintptr_t)tensor->data, dtype_size(tensor->dtype),
+                            tensor->shape.rank, tensor->shape.dims, tensor->strides);
     return bytes;
 }
 
@@ -48,7 +48,7 @@ static bool keeps_step(const Job *writer, const Job *other)
     for (int i = 0; i < operand_count(other); i++) {
         const Footprint used = footprint_of(&other->operands[i]);
         if (!walk_alike(writer->operands, &other->operands[i]) &&
-            shim_footprints_overlap(&written, &used) != OVERLAP_NO)
+            footprints_overlap(&written, &used) != OVERLAP_NO)
             return false;
     }
     return true;

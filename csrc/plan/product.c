@@ -317,9 +317,9 @@ aclnnStatus plan_product_part(Plan *plan, const Product *product, ProductPart pa
             conversion_between(operands[operand].dtype, program.compute_dtype);
     choose_blocks(&program, operands);
 
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     TRY(place_buffers(plan, &program, operands));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     const Use uses[] = {{&operands[OUT], part.range ? ACCESS_UPDATE : ACCESS_WRITE},
                         READS(&operands[A]),
                         READS(&operands[B]),

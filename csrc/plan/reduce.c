@@ -163,12 +163,12 @@ aclnnStatus plan_reduction(Plan *plan, const Reduction *reduction, const Tensor 
     arrange_axes(reduction, operands);
     choose_order(&operands[REDUCE_IN], &operands[REDUCE_OUT], &program);
     skip_widening(reduction->kind, in, out, &program);
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     const int64_t parts = program.splits > 1 ? program.splits * tensor_count(out) : 0;
     Tensor partials;
     TRY(plan_scratch(plan, &(Shape){2, {parts, program.reducer->state_size}}, ACL_UINT8,
                      &partials));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     const Tensor *references = program.has_reference ? &operands[REDUCE_REFERENCES] : NULL;
     return plan_step(plan,
                      &(StepSpec){reduce_run, PARAMS(program),

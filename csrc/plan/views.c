@@ -1,6 +1,6 @@
 #include "plan/views.h"
 
-#include "engine/walk.h"
+#include "common/walk.h"
 
 static void copy_range(const Job *job, int64_t begin, int64_t end)
 {

@@ -13,6 +13,7 @@ typedef struct {
     const char *name;
     Footprint bytes; /* counted from its data pointer */
     uint64_t layout; /* equal for views that visit their bytes in the same order */
+    uint64_t grid;   /* equal for views whose elements lie equally far apart, whatever their size */
     int64_t storage; /* in bytes */
     bool repeats;    /* two of its elements share an address */
 } View;
@@ -21,6 +22,7 @@ typedef struct {
     void *address;
     const void *tensor; /* its handle */
     int parameter;      /* its place in the signature; the members of a list share one */
+    int siblings;       /* how many bindings that parameter has */
     AccessMode mode;
     View view;
     Interval span; /* scratch for the checks */

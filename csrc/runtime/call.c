@@ -1,9 +1,12 @@
-/* The lock, and keeping it usable across a fork. */
+/* The lock, and keeping it usable across a fork, a cancellation and an exit. */
 #include "runtime/call.h"
 
 #include <pthread.h>
 
-#include "checks/checks.h"
+#include "runtime/finding.h"
+#include "runtime/inject.h"
+#include "runtime/listener.h"
+#include "runtime/progress.h"
 #include "runtime/settings.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -12,31 +15,47 @@ static int waiter_count;
 static uint64_t change_count;
 static int work_count;
 static int fork_count;
-static _Thread_local Call *current_call;
+static bool is_forked;
+static _Thread_local Thread this_thread;
 
-void shim_call_begin(Call *call, const char *name, const void *site)
+void shim_call_begin(Call *call, const ApiFunction *function, const void *site)
 {
     static uint64_t serial;
-    lock_acquire();
-    Call **current = &current_call;
-    *call =
-        (Call){.origin = {name, site}, .outer = *current, .current = current, .serial = ++serial};
-    *current = call;
-    checks_call_began(name);
-    call->is_traced = settings_load()->trace_file >= 0;
+    shim_lock();
+    Thread *thread = &this_thread;
+    *call = (Call){.origin = {function->name, site},
+                   .function = function,
+                   .outer = thread->call,
+                   .thread = thread,
+                   .serial = ++serial};
+    thread->call = call;
+    call->is_traced = settings_load()->is_traced;
     if (call->is_traced)
         call->start = clock_now();
 }
 
-void shim_call_end(Call *call)
+void shim_call_end(Call *call, int status)
 {
-    lock_release();
-    *call->current = call->outer;
+    ANNOUNCE(call_ended, call, status);
+    shim_unlock();
+    call->thread->call = call->outer;
+}
+
+void call_abandon(void)
+{
+    this_thread.call = NULL;
+    lock_wake_waiters();
+    shim_unlock();
+}
+
+Thread *call_thread(void)
+{
+    return &this_thread;
 }
 
 Origin shim_call_origin(void)
 {
-    return current_call ? current_call->origin : (Origin){"exit", NULL};
+    return this_thread.call ? this_thread.call->origin : (Origin){"exit", NULL};
 }
 
 const char *call_name(void)
@@ -46,28 +65,20 @@ const char *call_name(void)
 
 uint64_t call_serial(void)
 {
-    return current_call ? current_call->serial : 0;
+    return this_thread.call ? this_thread.call->serial : 0;
 }
 
 bool call_is_in_callback(void)
 {
-    return current_call && current_call->outer;
+    return this_thread.call && this_thread.call->outer;
 }
 
-void lock_acquire(void)
+void shim_lock(void)
 {
     pthread_mutex_lock(&lock);
 }
 
-bool lock_acquire_at_exit(void)
-{
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += 2;
-    return pthread_mutex_timedlock(&lock, &until) == 0;
-}
-
-void lock_release(void)
+void shim_unlock(void)
 {
     pthread_mutex_unlock(&lock);
 }
@@ -84,7 +95,7 @@ void lock_wake_waiters(void)
         pthread_cond_broadcast(&changed);
 }
 
-void lock_wait(int64_t deadline)
+static void wait_for_change(int64_t deadline)
 {
     const struct timespec until = {deadline / 1000000000, deadline % 1000000000};
     waiter_count++;
@@ -95,6 +106,20 @@ void lock_wait(int64_t deadline)
     waiter_count--;
 }
 
+static void abandon_wait(void *unused)
+{
+    (void)unused;
+    waiter_count--;
+    call_abandon();
+}
+
+void lock_wait(int64_t deadline)
+{
+    pthread_cleanup_push(abandon_wait, NULL);
+    wait_for_change(deadline);
+    pthread_cleanup_pop(false);
+}
+
 int64_t clock_now(void)
 {
     struct timespec now;
@@ -102,19 +127,23 @@ int64_t clock_now(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void work_begin(void)
+int work_begin(void)
 {
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     while (fork_count > 0)
-        lock_wait(NEVER);
+        wait_for_change(NEVER);
     work_count++;
-    lock_release();
+    shim_unlock();
+    return cancel_state;
 }
 
-void work_end(void)
+void work_end(int cancel_state)
 {
-    lock_acquire();
+    shim_lock();
     work_count--;
     lock_wake_waiters();
+    pthread_setcancelstate(cancel_state, &cancel_state);
 }
 
 static void init_condition(void)
@@ -129,17 +158,20 @@ static void init_condition(void)
 /* The child inherits no thread to finish a half-run kernel, so let those finish first. */
 static void before_fork(void)
 {
-    lock_acquire();
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    shim_lock();
     fork_count++;
     while (work_count > 0)
-        lock_wait(NEVER);
+        wait_for_change(NEVER);
+    pthread_setcancelstate(cancel_state, &cancel_state);
 }
 
 static void after_fork_in_parent(void)
 {
     fork_count--;
     lock_wake_waiters();
-    lock_release();
+    shim_unlock();
 }
 
 static void after_fork_in_child(void)
@@ -148,12 +180,30 @@ static void after_fork_in_child(void)
     waiter_count = 0;
     init_condition();
     queue_forget_other_threads();
-    checks_forked();
-    lock_release();
+    progress_forget();
+    is_forked = true; /* what it inherits is its parent's to report */
+    findings_clear();
+    shim_unlock();
 }
 
 __attribute__((constructor)) static void on_load(void)
 {
     init_condition();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* It runs after the exit handlers and destructors of the program, which may release things. */
+__attribute__((destructor)) static void on_unload(void)
+{
+    struct timespec until; /* exit may have been called with the lock held */
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += 2;
+    if (pthread_mutex_timedlock(&lock, &until) != 0)
+        return;
+    if (!is_forked) {
+        ANNOUNCE(exiting, );
+        inject_print_unused();
+    }
+    findings_print_summary();
+    shim_unlock();
 }

@@ -1,8 +1,8 @@
 /* What surrounds every API call: the lock, errors, the heap and handles.
  *
  * One lock guards all bookkeeping. The generated entry points take it and call api_NAME. It is
- * let go only to wait, to run a task and to call the user back, so unless a comment says
- * otherwise, every function in runtime/, base/, checks/ and plan/ runs under it. */
+ * let go to wait, to run a plan function or a task, and to call the user back. Unless a comment
+ * says otherwise, every function in runtime/, checks/, descriptors/ and executor/ runs under it. */
 #pragma once
 
 #include <time.h>
@@ -11,6 +11,8 @@
 #include "aclnn/opdev/op_errno.h"
 #include "catalog.h"
 #include "common/text.h"
+#include "handles.h"
+#include "runtime/threads.h"
 
 /* An API function, and where in the program it was called. */
 typedef struct {
@@ -18,17 +20,37 @@ typedef struct {
     const void *site;
 } Origin;
 
-typedef struct Call {
+/* A row of catalog/functions.toml, which says what the traits mean; or a phase of an operator. */
+enum { API_SUBMITS = 1, API_WAITS = 2, API_OWNS = 4 };
+typedef struct {
+    const char *name;
+    unsigned traits;
+    int strict_status; /* what it returns for a finding that has no status of its own */
+} ApiFunction;
+
+typedef struct Call Call;
+
+typedef struct {
+    Call *call; /* the innermost */
+    StackBounds stack;
+    bool is_resuming;
+} Thread;
+
+struct Call {
     Origin origin;
-    struct Call *outer;    /* a callback may call the API again */
-    struct Call **current; /* the thread's variable, which takes a call to look up */
+    const ApiFunction *function;
+    Call *outer;    /* a callback may call the API again */
+    Thread *thread; /* kept, since looking it up takes a call */
     uint64_t serial;
     bool is_traced;
     int64_t start; /* if it is traced */
-} Call;
+};
 
-SHARED void shim_call_begin(Call *call, const char *name, const void *site);
-SHARED void shim_call_end(Call *call);
+SHARED void shim_call_begin(Call *call, const ApiFunction *function, const void *site);
+SHARED void shim_call_end(Call *call, int status);
+/* Ends all calls of a thread that is being cancelled. */
+void call_abandon(void);
+Thread *call_thread(void);
 /* In an exported function, the site of its call. */
 #define CALLER __builtin_return_address(0)
 SHARED Origin shim_call_origin(void);
@@ -36,29 +58,31 @@ const char *call_name(void);
 uint64_t call_serial(void);
 bool call_is_in_callback(void);
 
-void lock_acquire(void);
-/* Gives up after a while, since exit may have been called with the lock held. */
-bool lock_acquire_at_exit(void);
-void lock_release(void);
+SHARED void shim_lock(void);
+SHARED void shim_unlock(void);
 void lock_wake_waiters(void);
 /* How often that was called: a waiter that let go of the lock sees from it what it missed. */
 uint64_t lock_change_count(void);
-/* Lets go of the lock until woken, or until clock_now() reaches the deadline. */
+/* Lets go of the lock until woken, or until clock_now() reaches the deadline. The thread
+ * can be cancelled here, and only here and in the user's own code. */
 void lock_wait(int64_t deadline);
 int64_t clock_now(void); /* nanoseconds */
 #define NEVER INT64_MAX
 
-/* Brackets work outside the lock that a fork must not cut in two. */
-void work_begin(void);
-void work_end(void);
+/* Brackets work outside the lock that neither a fork nor a cancellation may cut in two. */
+int work_begin(void);
+void work_end(int cancel_state);
 
-/* Keeps the reason for aclGetRecentErrMsg, and returns the rule's status. */
+/* Keeps the reason for aclGetRecentErrMsg, and returns the rule's status. It needs no lock. */
 SHARED PRINTF_LIKE(2) int shim_fail(Rule rule, const char *format, ...);
 int fail_with_status(int status, Rule rule, const char *reason);
 SHARED Rule shim_recent_rule(void);
 SHARED int shim_recent_status(void);
+/* How often this thread has failed. */
+SHARED uint64_t shim_failure_count(void);
 const char *rule_id(Rule rule);
 int rule_status(Rule rule);
+bool rule_is_advisory(Rule rule);
 
 #define REQUIRE(pointer, rule)                                                                     \
     do {                                                                                           \
@@ -69,7 +93,7 @@ int rule_status(Rule rule);
 /* The one allocator. On failure it keeps a reason and returns null: return OUT_OF_MEMORY. */
 SHARED void *shim_alloc(size_t size);
 SHARED void shim_free(void *memory);
-/* For tables and caches that live as long as the process, and so are no leak. */
+/* For tables and caches that live as long as the process, and so are no leak. It needs no lock. */
 SHARED void *shim_realloc_permanent(void *memory, size_t size);
 /* For the checks and the trace, which do without: these two keep no reason. */
 void *heap_try_zeroed(size_t size);
@@ -79,23 +103,6 @@ void *heap_try_realloc_permanent(void *memory, size_t size);
 /* For tests: fails the nth allocation from now, and with `persistent` all later ones. */
 SHARED void shim_heap_fail_at(int64_t nth, bool persistent);
 SHARED int64_t shim_heap_live_count(void);
-
-typedef enum {
-    HANDLE_CONTEXT,
-    HANDLE_STREAM,
-    HANDLE_EVENT,
-    HANDLE_PHYSICAL,
-    HANDLE_GRAPH,
-    HANDLE_TENSOR,
-    HANDLE_SCALAR,
-    HANDLE_INT_ARRAY,
-    HANDLE_FLOAT_ARRAY,
-    HANDLE_BOOL_ARRAY,
-    HANDLE_TENSOR_LIST,
-    HANDLE_SCALAR_LIST,
-    HANDLE_EXECUTOR,
-    HANDLE_KIND_COUNT,
-} HandleKind;
 
 /* Null when out of memory. */
 SHARED void *shim_handle_open(HandleKind kind, void *object);
@@ -110,5 +117,10 @@ SHARED bool shim_handle_is_stale(HandleKind kind, const void *handle);
 SHARED int shim_handle_refuse_stale(Rule rule, const void *handle, const char *name);
 /* If it is never released, that is no leak. */
 SHARED void shim_handle_excuse(const void *handle);
-/* Visits each live handle that is not excused. */
-void handles_visit(void (*visit)(const char *kind, Origin origin));
+
+typedef struct {
+    const char *name;
+    bool is_pooled;
+} HandleType;
+/* Visits each live handle that is not excused, and was opened by a later call than `serial`. */
+void handles_visit(uint64_t serial, void (*visit)(const HandleType *type, Origin origin));

@@ -1,7 +1,7 @@
 /* The caller's code in a stream's order: host functions, and callbacks for a subscribed thread. */
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/listener.h"
 
 typedef struct {
     Task task;
@@ -22,9 +22,9 @@ static Stream *subscribed; /* linked by next_subscribed */
 static Callback *callbacks;
 static Callback **callbacks_end = &callbacks;
 
-static void run_host_call(Task *task, Fault *fault)
+static void run_host_call(Task *task, Attempt *attempt, Fault *fault)
 {
-    (void)fault;
+    (void)attempt, (void)fault;
     const HostCall *call = (const HostCall *)task;
     call->function(call->argument);
 }
@@ -42,7 +42,7 @@ aclError api_aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc func, void *a
     call->task.calls_user = true;
     call->function = func;
     call->argument = args;
-    return queue_submit(queue, &call->task, true);
+    return queue_submit(queue, &call->task);
 }
 
 aclError api_aclrtSubscribeReport(uint64_t threadId, aclrtStream stream)
@@ -108,11 +108,11 @@ static aclError enqueue_callback(Stream *stream, Callback *callback, bool blocks
     signal->signals = callback->due;
     signal->signals->references++;
     if (!blocks)
-        return queue_submit(stream, signal, false);
+        return queue_submit(stream, signal);
     wait->awaits = callback->done;
     wait->awaits->references++;
     queue_push(stream, signal);
-    return queue_submit(stream, wait, false);
+    return queue_submit(stream, wait);
 }
 
 aclError api_aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,
@@ -163,15 +163,28 @@ static Callback *take_due(uint64_t thread)
     return found;
 }
 
-static void deliver(Callback *callback)
+static void finish(Callback *callback)
 {
-    checks_host_saw_mark(callback->due);
-    lock_release();
-    callback->function(callback->argument);
-    lock_acquire();
+    shim_lock();
     if (callback->done)
         mark_reach(callback->done);
     callback_free(callback);
+}
+
+static void abandon(void *callback)
+{
+    finish(callback);
+    call_abandon();
+}
+
+static void deliver(Callback *callback)
+{
+    ANNOUNCE(host_saw_mark, callback->due);
+    shim_unlock();
+    pthread_cleanup_push(abandon, callback);
+    callback->function(callback->argument);
+    pthread_cleanup_pop(false);
+    finish(callback);
     queue_resume();
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/capture.h"
 
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
+#include "runtime/listener.h"
 
 typedef struct {
     Stream *stream;
@@ -127,7 +127,7 @@ void capture_add(Stream *stream, Task *task)
         const Member *other = &stream->capture->members[i];
         for (const Task *earlier = other->last; earlier && earlier->ticket > member->now.after[i];
              earlier = earlier->previous)
-            checks_captured_unordered(task, earlier, other->stream);
+            ANNOUNCE(captured_unordered, task, earlier, other->stream);
     }
     graph_append(graph, task);
     task->previous = member->last;

@@ -1,8 +1,9 @@
 /* Copies and memset, blocking and on a stream. */
-#include "api_runtime.h"
-#include "checks/checks.h"
-#include "checks/finding.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/finding.h"
+#include "runtime/memory.h"
+#include "runtime/ordering.h"
 
 enum { DESTINATION, SOURCE };
 
@@ -32,9 +33,9 @@ static void copy_rows(char *to, size_t pitch, const char *from, const Rows *rows
         memmove(to + row * pitch, from + row * rows->pitches[SOURCE], rows->width);
 }
 
-static void run_transfer(Task *task, Fault *fault)
+static void run_transfer(Task *task, Attempt *attempt, Fault *fault)
 {
-    (void)fault;
+    (void)attempt, (void)fault;
     const Transfer *transfer = (const Transfer *)task;
     char *destination = (char *)transfer->accesses[DESTINATION].base;
     const Rows *rows = &transfer->rows;
@@ -64,9 +65,9 @@ static aclError describe_rows(Access *access, const Rows *rows, size_t pitch)
     if (__builtin_mul_overflow(pitch, rows->height, &span) || span > (size_t)1 << 56)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "%s would span more than 2^56 bytes.",
                          access->name);
-    shim_footprint_of_view(&access->bytes, (uintptr_t)access->base, 1, 2,
-                           (int64_t[]){(int64_t)rows->height, (int64_t)rows->width},
-                           (int64_t[]){(int64_t)pitch, 1});
+    footprint_of_view(&access->bytes, (uintptr_t)access->base, 1, 2,
+                      (int64_t[]){(int64_t)rows->height, (int64_t)rows->width},
+                      (int64_t[]){(int64_t)pitch, 1});
     return ACL_SUCCESS;
 }
 
@@ -141,12 +142,12 @@ static aclError run_now(Transfer *transfer)
     Context *context = NULL;
     TRY(context_current(&context));
     TRY(capture_refuse_blocking_call());
-    TRY(checks_judge_blocking(&transfer->task));
+    TRY(ordering_judge_blocking(&transfer->task));
     for (int i = 0; i < transfer->task.access_count; i++)
         TRY(queue_drain_conflicts(&transfer->accesses[i]));
-    work_begin();
-    run_transfer(&transfer->task, NULL);
-    work_end();
+    const int cancel_state = work_begin();
+    run_transfer(&transfer->task, NULL, NULL);
+    work_end(cancel_state);
     return ACL_SUCCESS;
 }
 
@@ -155,7 +156,7 @@ static aclError enqueue(const Transfer *described, aclrtStream handle)
 {
     Stream *stream = NULL;
     TRY(stream_find(handle, true, &stream));
-    TRY(checks_judge(stream, &described->task));
+    TRY(ordering_judge(stream, &described->task));
     const bool pageable = described->source && !described->accesses[SOURCE].block;
     if (pageable) {
         TRY(queue_drain_conflicts(&described->accesses[SOURCE]));
@@ -174,7 +175,8 @@ static aclError enqueue(const Transfer *described, aclrtStream handle)
         transfer->source = transfer->staged;
         transfer->rows.pitches[SOURCE] = rows->width;
     }
-    return queue_submit(stream, &transfer->task, pageable && !staged);
+    transfer->task.is_untracked = pageable && !staged;
+    return queue_submit(stream, &transfer->task);
 }
 
 aclError api_aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,

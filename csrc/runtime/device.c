@@ -1,10 +1,9 @@
 #include "runtime/device.h"
 
-#include <stdlib.h>
-
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/config.h"
+#include "runtime/listener.h"
 #include "runtime/settings.h"
 
 static Device devices[MAX_DEVICES];
@@ -12,30 +11,13 @@ static bool initialised;
 static _Thread_local aclrtContext current;
 static int default_device = -1;
 
-/* The rest of the file configures dumps and profiling, which are not modelled. */
-static int read_default_device(const char *path)
-{
-    static const char key[] = "\"default_device\"";
-    char text[4096] = "";
-    FILE *file = path ? fopen(path, "re") : NULL;
-    if (!file)
-        return -1;
-    text[fread(text, 1, sizeof text - 1, file)] = 0;
-    (void)fclose(file);
-    const char *value = strstr(text, key);
-    if (!value)
-        return -1;
-    value += strlen(key);
-    return (int)strtol(value + strspn(value, ":\" \t\r\n"), NULL, 10);
-}
-
 aclError api_aclInit(const char *configPath)
 {
     TRY(shim_settings_check());
     if (initialised)
         return shim_fail(RULE_INIT_REPEATED, "aclInit was already called in this process.");
+    TRY(config_read(configPath, &default_device));
     initialised = true;
-    default_device = read_default_device(configPath);
     return ACL_SUCCESS;
 }
 
@@ -44,7 +26,7 @@ aclError api_aclFinalize(void)
     if (!initialised)
         return shim_fail(RULE_FINALIZE_REPEATED, "No aclInit is left to undo.");
     initialised = false;
-    checks_finalized();
+    ANNOUNCE(finalized, &call_thread()->call->origin);
     queue_await_device(NULL, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
 }
@@ -70,7 +52,7 @@ aclError api_aclrtGetRunMode(aclrtRunMode *runMode)
 aclError device_find(int32_t id, Device **device)
 {
     TRY(shim_settings_check());
-    const Settings *settings = shim_settings();
+    const Settings *settings = shim_settings_now();
     if (id < 0 || id >= settings->visible_devices)
         return shim_fail(RULE_DEVICE_ID,
                          "There is no device %d: ACLNN_SHIM_DEVICES gives %d, and "
@@ -152,7 +134,7 @@ aclError api_aclrtGetDeviceCount(uint32_t *count)
 {
     REQUIRE(count, RULE_RUNTIME_ARGUMENT);
     TRY(shim_settings_check());
-    *count = (uint32_t)shim_settings()->visible_devices;
+    *count = (uint32_t)shim_settings_now()->visible_devices;
     return ACL_SUCCESS;
 }
 

@@ -1,16 +1,18 @@
 /* The reason for each thread's last failure. */
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
+#include "runtime/call.h"
 
 static const struct {
     const char *id;
     int status;
+    bool is_advisory;
 } RULES[RULE_COUNT] = {RULE_ROWS};
 
 static _Thread_local struct {
     Text message;
     Rule rule;
     aclError unread_status;
+    uint64_t count;
 } recent;
 
 /* The codes that device reports show beside these statuses. Callers search logs for them. */
@@ -42,8 +44,8 @@ int fail_with_status(int status, Rule rule, const char *reason)
     text_add(&recent.message, "%s%.860s (%s, rule %s)", device_prefix(status), reason, call_name(),
              RULES[rule].id);
     recent.rule = rule;
+    recent.count++;
     recent.unread_status = status;
-    checks_call_failed(recent.message.chars);
     return status;
 }
 
@@ -57,6 +59,11 @@ int rule_status(Rule rule)
     return RULES[rule].status;
 }
 
+bool rule_is_advisory(Rule rule)
+{
+    return RULES[rule].is_advisory;
+}
+
 Rule shim_recent_rule(void)
 {
     return recent.rule;
@@ -65,6 +72,11 @@ Rule shim_recent_rule(void)
 int shim_recent_status(void)
 {
     return recent.unread_status;
+}
+
+uint64_t shim_failure_count(void)
+{
+    return recent.count;
 }
 
 const char *api_aclGetRecentErrMsg(void)

@@ -1,5 +1,5 @@
 /* Events. Each recording is a Mark, so that a wait keeps to the recording before it. */
-#include "api_runtime.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
 
 typedef struct {
@@ -125,7 +125,7 @@ aclError api_aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
     found->recorded = true;
     found->device = queue->device;
     mark->references++;
-    return queue_submit(queue, task, false);
+    return queue_submit(queue, task);
 }
 
 aclError api_aclrtResetEvent(aclrtEvent event, aclrtStream stream)
@@ -159,7 +159,7 @@ aclError api_aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event)
         return OUT_OF_MEMORY;
     task->awaits = found->latest;
     task->awaits->references++;
-    return queue_submit(queue, task, false);
+    return queue_submit(queue, task);
 }
 
 aclError api_aclrtSynchronizeEvent(aclrtEvent event)

@@ -1,7 +1,8 @@
 /* A graph: what was captured, and its launches. */
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/memory.h"
+#include "runtime/ordering.h"
 #include "runtime/settings.h"
 
 typedef struct Replay Replay;
@@ -51,22 +52,22 @@ void graph_release(Graph *graph)
     shim_free(graph);
 }
 
-static void run_proxy(Task *task, Fault *fault)
+static void run_proxy(Task *task, Attempt *attempt, Fault *fault)
 {
     Task *original = ((Proxy *)task)->original;
-    original->run(original, fault);
+    original->run(original, attempt, fault);
 }
 
-static void run_chain(Task *task, Fault *fault)
+static void run_chain(Task *task, Attempt *attempt, Fault *fault)
 {
-    (void)fault;
+    (void)attempt, (void)fault;
     task->fusion->run(((Proxy *)task)->original, task->chain_length);
 }
 
-static void has_run(Task *task, Fault *fault)
+static void has_run(Task *task, Attempt *attempt, Fault *fault)
 {
     (void)task;
-    (void)fault;
+    (void)attempt, (void)fault;
 }
 
 /* Every member stays in the queue, so that the checks and the trace see what they would see. */
@@ -116,21 +117,19 @@ aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
     *replay = (Replay){.graph = graph, .unfinished = graph->count};
     graph->references++;
 
-    bool at_once = false;
     Proxy *proxy = replay->proxies;
     for (Task *original = graph->head; original; original = original->next, proxy++) {
         *proxy = (Proxy){.task = *original, .original = original, .replay = replay};
         proxy->task.run = run_proxy;
         proxy->task.destroy = destroy_proxy;
         /* The search for the first non-finite result needs each task's own. */
-        if (original->chain_length > 1 && !shim_settings()->nonfinite)
+        if (original->chain_length > 1 && !shim_settings_now()->nonfinite)
             proxy->task.prepare = fuse;
         memory_vet_task(&proxy->task); /* its memory may have been freed since the capture */
-        checks_judge_replayed(queue, &proxy->task);
-        at_once |= proxy->task.is_untracked || original->calls_user;
+        ordering_judge_replayed(queue, &proxy->task);
         queue_push(queue, &proxy->task);
     }
-    return queue_schedule(queue, at_once);
+    return queue_schedule(queue);
 }
 
 aclError api_aclmdlRIDestroy(aclmdlRI modelRI)

@@ -1,6 +1,6 @@
 /* A handle is a kind, a generation and a slot. It is never followed as a pointer, because malloc
  * hands a freed address straight back and a stale pointer would name someone else's object. */
-#include "checks/finding.h"
+#include "runtime/finding.h"
 
 enum {
     FIELD_BITS = 28,
@@ -13,7 +13,8 @@ typedef struct {
     void *object;     /* null while the slot is free */
     uint32_t next_free;
     bool is_excused;
-    Origin origin; /* the call that opened it, or once it is free the one that closed it */
+    uint64_t serial; /* of the call that opened it */
+    Origin origin;   /* the call that opened it, or once it is free the one that closed it */
 } Slot;
 
 static Slot *slots;
@@ -21,21 +22,7 @@ static uint32_t slot_count;
 static uint32_t slot_capacity;
 static uint32_t first_free; /* a slot index plus one, or 0 */
 
-static const char *const KIND_NAMES[HANDLE_KIND_COUNT] = {
-    [HANDLE_CONTEXT] = "aclrtContext",
-    [HANDLE_STREAM] = "aclrtStream",
-    [HANDLE_EVENT] = "aclrtEvent",
-    [HANDLE_TENSOR] = "aclTensor",
-    [HANDLE_SCALAR] = "aclScalar",
-    [HANDLE_INT_ARRAY] = "aclIntArray",
-    [HANDLE_FLOAT_ARRAY] = "aclFloatArray",
-    [HANDLE_BOOL_ARRAY] = "aclBoolArray",
-    [HANDLE_TENSOR_LIST] = "aclTensorList",
-    [HANDLE_SCALAR_LIST] = "aclScalarList",
-    [HANDLE_EXECUTOR] = "aclOpExecutor",
-    [HANDLE_PHYSICAL] = "aclrtDrvMemHandle",
-    [HANDLE_GRAPH] = "aclmdlRI",
-};
+static const HandleType TYPES[HANDLE_KIND_COUNT] = {HANDLE_ROWS};
 
 static uintptr_t kind_of(uintptr_t handle)
 {
@@ -75,7 +62,9 @@ void *shim_handle_open(HandleKind kind, void *object)
     first_free = slot->next_free;
     slot->object = object;
     slot->is_excused = false;
-    slot->origin = shim_call_origin();
+    const Call *call = call_thread()->call;
+    slot->origin = call->origin;
+    slot->serial = call->serial;
     slot->handle = (uintptr_t)(FIRST_TAG + kind) << (2 * FIELD_BITS) |
                    (generation_of(slot->handle) + 1) << FIELD_BITS | index;
     return (void *)slot->handle;
@@ -105,11 +94,11 @@ int shim_handle_fail(Rule rule, HandleKind kind, const void *handle, const char 
 {
     const uintptr_t actual = kind_of((uintptr_t)handle);
     if (actual >= HANDLE_KIND_COUNT)
-        return shim_fail(rule, "%s (%p) is no %s of this library.", name, handle, KIND_NAMES[kind]);
+        return shim_fail(rule, "%s (%p) is no %s of this library.", name, handle, TYPES[kind].name);
     if (actual != kind)
-        return shim_fail(rule, "%s is an %s, expected an %s.", name, KIND_NAMES[actual],
-                         KIND_NAMES[kind]);
-    return shim_fail(rule, "%s is an %s that was already %s.", name, KIND_NAMES[kind],
+        return shim_fail(rule, "%s is an %s, expected an %s.", name, TYPES[actual].name,
+                         TYPES[kind].name);
+    return shim_fail(rule, "%s is an %s that was already %s.", name, TYPES[kind].name,
                      kind == HANDLE_EXECUTOR ? "run or destroyed" : "destroyed");
 }
 
@@ -128,7 +117,7 @@ int shim_handle_refuse_stale(Rule rule, const void *handle, const char *name)
     const Slot *slot = &slots[(uintptr_t)handle & FIELD_MASK];
     const bool knows_end = slot->handle == (uintptr_t)handle;
     return shim_refuse((Finding){.rule = rule, .argument = name},
-                       "%s is an %s that was already %s%s%.200s.", name, KIND_NAMES[kind],
+                       "%s is an %s that was already %s%s%.200s.", name, TYPES[kind].name,
                        kind == HANDLE_EXECUTOR ? "run or destroyed" : "destroyed",
                        knows_end ? ", by " : "", knows_end ? origin_text(slot->origin).chars : "");
 }
@@ -140,9 +129,9 @@ void shim_handle_excuse(const void *handle)
         slots[index].is_excused = true;
 }
 
-void handles_visit(void (*visit)(const char *kind, Origin origin))
+void handles_visit(uint64_t serial, void (*visit)(const HandleType *type, Origin origin))
 {
-    for (uint32_t index = 0; index < slot_count; index++)
-        if (slots[index].object && !slots[index].is_excused)
-            visit(KIND_NAMES[kind_of(slots[index].handle)], slots[index].origin);
+    for (const Slot *slot = slots; slot < slots + slot_count; slot++)
+        if (slot->object && !slot->is_excused && slot->serial > serial)
+            visit(&TYPES[kind_of(slot->handle)], slot->origin);
 }

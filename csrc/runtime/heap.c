@@ -19,8 +19,8 @@ static struct {
 } spares[MAX_SPARES];
 static unsigned next_spare;
 static int64_t live_count;
-static int64_t until_failure; /* 0: never */
-static bool keeps_failing;
+static _Atomic int64_t until_failure; /* 0: never */
+static _Atomic bool keeps_failing;
 static void (*empty_cache)(void);
 
 void shim_cache_register(void (*empty)(void))
@@ -49,11 +49,9 @@ int64_t shim_heap_live_count(void)
 
 static bool must_fail(void)
 {
-    if (until_failure == 1 && keeps_failing)
-        return true;
     if (until_failure == 0)
         return false;
-    return --until_failure == 0;
+    return (until_failure == 1 && keeps_failing) || --until_failure == 0;
 }
 
 void *heap_try_zeroed(size_t size)

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "runtime/host_io.h"
+
 enum { MAX_INJECTIONS = 32, ENTRY_SIZE = 128 };
 
 typedef struct {
@@ -153,7 +155,6 @@ void inject_print_unused(void)
 {
     for (int i = 0; i < injection_count; i++)
         if (injections[i].passings < injections[i].first)
-            (void)fprintf(stderr,
-                          "aclnn-py: The fault %s never fired: %s was reached %" PRId64 " times.\n",
-                          injections[i].text, injections[i].name, injections[i].passings);
+            print_notice("The fault %s never fired: %s was reached %" PRId64 " times.\n",
+                         injections[i].text, injections[i].name, injections[i].passings);
 }

@@ -1,6 +1,5 @@
 #include "runtime/line.h"
 
-#include <errno.h>
 #include <locale.h>
 #include <math.h>
 #include <unistd.h>
@@ -87,19 +86,7 @@ void line_end(void)
     shim_line_add("}\n");
 }
 
-void line_write(int file)
+void line_write(Log log)
 {
-    static bool has_complained;
-    if (file < 0)
-        return;
-    int error = is_incomplete ? ENOMEM : 0;
-    for (size_t done = 0; !error && done < length;) {
-        const ssize_t count = write(file, chars + done, length - done);
-        error = count < 0 && errno != EINTR ? errno : 0;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    if (error && !has_complained)
-        (void)fprintf(stderr, "aclnn-py: The trace or the file of findings is incomplete: %s.\n",
-                      strerror(error));
-    has_complained |= error != 0;
+    log_append(log, is_incomplete ? NULL : chars, length);
 }

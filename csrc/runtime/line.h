@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/support.h"
+#include "runtime/log.h"
 
 /* Opens an object with the fields that all lines have. */
 void line_begin(void);
@@ -12,6 +12,4 @@ SHARED void shim_line_string(const char *text, size_t length);
 SHARED void shim_line_field(const char *name, const char *text);
 SHARED void shim_line_real(double value);
 void line_end(void);
-/* One system call, so that a crash loses no earlier line and processes can share a file. Does
- * nothing if `file` is negative. */
-void line_write(int file);
+void line_write(Log log);

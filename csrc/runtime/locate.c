@@ -1,6 +1,7 @@
 /* Which block an address belongs to. */
 #include <stdlib.h>
 
+#include "runtime/host_io.h"
 #include "runtime/memory.h"
 
 enum { RECENT_BITS = 10 };
@@ -11,7 +12,7 @@ static Block *recent[1 << RECENT_BITS];
 
 void block_register(Block *block)
 {
-    shim_interval_insert(&blocks, &block->span);
+    interval_insert(&blocks, &block->span);
 }
 
 void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Device *device)
@@ -21,13 +22,14 @@ void block_open(Block *block, BlockKind kind, uintptr_t begin, size_t size, Devi
                      .size = size,
                      .usable = size,
                      .device = device,
-                     .origin = shim_call_origin()};
+                     .origin = shim_call_origin(),
+                     .serial = call_serial()};
     block_register(block);
 }
 
 void block_unregister(Block *block)
 {
-    shim_interval_remove(&blocks, &block->span);
+    interval_remove(&blocks, &block->span);
 }
 
 static Block *block_of(Interval *span)
@@ -37,7 +39,7 @@ static Block *block_of(Interval *span)
 
 Block *block_find(uintptr_t address, IntervalFilter *accept, void *context)
 {
-    return block_of(shim_interval_find(blocks, address, address + 1, accept, context));
+    return block_of(interval_find(blocks, address, address + 1, accept, context));
 }
 
 static bool is_of_kind(Interval *span, void *kind)
@@ -47,7 +49,7 @@ static bool is_of_kind(Interval *span, void *kind)
 
 Block *block_find_kind(uintptr_t begin, uintptr_t end, BlockKind kind)
 {
-    return block_of(shim_interval_find(blocks, begin, end, is_of_kind, &kind));
+    return block_of(interval_find(blocks, begin, end, is_of_kind, &kind));
 }
 
 static bool holds(Interval *span, void *footprint)
@@ -98,7 +100,7 @@ Place memory_locate(const Access *access, Block **block)
     }
     *block = block_find(base, NULL, NULL);
     if (!*block)
-        *block = block_of(shim_interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
+        *block = block_of(interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
     /* A loan is a window on host memory, which a host copy may well exceed. */
     if (*block && (*block)->kind == BLOCK_BORROWED && access->residence != ON_DEVICE)
         *block = NULL;
@@ -111,6 +113,7 @@ bool memory_is_accessible(const Access *access)
 {
     if (!access->base || access->bytes.begin > access->bytes.end)
         return false;
+    GUARD_IO;
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
         return false;
@@ -169,5 +172,5 @@ const Block *memory_owner(const void *pointer)
 
 void blocks_visit(IntervalFilter *visit)
 {
-    shim_interval_find(blocks, 0, UINTPTR_MAX, visit, NULL);
+    interval_find(blocks, 0, UINTPTR_MAX, visit, NULL);
 }

@@ -3,10 +3,10 @@
 
 #include <unistd.h>
 
-#include "api_runtime.h"
-#include "checks/checks.h"
-#include "checks/finding.h"
+#include "api_ascendcl.h"
+#include "runtime/finding.h"
 #include "runtime/inject.h"
+#include "runtime/listener.h"
 #include "runtime/settings.h"
 
 enum { GRANULE = 32 };
@@ -23,7 +23,7 @@ static uint64_t host_capacity(void)
 static uint64_t device_capacity(void)
 {
     static const uint64_t by_soc[SOC_COUNT] = {SOC_MEMORY_BYTES};
-    const Settings *settings = shim_settings();
+    const Settings *settings = shim_settings_now();
     if (settings->memory)
         return settings->memory;
     return (uint64_t)min_i64((int64_t)by_soc[settings->soc], (int64_t)host_capacity());
@@ -50,7 +50,7 @@ void memory_quiesce(Block *block)
 {
     queue_await_device(block->device, WAIT_NOT_AT_ALL);
     queue_retire_memory(block->span.begin, block->span.end);
-    checks_block_released(block);
+    ANNOUNCE(block_released, block);
 }
 
 static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding)
@@ -77,9 +77,10 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
     block->usable = usable;
     block->device = device;
     block->origin = shim_call_origin();
+    block->serial = call_serial();
     if (kind == BLOCK_DEVICE) {
         device->used_bytes += usable;
-        checks_block_allocated(block);
+        ANNOUNCE(block_allocated, block);
     }
     *pointer = (void *)block->span.begin;
     return ACL_SUCCESS;
@@ -187,7 +188,7 @@ aclError api_aclshimBorrowMemory(void *ptr, size_t size)
     if (!block)
         return OUT_OF_MEMORY;
     block_open(block, BLOCK_BORROWED, begin, size, NULL);
-    checks_block_lent(block);
+    ANNOUNCE(block_lent, block);
     return ACL_SUCCESS;
 }
 
@@ -205,7 +206,7 @@ aclError api_aclshimReturnMemory(void *ptr, size_t size)
         return shim_fail(RULE_FREE_INVALID, "%zu bytes at %p are not on loan.", size, ptr);
     block_unregister(block);
     queue_retire_memory(loan.begin, loan.end);
-    checks_block_released(block);
+    ANNOUNCE(block_released, block);
     shim_free(block);
     return ACL_SUCCESS;
 }

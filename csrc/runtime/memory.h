@@ -13,14 +13,6 @@ typedef enum {
     BLOCK_MAPPED,   /* device memory inside a reserved block */
 } BlockKind;
 
-/* Which of a block's bytes hold something, for the check of reads. */
-typedef struct {
-    Interval span;
-    bool is_watched;
-    size_t prefix;  /* all bytes before this one do */
-    uint64_t *bits; /* and the others that do; null if none */
-} Written;
-
 struct Block {
     Interval span; /* all the addresses that it owns */
     BlockKind kind;
@@ -29,7 +21,7 @@ struct Block {
     size_t usable;   /* with the padding that a device adds */
     Device *device;
     Origin origin;
-    Written written;
+    uint64_t serial; /* of that call */
     Block *next_spare;
 };
 

@@ -1,5 +1,5 @@
 /* Which devices may use each other's memory. */
-#include "api_runtime.h"
+#include "api_ascendcl.h"
 #include "runtime/device.h"
 
 aclError api_aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId,

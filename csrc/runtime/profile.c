@@ -1,35 +1,63 @@
 /* Reads the whitelists that `aclnn check --save-profile` measured: see docs/checking.md. */
+#include "runtime/profile.h"
+
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
+#include "profile_names.h"
 #include "runtime/call.h"
-#include "runtime/settings.h"
+#include "runtime/host_io.h"
 
-enum { FORMAT_VERSION = 1, NAME_SIZE = 160, LINE_SIZE = 2048, MAX_LINES = 100000 };
+enum { FORMAT_VERSION = 1, NAME_SIZE = 80, LINE_SIZE = 2048, MAX_LINES = 100000 };
+
+/* In lower case and without punctuation, so that all spellings of a name are equal. */
+typedef struct {
+    char chars[NAME_SIZE];
+} Folded;
 
 typedef struct {
-    char name[NAME_SIZE]; /* "Operator.parameter" */
+    Folded operator_name;
+    Folded parameter;
     DtypeSet dtypes;
 } Entry;
 
 struct Profile {
+    int references;
     size_t count;
     size_t capacity;
     Entry entries[]; /* sorted by name */
 };
 
-static const char BLANKS[] = " \t\r\n";
+static const char SEPARATORS[] = " \t\r\n:=,;[]\"'";
+
+static Folded fold(const char *text, size_t length)
+{
+    Folded folded = {""};
+    for (size_t i = 0, used = 0; i < length && used < NAME_SIZE - 1; i++)
+        if (isalnum((unsigned char)text[i]))
+            folded.chars[used++] = (char)tolower((unsigned char)text[i]);
+    return folded;
+}
+
+static const char *without_prefix(const char *word, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (strncasecmp(word, *prefixes, strlen(*prefixes)) == 0)
+            return word + strlen(*prefixes);
+    return word;
+}
 
 static int compare_entries(const void *a, const void *b)
 {
-    return strcasecmp(((const Entry *)a)->name, ((const Entry *)b)->name);
+    return memcmp(a, b, 2 * sizeof(Folded));
 }
 
 static bool read_header(const char *word, char **rest, Text *why)
 {
-    const char *version = strtok_r(NULL, BLANKS, rest);
+    const char *version = strtok_r(NULL, SEPARATORS, rest);
     if (strcasecmp(word, "aclnn-profile") != 0 || !version) {
-        text_add(why, "It is no profile: it does not start with \"aclnn-profile 1\".");
+        text_add(why, "It is no profile, which starts with \"aclnn-profile 1\".");
         return false;
     }
     if (strtol(version, NULL, 10) != FORMAT_VERSION) {
@@ -40,20 +68,60 @@ static bool read_header(const char *word, char **rest, Text *why)
     return true;
 }
 
+/* OPERATOR_LINES has a line for each operator: its name, and then its parameters. */
+static bool read_name(const char *word, Entry *entry, Text *why)
+{
+    const char *name = without_prefix(word, (const char *[]){"aclnn", "aclshim", NULL});
+    const char *dot = strchr(name, '.');
+    entry->operator_name = fold(name, (size_t)(dot - name));
+    entry->parameter = fold(dot, strlen(dot));
+    char *suffix = strstr(entry->operator_name.chars, "getworkspacesize");
+    if (suffix)
+        memset(suffix, 0, strlen(suffix));
+    char wanted[NAME_SIZE + 2];
+    (void)snprintf(wanted, sizeof wanted, "\n%s ", entry->operator_name.chars);
+    const char *line = strstr(OPERATOR_LINES, wanted);
+    if (!line) {
+        text_add(why, "There is no operator %.*s: aclnn ops lists them.", (int)(dot - word), word);
+        return false;
+    }
+    const char *parameters = line + strlen(wanted) - 1;
+    const size_t length = strcspn(parameters, "\n");
+    (void)snprintf(wanted, sizeof wanted, " %s ", entry->parameter.chars);
+    if (memmem(parameters, length, wanted, strlen(wanted)))
+        return true;
+    text_add(why, "%.*s has no parameter %.80s with a dtype. It has:%.*s", (int)(dot - word), word,
+             dot + 1, (int)length - 1, parameters);
+    return false;
+}
+
+static bool read_dtype(const char *word, DtypeSet *dtypes, Text *why)
+{
+    static const struct {
+        const char *name;
+        int code;
+    } SPELLINGS[] = {DTYPE_SPELLING_ROWS};
+    const char *bare =
+        without_prefix(word, (const char *[]){"acl_", "dt_", "torch.", "np.", "numpy.", NULL});
+    const Folded name = fold(bare, strlen(bare));
+    for (int i = 0; i < COUNT_OF(SPELLINGS); i++) {
+        if (strcmp(name.chars, SPELLINGS[i].name) == 0) {
+            *dtypes |= UINT64_C(1) << SPELLINGS[i].code;
+            return true;
+        }
+    }
+    text_add(why, "It has the unknown dtype %.40s.", word);
+    return false;
+}
+
 static bool read_entry(Profile **profile, const char *name, char **rest, Text *why)
 {
-    Entry entry = {{0}, 0};
-    (void)snprintf(entry.name, sizeof entry.name, "%s", name);
-    for (const char *word; (word = strtok_r(NULL, BLANKS, rest));) {
-        int dtype = 0;
-        while (dtype < DTYPE_LIMIT && strcasecmp(word, dtype_name(dtype) + strlen("DT_")) != 0)
-            dtype++;
-        if (dtype == DTYPE_LIMIT) {
-            text_add(why, "%.80s has the unknown dtype %.40s.", name, word);
+    Entry entry = {.dtypes = 0};
+    if (!read_name(name, &entry, why))
+        return false;
+    for (const char *word; (word = strtok_r(NULL, SEPARATORS, rest)) && *word != '#';)
+        if (!read_dtype(word, &entry.dtypes, why))
             return false;
-        }
-        entry.dtypes |= UINT64_C(1) << dtype;
-    }
     if ((*profile)->count == (*profile)->capacity) {
         const size_t capacity = 2 * (*profile)->capacity + 64;
         Profile *grown =
@@ -69,40 +137,60 @@ static bool read_entry(Profile **profile, const char *name, char **rest, Text *w
     return true;
 }
 
+typedef enum { BEFORE_HEADER, IN_BODY, AFTER_END } Part;
+
+static bool read_line(char *line, Part *part, Profile **profile, Text *why)
+{
+    if (strlen(line) == LINE_SIZE - 1) {
+        text_add(why, "It is longer than %d bytes.", LINE_SIZE - 2);
+        return false;
+    }
+    char *rest = NULL;
+    const char *word =
+        strtok_r(line + (strncmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3), SEPARATORS, &rest);
+    if (!word || *word == '#')
+        return true;
+    if (*part == AFTER_END) {
+        text_add(why, "It comes after \"end\". A file holds one profile.");
+        return false;
+    }
+    if (*part == BEFORE_HEADER) {
+        *part = IN_BODY;
+        return read_header(word, &rest, why);
+    }
+    if (strchr(word, '.'))
+        return read_entry(profile, word, &rest, why);
+    *part = strcasecmp(word, "end") == 0 ? AFTER_END : IN_BODY;
+    if (*part == AFTER_END || strcasecmp(word, "soc") == 0)
+        return true;
+    text_add(why, "It starts with %.40s, expected Operator.parameter.", word);
+    return false;
+}
+
 static bool read_lines(FILE *file, Profile **profile, Text *why)
 {
     char line[LINE_SIZE];
-    bool started = false;
+    Part part = BEFORE_HEADER;
     for (int number = 1; number <= MAX_LINES && fgets(line, sizeof line, file); number++) {
-        char *rest = NULL;
-        const char *word =
-            strtok_r(line + (memcmp(line, "\xEF\xBB\xBF", 3) ? 0 : 3), BLANKS, &rest);
-        if (!word || *word == '#')
-            continue;
-        if (!started) {
-            if (!read_header(word, &rest, why))
-                return false;
-            started = true;
-        } else if (strcasecmp(word, "end") == 0) {
-            return true;
-        } else if (strchr(word, '.')) {
-            if (!read_entry(profile, word, &rest, why))
-                return false;
-        } else if (strcasecmp(word, "soc") != 0) {
-            text_add(why, "Line %d starts with %.40s, expected Operator.parameter.", number, word);
+        Text cause = {""};
+        if (!read_line(line, &part, profile, &cause)) {
+            text_add(why, "Line %d: %.600s", number, cause.chars);
             return false;
         }
     }
-    text_add(why, "It is cut short: no line \"end\" is among its first %d.", MAX_LINES);
-    return false;
+    if (part != AFTER_END)
+        text_add(why, "It is cut short: no line \"end\" is among its first %d.", MAX_LINES);
+    return part == AFTER_END;
 }
 
 static bool sort_entries(Profile *profile, Text *why)
 {
     qsort(profile->entries, profile->count, sizeof(Entry), compare_entries);
     for (size_t i = 1; i < profile->count; i++) {
-        if (compare_entries(&profile->entries[i - 1], &profile->entries[i]) == 0) {
-            text_add(why, "It lists %s twice.", profile->entries[i].name);
+        const Entry *entry = &profile->entries[i];
+        if (compare_entries(entry - 1, entry) == 0) {
+            text_add(why, "It lists %s.%s twice.", entry->operator_name.chars,
+                     entry->parameter.chars);
             return false;
         }
     }
@@ -111,10 +199,11 @@ static bool sort_entries(Profile *profile, Text *why)
 
 Profile *profile_read(const char *path, Text *why)
 {
+    GUARD_IO;
     FILE *file = fopen(path, "re");
     Profile *profile = file ? shim_realloc_permanent(NULL, sizeof(Profile)) : NULL;
     if (profile)
-        *profile = (Profile){0};
+        *profile = (Profile){.references = 1};
     else
         text_add(why, "It cannot be read: %s.", strerror(file ? ENOMEM : errno));
     if (profile && !(read_lines(file, &profile, why) && sort_entries(profile, why))) {
@@ -126,13 +215,25 @@ Profile *profile_read(const char *path, Text *why)
     return profile;
 }
 
-DtypeSet shim_profile_allows(const char *operator_name, const char *parameter)
+void shim_profile_hold(Profile *profile)
 {
-    const Profile *profile = shim_settings()->profile;
+    if (profile)
+        profile->references++;
+}
+
+void shim_profile_release(Profile *profile)
+{
+    if (profile && --profile->references == 0)
+        free(profile);
+}
+
+DtypeSet shim_profile_allows(const Profile *profile, const char *operator_name,
+                             const char *parameter)
+{
     if (!profile)
         return ~(DtypeSet)0;
-    Entry key;
-    (void)snprintf(key.name, sizeof key.name, "%s.%s", operator_name, parameter);
+    const Entry key = {fold(operator_name, strlen(operator_name)),
+                       fold(parameter, strlen(parameter)), 0};
     const Entry *entry =
         bsearch(&key, profile->entries, profile->count, sizeof(Entry), compare_entries);
     return entry ? entry->dtypes : ~(DtypeSet)0;

@@ -1,28 +1,34 @@
 #include "runtime/queue.h"
 
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/conflicts.h"
+#include "runtime/listener.h"
+#include "runtime/ordering.h"
+#include "runtime/run.h"
 #include "runtime/settings.h"
-#include "runtime/trace.h"
 
 enum { QUEUE_DEPTH = 1024, DEFAULT_PATIENCE_SECONDS = 60 };
 
 typedef enum {
     RAN,
     BUSY,    /* another thread is running a kernel, which will end */
-    BLOCKED, /* on an event not yet recorded, or on the user's code */
+    PARKED,  /* a task waits, and keeps its own time limit */
+    BLOCKED, /* on an event not yet recorded, on the user's code, or on a wake-up */
 } Progress;
 
-static Stream *busy_streams; /* those with tasks; the list holds a reference to each */
+static Interval *busy_streams; /* those with tasks; the set holds a reference to each */
 static int busy_count;
+static bool has_unparked; /* since the last queue_resume */
 static int64_t patience_seconds = DEFAULT_PATIENCE_SECONDS;
 
 Mark *mark_new(void)
 {
-    Mark *mark = shim_alloc(sizeof *mark);
-    if (mark)
+    Mark *mark = shim_alloc(sizeof *mark + attachment_sizes.Mark);
+    if (mark) {
         *mark = (Mark){.references = 1};
+        memset(mark->attachments, 0, attachment_sizes.Mark);
+    }
     return mark;
 }
 
@@ -30,7 +36,7 @@ void mark_release(Mark *mark)
 {
     if (!mark || --mark->references > 0)
         return;
-    checks_mark_freed(mark);
+    ANNOUNCE(mark_freed, mark);
     shim_free(mark);
 }
 
@@ -62,10 +68,24 @@ Task *task_new(size_t size)
     return task;
 }
 
+static Stream *busy_from(uintptr_t id)
+{
+    Interval *found = interval_find(busy_streams, id, UINTPTR_MAX, NULL, NULL);
+    return found ? CONTAINER_OF(found, Stream, busy) : NULL;
+}
+
+Stream *queue_next_busy(const Stream *previous)
+{
+    return busy_from(previous ? previous->busy.end : 0);
+}
+
 void queue_push(Stream *stream, Task *task)
 {
     task->next = NULL;
     task->ticket = ++stream->submitted;
+    task->stream = stream;
+    if (task->calls_user || task->may_wait || task->is_untracked)
+        stream->due = task->ticket;
     if (task->signals)
         task->signals->stream = stream;
     if (stream->head) {
@@ -73,19 +93,22 @@ void queue_push(Stream *stream, Task *task)
     } else {
         stream->head = task;
         stream->references++;
-        stream->next_busy = busy_streams;
-        busy_streams = stream;
+        stream->busy.begin = (uintptr_t)stream->id;
+        stream->busy.end = stream->busy.begin + 1;
+        interval_insert(&busy_streams, &stream->busy);
         busy_count++;
     }
     stream->tail = task;
-    checks_task_queued(stream, task);
+    conflicts_add(task);
+    ordering_task_queued(stream, task);
     lock_wake_waiters();
 }
 
 static void pop(Stream *stream)
 {
     Task *task = stream->head;
-    checks_task_ended(stream, task);
+    conflicts_remove(task);
+    ordering_task_ended(stream, task);
     stream->head = task->next;
     stream->finished = task->ticket;
     if (task->signals)
@@ -96,52 +119,24 @@ static void pop(Stream *stream)
     lock_wake_waiters();
     if (stream->head)
         return;
-    Stream **link = &busy_streams;
-    while (*link != stream)
-        link = &(*link)->next_busy;
-    *link = stream->next_busy;
+    interval_remove(&busy_streams, &stream->busy);
     busy_count--;
     stream_release(stream);
 }
 
-static void run_unlocked(Stream *stream, Task *task, Fault *fault)
+void queue_unpark(Stream *stream)
 {
-    const bool is_watched = task->must_stay_finite && shim_settings()->nonfinite;
-    stream->running = true;
-    stream->runner = pthread_self();
-    if (task->calls_user)
-        checks_host_saw_stream(stream, task->ticket);
-    task->calls_user ? lock_release() : work_begin();
-    const bool was_finite = is_watched && checks_inputs_are_finite(task);
-    task->run(task, fault);
-    const Access *nonfinite =
-        was_finite && fault->rule == RULE_NONE ? checks_find_nonfinite_output(task) : NULL;
-    task->calls_user ? lock_acquire() : work_end();
-    stream->running = false;
-    if (nonfinite)
-        checks_report_nonfinite(task, nonfinite);
+    stream->was_woken |= stream->running;
+    has_unparked |= stream->is_parked;
+    stream->is_parked = false;
+    lock_wake_waiters();
 }
 
-static void run_head(Stream *stream)
+bool queue_unpark_all(void)
 {
-    Task *task = stream->head;
-    const int64_t start = task->run && shim_settings()->trace_file >= 0 ? clock_now() : 0;
-    Fault fault;
-    fault.rule = RULE_NONE;
-    fault.message.chars[0] = '\0';
-    if (task->prepare)
-        task->prepare(task);
-    if (task->injected_status)
-        fault = (Fault){RULE_FAULT_INJECTED, {"ACLNN_SHIM_FAULTS asks for this failure."}};
-    else if (task->stray)
-        fault = (Fault){task->stray_rule, stray_text(task)};
-    else if (task->run)
-        run_unlocked(stream, task, &fault);
-    if (fault.rule != RULE_NONE)
-        device_raise(stream->device, task, &fault);
-    if (start)
-        trace_task(stream, task, start, &fault);
-    pop(stream);
+    for (Stream *stream = queue_next_busy(NULL); stream; stream = queue_next_busy(stream))
+        queue_unpark(stream);
+    return has_unparked;
 }
 
 /* Runs the stream's next task, or the next one of the stream that it waits for. */
@@ -150,9 +145,13 @@ static Progress advance(Stream *stream)
     for (int hops = 0; stream && hops < busy_count; hops++) { /* more hops would be a cycle */
         const Task *task = stream->head;
         if (stream->running)
-            return task->calls_user ? BLOCKED : BUSY;
+            return task->calls_user || pthread_equal(stream->runner, pthread_self()) ? BLOCKED
+                                                                                     : BUSY;
+        if (stream->is_parked)
+            return stream->wake_at == NEVER ? BLOCKED : PARKED;
         if (!task->awaits || task->awaits->reached) {
-            run_head(stream);
+            if (run_head(stream))
+                pop(stream);
             return RAN;
         }
         stream = task->awaits->stream;
@@ -160,12 +159,22 @@ static Progress advance(Stream *stream)
     return BLOCKED;
 }
 
+/* What a task has woken runs in the same call, so that one thread needs no second. */
+static bool resume_unparked(void)
+{
+    if (!has_unparked || call_thread()->is_resuming)
+        return false;
+    queue_resume();
+    return true;
+}
+
 /* Waits for another thread, and returns false once the time is up. `deadline` starts as 0. */
 static bool wait_for_progress(Progress progress, int32_t timeout, int64_t *deadline)
 {
-    if (progress == RAN)
+    if (resume_unparked() || progress == RAN)
         return true;
-    if (progress == BUSY && timeout <= WAIT_NOT_AT_ALL) {
+    if ((progress == BUSY && timeout <= WAIT_NOT_AT_ALL) ||
+        (progress == PARKED && timeout == WAIT_DEFAULT)) {
         lock_wait(NEVER);
         return true;
     }
@@ -205,20 +214,16 @@ bool queue_drain_mark(Mark *mark, int32_t timeout)
 /* The last ticket of a stream that a drain needs, or 0. */
 typedef uint64_t Selector(const Stream *stream, const void *context);
 
-/* Visits the streams in order of id, because the list changes whenever the lock is let go. */
+/* Goes by id, because the set changes whenever the lock is let go. */
 static bool drain_selected(Selector *select, const void *context, int32_t timeout)
 {
     bool done = true;
-    for (int32_t visited = -1;;) {
-        Stream *next = NULL;
-        for (Stream *stream = busy_streams; stream; stream = stream->next_busy)
-            if (stream->id > visited && (!next || stream->id < next->id))
-                next = stream;
-        if (!next)
-            return done;
-        visited = next->id;
-        done &= queue_drain(next, select(next, context), done ? timeout : WAIT_NOT_AT_ALL);
+    uintptr_t next_id = 0;
+    for (Stream *stream; (stream = busy_from(next_id));) {
+        next_id = stream->busy.end;
+        done &= queue_drain(stream, select(stream, context), done ? timeout : WAIT_NOT_AT_ALL);
     }
+    return done;
 }
 
 static uint64_t select_device(const Stream *stream, const void *device)
@@ -237,7 +242,7 @@ bool queue_await(Stream *stream, int32_t timeout)
     stream->references++;
     const bool done = queue_drain(stream, ticket, timeout);
     if (done)
-        checks_host_saw_stream(stream, ticket);
+        ANNOUNCE(host_saw_stream, stream, ticket);
     stream_release(stream);
     return done;
 }
@@ -247,7 +252,7 @@ bool queue_await_mark(Mark *mark, int32_t timeout)
     mark->references++;
     const bool done = queue_drain_mark(mark, timeout);
     if (done)
-        checks_host_saw_mark(mark);
+        ANNOUNCE(host_saw_mark, mark);
     mark_release(mark);
     return done;
 }
@@ -255,35 +260,39 @@ bool queue_await_mark(Mark *mark, int32_t timeout)
 bool queue_await_device(const Device *device, int32_t timeout)
 {
     const bool done = queue_drain_device(device, timeout);
-    checks_host_saw_device(device);
+    ANNOUNCE(host_saw_device, device);
     return done;
 }
 
-const Access *task_find_conflict(const Task *task, const Access *other, Overlap certainty)
-{
-    for (int i = 0; i < task->access_count; i++) {
-        const Access *access = &task->accesses[i];
-        if (((access->mode | other->mode) & ACCESS_WRITE) &&
-            shim_footprints_overlap(&access->bytes, &other->bytes) >= certainty)
-            return access;
-    }
-    return NULL;
-}
+/* The last conflicting task of the first stream, from some id on, that has one. */
+typedef struct {
+    int64_t first_id;
+    const Task *task;
+} NextConflict;
 
-static uint64_t select_conflicts(const Stream *stream, const void *access)
+static void prefer_task(Task *task, void *context)
 {
-    uint64_t last = 0;
-    for (const Task *task = stream->head; task; task = task->next)
-        if (task_find_conflict(task, access, OVERLAP_UNKNOWN))
-            last = task->ticket;
-    return last;
+    NextConflict *next = context;
+    const Task *best = next->task;
+    if (task->stream->id >= next->first_id &&
+        (!best || task->stream->id < best->stream->id ||
+         (task->stream == best->stream && task->ticket > best->ticket)))
+        next->task = task;
 }
 
 /* A callback cannot wait for blocked work, which may be waiting for that very callback. */
 static bool drain_conflicts(const Access *access)
 {
-    return drain_selected(select_conflicts, access,
-                          call_is_in_callback() ? WAIT_NOT_AT_ALL : WAIT_DEFAULT);
+    bool done = true;
+    for (NextConflict next = {0}; busy_streams; next.task = NULL) {
+        conflicts_visit(access, prefer_task, &next);
+        if (!next.task)
+            break;
+        next.first_id = next.task->stream->id + INT64_C(1);
+        done &= queue_drain(next.task->stream, next.task->ticket,
+                            done && !call_is_in_callback() ? WAIT_DEFAULT : WAIT_NOT_AT_ALL);
+    }
+    return done;
 }
 
 aclError queue_drain_conflicts(const Access *access)
@@ -293,33 +302,49 @@ aclError queue_drain_conflicts(const Access *access)
     return queue_fail_timeout(RULE_STREAM_TIMEOUT);
 }
 
+static void make_stray(Task *task, void *gone)
+{
+    const bool is_head = task == task->stream->head;
+    if (task->stray || (is_head && task->stream->running))
+        return;
+    task->stray = task_find_conflict(task, gone, OVERLAP_UNKNOWN);
+    task->stray_rule = RULE_USE_AFTER_FREE;
+    task->strays_late = true;
+    if (is_head)
+        queue_unpark(task->stream);
+}
+
 void queue_retire_memory(uintptr_t begin, uintptr_t end)
 {
-    if (!busy_streams)
-        return;
-    Access whole = {.mode = ACCESS_WRITE};
+    Access whole;
+    whole.mode = ACCESS_WRITE;
     footprint_of_range(&whole.bytes, (const void *)begin, end - begin);
-    if (drain_conflicts(&whole))
-        return;
-    for (Stream *stream = busy_streams; stream; stream = stream->next_busy) {
-        for (Task *task = stream->head; task; task = task->next) {
-            if (task->stray || (task == stream->head && stream->running))
-                continue;
-            task->stray = task_find_conflict(task, &whole, OVERLAP_UNKNOWN);
-            task->stray_rule = RULE_USE_AFTER_FREE;
-        }
-    }
+    if (!drain_conflicts(&whole))
+        conflicts_visit(&whole, make_stray, &whole);
 }
 
 static bool is_eager(void)
 {
-    return !shim_settings()->deferred || shim_settings()->launch_blocking;
+    return !shim_settings_now()->deferred || shim_settings_now()->launch_blocking;
+}
+
+static uint64_t select_scheduled(const Stream *stream, const void *unused)
+{
+    (void)unused;
+    const uint64_t overflow = stream->submitted > QUEUE_DEPTH ? stream->submitted - QUEUE_DEPTH : 0;
+    return is_eager() ? stream->submitted : stream->due > overflow ? stream->due : overflow;
 }
 
 void queue_resume(void)
 {
-    if (is_eager())
-        queue_drain_device(NULL, WAIT_NOT_AT_ALL);
+    Thread *thread = call_thread();
+    const bool was_resuming = thread->is_resuming;
+    thread->is_resuming = true;
+    do {
+        has_unparked = false;
+        drain_selected(select_scheduled, NULL, WAIT_NOT_AT_ALL);
+    } while (has_unparked);
+    thread->is_resuming = was_resuming;
 }
 
 void queue_cancel(Stream *stream)
@@ -332,36 +357,34 @@ void queue_cancel(Stream *stream)
         mark_release(task->awaits);
         task->awaits = NULL;
     }
+    queue_unpark(stream);
     queue_drain(stream, stream->submitted, WAIT_NOT_AT_ALL);
 }
 
-aclError queue_schedule(Stream *stream, bool wait)
+aclError queue_schedule(Stream *stream)
 {
     const Device *device = stream->device;
     const bool unblocks = stream->tail->signals && stream->tail->signals->references > 2;
-    const uint64_t ticket = stream->submitted;
-    if (wait || is_eager())
-        queue_drain(stream, ticket, WAIT_NOT_AT_ALL);
-    else if (ticket - stream->finished > QUEUE_DEPTH)
-        queue_drain(stream, ticket - QUEUE_DEPTH, WAIT_NOT_AT_ALL);
+    queue_drain(stream, select_scheduled(stream, NULL), WAIT_NOT_AT_ALL);
     if (unblocks)
         queue_resume();
-    return shim_settings()->launch_blocking ? device_status(device) : ACL_SUCCESS;
+    return shim_settings_now()->launch_blocking ? device_status(device) : ACL_SUCCESS;
 }
 
-aclError queue_submit(Stream *stream, Task *task, bool wait)
+aclError queue_submit(Stream *stream, Task *task)
 {
     if (stream->capture) {
         capture_add(stream, task);
         return ACL_SUCCESS;
     }
     queue_push(stream, task);
-    return queue_schedule(stream, wait);
+    return queue_schedule(stream);
 }
 
 bool queue_awaits(const Mark *mark)
 {
-    for (const Stream *stream = busy_streams; stream && mark; stream = stream->next_busy)
+    for (const Stream *stream = queue_next_busy(NULL); stream && mark;
+         stream = queue_next_busy(stream))
         for (const Task *task = stream->head; task; task = task->next)
             if (task->awaits == mark && !mark->reached)
                 return true;
@@ -370,8 +393,9 @@ bool queue_awaits(const Mark *mark)
 
 aclError queue_fail_timeout(Rule rule)
 {
-    return shim_fail(rule, "The work did not finish in time. A stream may be waiting for an event "
-                           "that was never recorded, or for a callback that no thread runs.");
+    return shim_fail(rule,
+                     "The work did not finish in time. A stream may be waiting for an event "
+                     "that was never recorded, a callback that no thread runs, or a wake-up.");
 }
 
 aclError timeout_check(int32_t timeout)
@@ -387,15 +411,15 @@ aclError api_aclrtSetOpWaitTimeout(uint32_t timeout)
     return ACL_SUCCESS;
 }
 
-/* A kernel marked as running had not begun, or the fork would have waited for it. The user's
- * code may be half done, and is not run again. */
+/* A kernel marked as running had not begun, or the fork would have waited for it. The user's code
+ * may be half done, and what a task waits for is the parent's: neither is run again. */
 void queue_forget_other_threads(void)
 {
-    for (Stream *stream = busy_streams; stream; stream = stream->next_busy) {
-        if (!stream->running || pthread_equal(stream->runner, pthread_self()))
+    for (Stream *stream = queue_next_busy(NULL); stream; stream = queue_next_busy(stream)) {
+        if (stream->running && pthread_equal(stream->runner, pthread_self()))
             continue;
-        stream->running = false;
-        if (stream->head->calls_user)
+        if ((stream->running && stream->head->calls_user) || stream->attempt.count > 0)
             stream->head->run = NULL;
+        stream->running = stream->is_parked = false;
     }
 }

@@ -1,9 +1,9 @@
-/* Streams as queues. No thread serves them: whoever needs a result runs the tasks before it. */
+/* Streams as queues. No thread serves them: whoever needs a result runs the tasks before it. Only
+ * a task that waits for something outside needs the progress thread. */
 #pragma once
 
 #include <pthread.h>
 
-#include "checks/lane.h"
 #include "runtime/device.h"
 #include "runtime/task.h"
 
@@ -16,16 +16,27 @@ struct Stream {
     aclrtContext context;
     Task *head;
     Task *tail;
-    uint64_t submitted; /* the ticket of the last task handed in */
+    uint64_t submitted; /* the ticket of the last task submitted */
     uint64_t finished;  /* and of the last that ended */
+    uint64_t due;       /* and of the last that runs as early as it may under either schedule */
+    Interval busy;      /* its id, among the streams that have tasks */
+
+    /* Of the task at its head. */
     bool running;
     pthread_t runner;
-    Stream *next_busy;
+    int64_t started; /* if it is traced */
+    Attempt attempt;
+    bool is_parked;
+    bool was_woken; /* while it ran */
+    int64_t wake_at;
+
+    Task *stalled_at; /* see ordering.h */
+    Stream *next_stalled;
     Capture *capture;
     bool is_subscribed;
     uint64_t subscriber; /* the thread that runs its callbacks */
     Stream *next_subscribed;
-    Lane lane;
+    uint64_t attachments[]; /* the listeners' */
 };
 
 /* A moment that streams and the host can wait for: one recording of an event. */
@@ -34,7 +45,8 @@ struct Mark {
     bool reached;
     Stream *stream; /* where its task is queued; null before that and after */
     int64_t time;
-    Stamp stamp;
+    bool is_ordered; /* all that it comes after is known */
+    uint64_t attachments[];
 };
 
 /* How long to wait for a stream that only another thread can unblock. Positive: milliseconds. */
@@ -53,15 +65,13 @@ void mark_reach(Mark *mark);
 void task_init(Task *task);
 /* Both of those, for a struct of `size` bytes that starts with a task. */
 Task *task_new(size_t size);
-/* An access that overlaps the other at least so surely, if one of the two is a write. */
-const Access *task_find_conflict(const Task *task, const Access *other, Overlap certainty);
 
 void queue_push(Stream *stream, Task *task);
-/* Runs what the schedule says to, or with `wait` all that can run. The lock may be let go
+/* Runs what the schedule says to. The lock may be let go
  * meanwhile, as in each function below. */
-aclError queue_schedule(Stream *stream, bool wait);
+aclError queue_schedule(Stream *stream);
 /* Both of these, unless the stream is being captured. */
-aclError queue_submit(Stream *stream, Task *task, bool wait);
+aclError queue_submit(Stream *stream, Task *task);
 /* Each of these returns false if the work is still pending when the time is up. */
 bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout);
 bool queue_drain_mark(Mark *mark, int32_t timeout);
@@ -76,10 +86,16 @@ aclError queue_drain_conflicts(const Access *access);
 void queue_retire_memory(uintptr_t begin, uintptr_t end);
 /* Drops every task that has not started. */
 void queue_cancel(Stream *stream);
-/* Under the eager schedule, runs whatever is no longer blocked. */
+/* Runs whatever the schedule says to and is no longer blocked. */
 void queue_resume(void);
 bool queue_awaits(const Mark *mark);
 aclError queue_fail_timeout(Rule rule);
 aclError timeout_check(int32_t timeout);
+
+/* The streams that have tasks, by id. Null starts and ends the round. */
+Stream *queue_next_busy(const Stream *previous);
+/* Lets a parked task be tried again. The second returns whether there was any. */
+void queue_unpark(Stream *stream);
+bool queue_unpark_all(void);
 
 void queue_forget_other_threads(void);

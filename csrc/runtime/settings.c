@@ -1,22 +1,22 @@
 #include "runtime/settings.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-#include "api_runtime.h"
+#include "api_ascendcl.h"
 #include "runtime/cache.h"
+#include "runtime/host_io.h"
 #include "runtime/inject.h"
+#include "runtime/log.h"
 
 /* Reads trimmed text, "" meaning the default. On failure it adds what is valid to `why`. */
 typedef bool Parser(Settings *next, const char *text, Text *why);
 
 static const char SEPARATORS[] = ", \t\r\n";
-static Settings settings = {.trace_file = -1, .findings_file = -1};
+static Settings settings;
 
 static bool same_word(const char *word, size_t length, const char *expected)
 {
@@ -197,7 +197,7 @@ static bool parse_profile(Settings *next, const char *text, Text *why)
     next->profile = *text ? profile_read(text, why) : NULL;
     if (*text && !next->profile)
         return false;
-    free(settings.profile);
+    shim_profile_release(settings.profile);
     return true;
 }
 
@@ -238,28 +238,27 @@ static bool parse_faults(Settings *next, const char *text, Text *why)
     return inject_parse(text, why);
 }
 
-/* For appending, since child processes inherit the variable. */
-static bool reopen(int *file, const char *path, Text *why)
-{
-    const int opened = *path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
-    if (*path && opened < 0) {
-        text_add(why, "It cannot be written: %s.", strerror(errno));
-        return false;
-    }
-    if (*file >= 0)
-        close(*file);
-    *file = opened;
-    return true;
-}
-
 static bool parse_trace(Settings *next, const char *text, Text *why)
 {
-    return reopen(&next->trace_file, text, why);
+    next->is_traced = *text;
+    return log_open(LOG_TRACE, text, why);
 }
 
 static bool parse_findings(Settings *next, const char *text, Text *why)
 {
-    return reopen(&next->findings_file, text, why);
+    (void)next;
+    return log_open(LOG_FINDINGS, text, why);
+}
+
+/* The folder by which `aclnn run` and the pytest plugin learn of findings in any process. A process
+ * may outlive the run and its folder, and is none the worse for that. */
+static bool parse_verdict(Settings *next, const char *text, Text *why)
+{
+    (void)next;
+    Text path = {""};
+    if (*text && access(text, W_OK) == 0)
+        text_add(&path, "%s/findings.jsonl", text);
+    return log_open(LOG_VERDICT, path.chars, why);
 }
 
 static const struct {
@@ -281,11 +280,12 @@ static const struct {
     {"findings", "ACLNN_SHIM_FINDINGS", parse_findings},
     {"faults", "ACLNN_SHIM_FAULTS", parse_faults},
     {"trace", "ACLNN_SHIM_TRACE", parse_trace},
+    {"verdict", "ACLNN_SHIM_VERDICT", parse_verdict},
 };
 
 static Text texts[COUNT_OF(OPTIONS)];
-static Text complaints[COUNT_OF(OPTIONS)];
-static uint32_t bad_options; /* a bit for each variable that has a complaint */
+static Text complaints[COUNT_OF(OPTIONS) + 1]; /* the last is of a variable that is no option */
+static uint32_t bad_options;                   /* a bit for each variable that has a complaint */
 
 static bool apply(int option, const char *label, const char *value, Text *why)
 {
@@ -305,19 +305,50 @@ static bool apply(int option, const char *label, const char *value, Text *why)
     if (!OPTIONS[option].parse(&next, text.chars, why))
         return false;
     settings = next;
+    settings.generation++;
     cache_empty();
     texts[option] = text;
     bad_options &= ~(1U << option);
     return true;
 }
 
+static bool is_variable(const char *entry, const char *name)
+{
+    return strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=';
+}
+
+/* A misspelt variable would leave the program on a default that its user did not want. */
+static void refuse_unknown_variables(void)
+{
+    static const char PREFIX[] = "ACLNN_SHIM_";
+    for (char **entry = environ; entry && *entry; entry++) {
+        bool is_known = is_variable(*entry, "ACLNN_SHIM_BLAS");
+        for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+            is_known |= is_variable(*entry, OPTIONS[i].variable);
+        const size_t length = strcspn(*entry, "=");
+        if (is_known || strncasecmp(*entry, PREFIX, strlen(PREFIX)) != 0 ||
+            strlen(*entry) <= length + 1)
+            continue;
+        Text *why = &complaints[COUNT_OF(OPTIONS)];
+        text_add(why, "%.*s is no setting. The choices are %s and one of:",
+                 (int)min_i64((int64_t)length, 80), *entry, PREFIX);
+        for (int i = 0; i < COUNT_OF(OPTIONS); i++)
+            text_add(why, " %s,", OPTIONS[i].variable + strlen(PREFIX));
+        text_add(why, " BLAS.");
+        print_notice("%s\n", why->chars);
+        bad_options |= 1U << COUNT_OF(OPTIONS);
+        return;
+    }
+}
+
 __attribute__((noinline)) static void read_environment(void)
 {
+    refuse_unknown_variables();
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
         if (apply(i, OPTIONS[i].variable, getenv(OPTIONS[i].variable), &complaints[i]))
             continue;
         /* Printed, because probes ignore the status of aclInit. */
-        (void)fprintf(stderr, "aclnn-py: %s\n", complaints[i].chars);
+        print_notice("%s\n", complaints[i].chars);
         apply(i, OPTIONS[i].variable, NULL, &(Text){""});
         bad_options |= 1U << i;
     }
@@ -334,7 +365,7 @@ const Settings *settings_load(void)
     return &settings;
 }
 
-const Settings *shim_settings(void)
+const Settings *shim_settings_now(void)
 {
     return &settings;
 }

@@ -1,13 +1,15 @@
 /* The stream API, and the way in for operator launches. */
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/listener.h"
+#include "runtime/ordering.h"
 
 Stream *stream_new(Device *device, aclrtContext context)
 {
     static int32_t next_id;
-    Stream *stream = shim_alloc(sizeof *stream);
+    Stream *stream = shim_alloc(sizeof *stream + attachment_sizes.Stream);
     if (stream) {
+        memset(stream->attachments, 0, attachment_sizes.Stream);
         *stream = (Stream){.references = 1, .id = next_id, .device = device, .context = context};
         next_id = next_id < INT32_MAX ? next_id + 1 : 0;
     }
@@ -19,7 +21,7 @@ void stream_release(Stream *stream)
     if (--stream->references > 0)
         return;
     stream_unsubscribe(stream);
-    checks_stream_freed(stream);
+    ANNOUNCE(stream_freed, stream);
     shim_free(stream);
 }
 
@@ -141,14 +143,14 @@ int shim_launch_check(const Stream *stream, Task *task)
     task->origin = shim_call_origin();
     task->serial = call_serial();
     memory_vet_task(task);
-    return checks_judge(stream, task);
+    return ordering_judge(stream, task);
 }
 
 int shim_launch(Stream *stream, Task *task, bool wait)
 {
     const Device *device = stream->device;
     if (!wait || stream->capture)
-        return queue_submit(stream, task, task->is_untracked);
+        return queue_submit(stream, task);
     queue_push(stream, task);
     const bool done = queue_await(stream, WAIT_DEFAULT);
     return done ? device_status(device) : queue_fail_timeout(RULE_STREAM_TIMEOUT);

@@ -34,6 +34,20 @@ typedef struct {
 
 typedef struct Task Task;
 typedef struct Mark Mark;
+typedef struct Stream Stream;
+typedef struct TaskIndex TaskIndex;
+
+/* One try at a task. One that is unfinished is parked, and holds up its stream. It is tried again
+ * when its descriptor is readable, when its time is up or after a wake-up, and perhaps sooner. */
+typedef struct {
+    uint64_t count; /* of the earlier tries */
+    int position; /* these two are the task's own: 0 at first, and kept from one try to the next */
+    uint64_t retries;
+    bool is_unfinished;
+    bool wakes_others; /* parked tasks may be waiting for what it did */
+    int fd;            /* these two are -1 for none */
+    int32_t wait_ms;
+} Attempt;
 
 /* Lets a graph run a chain of tasks in one pass over memory. */
 typedef struct {
@@ -47,13 +61,14 @@ enum { MAX_CHAIN = 16 };
 struct Task {
     Origin origin;
     /* Runs outside the lock. Null for a task that only orders others. */
-    void (*run)(Task *task, Fault *fault);
+    void (*run)(Task *task, Attempt *attempt, Fault *fault);
     void (*destroy)(Task *task);
     void (*prepare)(Task *task); /* may be null; it runs under the lock, just before */
     const Fusion *fusion;        /* may be null */
     Access *accesses;
     int access_count;
-    bool calls_user;     /* its run is the user's code, which may take any time or call the API */
+    bool calls_user; /* its run is the user's code, which may take any time or call the API */
+    bool may_wait;   /* it can be unfinished, and so starts early: others may be waiting for it */
     int injected_status; /* if set, it faults with this and does not run */
 
     /* For the checks. */
@@ -61,8 +76,8 @@ struct Task {
     int binding_count;
     const Access *workspace;
     bool is_copy;
-    bool may_skip_bytes;   /* it may leave some of an input unread, as a gather does */
-    bool must_stay_finite; /* finite inputs should give finite outputs */
+    bool may_skip_bytes; /* it may leave some of an input unread, as a gather does */
+    bool watches_values; /* finite inputs should give finite outputs */
 
     /* The rest belongs to the runtime. */
     uint64_t serial;   /* of the call that made it */
@@ -75,9 +90,12 @@ struct Task {
     Mark *signals;       /* reached when it ends */
     const Access *stray; /* if set, it faults on this access and does not run */
     Rule stray_rule;
+    bool strays_late; /* that began after it was submitted */
+    Stream *stream;   /* while it is queued */
+    Task *older;      /* these three are for conflicts.c */
+    Task *newer;
+    TaskIndex *index;
 };
-
-typedef struct Stream Stream;
 
 /* Finds the stream that a phase 2 names. */
 SHARED int shim_stream_for_launch(aclrtStream handle, Stream **stream);
@@ -89,6 +107,3 @@ SHARED int shim_launch_check(const Stream *stream, Task *task);
 SHARED int shim_launch(Stream *stream, Task *task, bool wait);
 /* Runs what the stream holds, and returns the device's fault. The lock is let go meanwhile. */
 SHARED int shim_stream_finish(aclrtStream handle);
-
-/* Whether `size` bytes of that dtype hold a NaN or an infinity. */
-SHARED bool shim_holds_nonfinite(const void *data, size_t size, aclDataType dtype);

@@ -1,6 +1,6 @@
 #include "runtime/trace.h"
 
-#include "api_runtime.h"
+#include "api_ascendcl.h"
 #include "runtime/queue.h"
 #include "runtime/settings.h"
 
@@ -15,13 +15,13 @@ static void begin(const char *kind, const char *name, uint64_t serial, int64_t s
 static void end(void)
 {
     line_end();
-    line_write(shim_settings()->trace_file);
+    line_write(LOG_TRACE);
 }
 
 void shim_trace_open(const Call *call, int status)
 {
     begin("call", call->origin.name, call->serial, call->start);
-    shim_line_add(",\"soc\":\"%s\",\"status\":%d", shim_settings()->chip, status);
+    shim_line_add(",\"soc\":\"%s\",\"status\":%d", shim_settings_now()->chip, status);
     if (status != 0) {
         shim_line_field("rule", api_aclshimGetRecentRule());
         shim_line_field("message", api_aclGetRecentErrMsg());

@@ -1,5 +1,5 @@
 /* The dtype helpers of acl_base.h. */
-#include "api_runtime.h"
+#include "api_ascendcl.h"
 #include "common/dtype.h"
 #include "common/float_mode.h"
 #include "common/half.h"

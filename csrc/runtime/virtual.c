@@ -4,9 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "api_runtime.h"
-#include "checks/checks.h"
+#include "api_ascendcl.h"
+#include "runtime/host_io.h"
 #include "runtime/inject.h"
+#include "runtime/listener.h"
 
 enum { GRANULARITY = 1 << 21 };
 #define MAX_RESERVATION ((size_t)1 << 46)
@@ -17,7 +18,7 @@ typedef struct {
     Device *device;
     size_t size;
     bool was_mapped;
-    int file;
+    OwnFile file;
     pid_t file_owner;
     off_t offset;
 } Physical;
@@ -117,15 +118,16 @@ aclError api_aclrtReleaseMemAddress(void *virPtr)
 /* A forked child starts a file of its own, or its new pieces would be its parent's. */
 static aclError place_in_file(Physical *physical)
 {
-    static int file = -1;
+    static OwnFile file;
     static pid_t owner;
     static off_t end;
-    if (file < 0 || owner != getpid()) {
-        file = memfd_create("aclnn-physical", MFD_CLOEXEC);
+    GUARD_IO;
+    if (!own_file_is_ours(&file) || owner != getpid()) {
+        file = own_file(memfd_create("aclnn-physical", MFD_CLOEXEC));
         owner = getpid();
         end = 0;
     }
-    if (file < 0 || ftruncate(file, end + (off_t)physical->size) != 0)
+    if (!file.is_open || ftruncate(file.fd, end + (off_t)physical->size) != 0)
         return shim_fail(RULE_HOST_MEMORY, "The host cannot back %zu bytes: %s.", physical->size,
                          strerror(errno));
     physical->file = file;
@@ -162,8 +164,9 @@ static void physical_release(Physical *physical)
 {
     if (--physical->references > 0)
         return;
-    if (physical->file_owner == getpid())
-        (void)fallocate(physical->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+    GUARD_IO;
+    if (physical->file_owner == getpid() && own_file_is_ours(&physical->file))
+        (void)fallocate(physical->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                         physical->offset, (off_t)physical->size);
     physical->device->used_bytes -= physical->size;
     shim_free(physical);
@@ -215,10 +218,13 @@ aclError api_aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHa
                          "%zu bytes from offset %zu are no whole granules of the %zu in handle.",
                          size, offset, physical->size);
     TRY(check_target((uintptr_t)virPtr, size));
+    if (!own_file_is_ours(&physical->file))
+        return shim_fail(RULE_MAPPING_INVALID,
+                         "The program has closed the descriptor behind handle.");
     Mapping *mapping = shim_alloc(sizeof *mapping);
     if (!mapping)
         return OUT_OF_MEMORY;
-    if (mmap(virPtr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, physical->file,
+    if (mmap(virPtr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, physical->file.fd,
              physical->offset + (off_t)offset) == MAP_FAILED) {
         shim_free(mapping);
         return shim_fail(RULE_HOST_MEMORY, "The host cannot map %zu bytes.", size);
@@ -227,7 +233,7 @@ aclError api_aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHa
     physical->references++;
     block_open(&mapping->block, BLOCK_MAPPED, (uintptr_t)virPtr, size, physical->device);
     if (!physical->was_mapped)
-        checks_block_allocated(&mapping->block);
+        ANNOUNCE(block_allocated, &mapping->block);
     physical->was_mapped = true;
     return ACL_SUCCESS;
 }

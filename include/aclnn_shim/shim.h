@@ -44,6 +44,11 @@ ACL_FUNC_VISIBILITY uint64_t aclshimGetFindingCount(void);
 ACL_FUNC_VISIBILITY const aclshimFinding *aclshimGetFinding(size_t index);
 ACL_FUNC_VISIBILITY aclError aclshimClearFindings(void);
 
+/* Leaks of one part of a program, such as a test. The second reports, as findings, what was made
+ * since the first and is still live. */
+ACL_FUNC_VISIBILITY aclError aclshimMarkLeaks(void);
+ACL_FUNC_VISIBILITY aclError aclshimReportLeaks(void);
+
 #ifdef __cplusplus
 }
 #endif

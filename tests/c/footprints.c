@@ -1,5 +1,5 @@
 /* The overlap test decides whether a result is safe, so it is held against brute force. */
-#include "common/footprint.h"
+#include "common/interval.h"
 #include "support.h"
 
 enum { SPACE = 4096, ROUNDS = 50000 };
@@ -33,10 +33,46 @@ static Footprint random_view(bool *touched)
     }
     Footprint footprint;
     const Overlap self =
-        shim_footprint_of_view(&footprint, (uintptr_t)first, size, rank, shape, strides);
+        footprint_of_view(&footprint, (uintptr_t)first, size, rank, shape, strides);
     CHECK(self == (repeats ? OVERLAP_YES : OVERLAP_NO));
     CHECK(touched[footprint.begin] && touched[footprint.end - 1]);
     return footprint;
+}
+
+typedef struct {
+    Interval span;
+    Footprint bytes;
+    int visits;
+} Member;
+
+static bool count_visit(Interval *span, void *unused)
+{
+    (void)unused;
+    CONTAINER_OF(span, Member, span)->visits++;
+    return false;
+}
+
+/* Columns of matrices with 61 in a row, and other views across them. */
+static void test_a_search_finds_every_overlap(void)
+{
+    enum { COUNT = 200 };
+    static Member members[COUNT];
+    static bool touched[SPACE];
+    Interval *root = NULL;
+    for (Member *member = members; member < members + COUNT; member++) {
+        footprint_of_view(&member->bytes, (uintptr_t)draw(SPACE / 4, SPACE / 2 + 99), 1, 2,
+                          (int64_t[]){draw(2, 20), draw(1, 3)}, (int64_t[]){61, 1});
+        interval_cover(&member->span, &member->bytes);
+        interval_insert(&root, &member->span);
+    }
+    for (int round = 0; round < 2 * COUNT; round++) {
+        const Footprint query = round < COUNT ? members[round].bytes : random_view(touched);
+        interval_find_near(root, &query, count_visit, NULL);
+        for (Member *member = members; member < members + COUNT; member++) {
+            CHECK(member->visits == 1 || footprints_overlap(&member->bytes, &query) == OVERLAP_NO);
+            member->visits = 0;
+        }
+    }
 }
 
 int main(void)
@@ -44,15 +80,21 @@ int main(void)
     static bool first[SPACE];
     static bool second[SPACE];
     int interleaved = 0;
+    int told_apart = 0;
     for (int round = 0; round < ROUNDS; round++) {
         const Footprint a = random_view(first);
         const Footprint b = random_view(second);
         bool shared = false;
         for (uintptr_t at = a.begin; at < a.end; at++)
             shared |= first[at] && second[at];
-        CHECK(shim_footprints_overlap(&a, &b) == (shared ? OVERLAP_YES : OVERLAP_NO));
+        CHECK(footprints_overlap(&a, &b) == (shared ? OVERLAP_YES : OVERLAP_NO));
+        const Stripe stripe = footprint_narrowest_stripe(&a);
+        const bool is_apart = stripe.period && !footprint_meets_stripe(&b, &stripe);
+        CHECK(!(shared && is_apart));
+        told_apart += is_apart;
         interleaved += !shared && a.begin < b.end && b.begin < a.end;
     }
-    CHECK(interleaved > ROUNDS / 20);
+    CHECK(interleaved > ROUNDS / 20 && told_apart > ROUNDS / 200);
+    test_a_search_finds_every_overlap();
     return 0;
 }

@@ -27,7 +27,7 @@ static void check_descriptor_refused(void *handle, int status, const char *rule)
     CHECK_FAILS(aclGetScalarListSize(handle, &size), status, rule);
     CHECK_FAILS(aclSetAclOpExecutorRepeatable(handle), status, rule);
     CHECK_FAILS(aclSetTensorAddr(handle, 0, handle, &size), status, rule);
-    CHECK_FAILS(aclnnAbs(NULL, 0, handle, NULL), status, rule);
+    CHECK_FAILS(aclnnAbs(NULL, 0, handle, NULL), status, handle ? rule : "executor-missing");
     CHECK_FAILS(aclnnAbsGetWorkspaceSize(handle, handle, &size, &executor), status, rule);
     CHECK(executor == NULL);
 }

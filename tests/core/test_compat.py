@@ -13,18 +13,34 @@ import aclnn_py as acl
 from aclnn_py import ffi, lib
 
 FRACTAL_NZ, JIT_COMPILE = 29, 10
+QUEUE = """
+#include <acl/acl.h>
+#include <pthread.h>
+#include <string.h>
+static void *work(void *how) {
+    aclrtStream own;
+    aclrtSetDevice(0);
+    if (!strcmp(how, "waits")) aclrtSynchronizeDevice();
+    if (!strcmp(how, "owns")) aclrtCreateStream(&own);
+    for (int i = 0; i < 2; i++) aclrtMemsetAsync(0, 4, 0, 8, 0);
+    return 0;
+}
+int main(int count, char **words) {
+    pthread_t thread;
+    if (!strcmp(words[1], "main")) return work(words[1]) != 0;
+    return pthread_create(&thread, 0, work, words[1]) || pthread_join(thread, 0);
+}
+"""
 WORKER = """
 import sys, threading, numpy, aclnn_py as acl
 x = acl.tensor(numpy.ones(3, "i4"))
 def work():
     acl.lib.aclrtSetDevice(0)
-    if "waits" in sys.argv:
-        acl.lib.aclrtSynchronizeDevice()
     size, executor = acl.ffi.new("uint64_t *"), acl.ffi.new("aclOpExecutor **")
     for _ in range(2):
         assert acl.lib.aclnnInplaceCoshGetWorkspaceSize(x.handle, size, executor)
 thread = threading.Thread(target=work)
-thread.run() if "main" in sys.argv else (thread.start(), thread.join())
+thread.start(), thread.join()
 """
 FRAMEWORK = """
 #include <acl/acl.h>
@@ -142,17 +158,24 @@ def test_a_device_is_active_from_its_setting_to_its_reset():
     assert states == [1, 0]
 
 
-def test_the_first_failure_of_a_worker_ends_the_run():
-    result = aclnn("run", sys.executable, "-c", WORKER)
+def test_the_first_failure_of_a_queue_thread_ends_the_run(tmp_path):
+    (tmp_path / "queue.c").write_text(QUEUE)
+    result = aclnn("run", tmp_path / "queue.c", "serves")
     last = result.stderr.splitlines()[-1]
-    assert (result.returncode, "EZ1001" in last, "InplaceCosh" in last) == (1, True, True), last
+    assert (result.returncode, "maxCount" in last, "aclrtMemsetAsync" in last) == (1, True, True)
     assert "1 finding: 1 background-failure" in result.stderr
 
 
-@pytest.mark.parametrize("case", ["main", "waits", "muted"])
-def test_a_failure_that_its_thread_answers_for_does_not(case):
+@pytest.mark.parametrize("case", ["main", "waits", "owns", "muted"])
+def test_a_failure_that_its_thread_answers_for_does_not(case, tmp_path):
+    (tmp_path / "queue.c").write_text(QUEUE)
     flags = ["--mute", "background-failure"] * (case == "muted")
-    result = aclnn("run", *flags, sys.executable, "-c", WORKER, case)
+    result = aclnn("run", *flags, tmp_path / "queue.c", case)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_python_thread_answers_for_its_failures():
+    result = aclnn("run", sys.executable, "-c", WORKER)
     assert (result.returncode, result.stderr) == (0, "")
 
 

@@ -1,5 +1,5 @@
 /* Moving tokens into and out of a paged cache of keys or values. The cost follows the tokens. */
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/attention.h"

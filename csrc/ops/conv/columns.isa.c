@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engine/walk.h"
+#include "common/walk.h"
 
 typedef enum { UNFOLD, PUT, ADD } Direction;
 

@@ -1,6 +1,6 @@
 /* The weights' gradient, from patches. It is the forward product with the two tables of offsets
  * swapped: a row is a weight, and the terms are the positions. */
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "ops/conv/patches.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"

@@ -1,6 +1,6 @@
 #include "ops/conv/patches.h"
 
-#include "engine/walk.h"
+#include "common/walk.h"
 
 static int64_t covered(const WindowAxis *axis, int64_t positions)
 {

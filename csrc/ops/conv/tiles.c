@@ -366,10 +366,10 @@ aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
     if (!tensor_count(given[WIDE]) || !tensor_count(given[NARROW]) || !tensor_count(given[WEIGHT]))
         return plan_bias_alone(plan, bias, out);
 
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     if (shortcuts[target].suits(convolution)) {
         TRY(shortcuts[target].plan(plan, convolution));
-        plan->scratch_end = scratch_end;
+        plan_scratch_release(plan, scratch_mark);
         return ACLNN_SUCCESS;
     }
     Program program;
@@ -392,6 +392,6 @@ aclnnStatus plan_tiles(Plan *plan, const Convolution *convolution, int target)
                                     .use_count = OPERAND_COUNT}));
     TRY(program.splits > 1 ? plan_reduce(plan, REDUCE_SUM, &operands[target], AXIS(0), out)
                            : plan_copy(plan, &operands[target], out));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }

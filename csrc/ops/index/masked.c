@@ -1,5 +1,5 @@
 /* Operators that choose elements by a mask. */
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "plan/elementwise.h"
 #include "plan/promote.h"
 #include "plan/views.h"

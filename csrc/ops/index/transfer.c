@@ -1,6 +1,6 @@
 /* Moves picked elements out of a table or into it. */
 #include "ops/index/transfer.h"
-#include "engine/bytes.h"
+#include "common/bytes.h"
 #include "engine/nontemporal.h"
 #include "plan/views.h"
 

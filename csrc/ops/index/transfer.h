@@ -2,7 +2,7 @@
  * axes that it holds for. */
 #pragma once
 
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "plan/picks.h"
 
 enum { PICKED, TABLE, POSITIONS };

@@ -1,5 +1,5 @@
 /* The negative log-likelihood. It touches one score of each sample, so it never copies them all. */
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "ops/loss/loss.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"

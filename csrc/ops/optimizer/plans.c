@@ -19,7 +19,7 @@ static void run_update(const Job *job)
 static aclnnStatus plan_update(Plan *plan, const Update *update, const Tensor *const *operands,
                                int count, int updated)
 {
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     Tensor dense[ADAM_OPERANDS];
     Use uses[ADAM_OPERANDS];
     for (int i = 0; i < count; i++) {
@@ -32,7 +32,7 @@ static aclnnStatus plan_update(Plan *plan, const Update *update, const Tensor *c
     for (int i = 0; i < updated; i++)
         if (operands[i])
             TRY(plan_copy(plan, &dense[i], operands[i]));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }
 

@@ -143,9 +143,9 @@ aclnnStatus plan_fused_sgd(Plan *plan, const FusedSgdArgs *args)
     if (args->momentumBuffersRef.length > 0)
         TRY(check_list_length("momentumBuffersRef", args->momentumBuffersRef.length, count));
     for (int64_t member = 0; member < count; member++) {
-        const uint64_t scratch_end = plan->scratch_end;
+        const uint64_t scratch_mark = plan_scratch_mark(plan);
         TRY(plan_sgd_member(plan, args, member));
-        plan->scratch_end = scratch_end;
+        plan_scratch_release(plan, scratch_mark);
     }
     return ACLNN_SUCCESS;
 }

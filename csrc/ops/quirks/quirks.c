@@ -62,10 +62,7 @@ aclnnStatus quirk_foreach_first_50(Plan *plan, const Argument *arguments, Planne
         return shim_fail(RULE_LIST_LENGTH,
                          "%s has over %d members, and the quirk foreach-first-50 is on.", too_long,
                          PROCESSED);
-    plan->first_step = NULL;
-    plan->next_step = &plan->first_step;
-    plan->operand_count = 0;
-    plan->workspace_size = 0;
+    plan_start_over(plan);
     return planner(plan, shortened);
 }
 

@@ -208,9 +208,9 @@ static aclnnStatus plan_pass(Plan *plan, const Network *net, int64_t index, Pass
 /* out = a b + addend, in scratch that the next step may use again. */
 static aclnnStatus plan_times(Plan *plan, Tensor a, Tensor b, const Tensor *addend, Tensor out)
 {
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     TRY(plan_product(plan, &(Product){&a, &b, 1, addend, addend != NULL}, &out));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }
 
@@ -276,11 +276,11 @@ aclnnStatus plan_lstm(Plan *plan, const LstmArgs *args)
     TRY(plan_dense(plan, &net.input, ACL_FLOAT, &input));
     for (int i = 0; i < min_i64(args->numLayers, 2); i++)
         TRY(plan_scratch(plan, &time_first, ACL_FLOAT, &outputs[i]));
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     for (int64_t index = 0; index < net.passes; index++) {
         const Tensor *output = &outputs[index / net.directions % 2];
         Pass pass;
-        plan->scratch_end = scratch_end;
+        plan_scratch_release(plan, scratch_mark);
         TRY(plan_recurrence(plan, &net, index, &input, &pass));
         const Tensor hiddens = kept_view(&net, &pass, KEPT_HIDDEN);
         const Tensor share = share_of(&net, output, index);
@@ -336,7 +336,7 @@ static aclnnStatus plan_pass_backward(Plan *plan, const LstmBackwardArgs *args, 
 {
     const TensorList kept[KEPT_COUNT] = {args->i, args->f, args->j,    args->o,
                                          args->h, args->c, args->tanhC};
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     Pass pass;
     TRY(plan_pass(plan, net, index, &pass));
     for (int kind = 0; kind < KEPT_TANH; kind++) {
@@ -358,7 +358,7 @@ static aclnnStatus plan_pass_backward(Plan *plan, const LstmBackwardArgs *args, 
     }
     for (int i = INPUT_BIAS; i < net->per_pass; i++)
         TRY(plan_reduce(plan, REDUCE_SUM, &of_gates, AXIS(0), &outs[i]));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }
 

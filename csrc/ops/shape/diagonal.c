@@ -1,6 +1,6 @@
 /* Operators on the diagonals and triangles of matrices. */
+#include "common/walk.h"
 #include "engine/nontemporal.h"
-#include "engine/walk.h"
 #include "plan/attributes.h"
 #include "plan/views.h"
 #include "plans/shape.h"

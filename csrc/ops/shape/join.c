@@ -21,11 +21,11 @@ static aclnnStatus promote_members(TensorList list, aclDataType *dtype)
 static aclnnStatus plan_member(Plan *plan, const Tensor *member, aclDataType dtype,
                                const Tensor *part)
 {
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     Tensor promoted = *member;
     if (member->dtype != dtype && part->dtype != dtype)
         TRY(plan_dense(plan, member, dtype, &promoted));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return plan_copy(plan, &promoted, part);
 }
 

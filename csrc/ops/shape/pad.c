@@ -1,6 +1,6 @@
 /* Padding with a constant or from the edges, and the gradients of the latter. */
+#include "common/walk.h"
 #include "engine/nontemporal.h"
-#include "engine/walk.h"
 #include "plan/attributes.h"
 #include "plan/picks.h"
 #include "plan/views.h"

@@ -17,7 +17,7 @@ static Shape chunked_shape(const Tensor *tensor, int axis, int64_t chunks)
 
 static aclnnStatus plan_chunks(Plan *plan, const Tensor *tensor, int axis, const Tensor *to)
 {
-    const uint64_t scratch_end = plan->scratch_end;
+    const uint64_t scratch_mark = plan_scratch_mark(plan);
     const int64_t extent = tensor->shape.dims[axis];
     Shape shape = tensor->shape;
     Tensor padded = *tensor;
@@ -31,7 +31,7 @@ static aclnnStatus plan_chunks(Plan *plan, const Tensor *tensor, int axis, const
     }
     TRY(plan_reshape(plan, &padded, &to->shape));
     TRY(plan_copy(plan, &padded, to));
-    plan->scratch_end = scratch_end;
+    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }
 

@@ -1,6 +1,6 @@
 #include "ops/sort/rank.h"
 
-#include "engine/walk.h"
+#include "common/walk.h"
 
 enum {
     RADIX = 256,

@@ -1,5 +1,5 @@
 /* Distinct elements, or distinct slices along an axis. A flat input has slices of one element. */
-#include "engine/walk.h"
+#include "common/walk.h"
 #include "ops/sort/rank.h"
 #include "plan/elementwise.h"
 #include "plan/outputs.h"

@@ -1,4 +1,5 @@
 /* Workspaces, executors and descriptors. */
+#include "aclnnop/aclnn_index_select.h"
 #include "aclnnop/aclnn_softmax.h"
 #include "program.h"
 
@@ -129,4 +130,28 @@ PROGRAM(handle_leak, of_an_executor)
     const Planned planned = plan();
     if (!faulty)
         aclDestroyAclOpExecutor(planned.executor);
+}
+
+PROGRAM(executor_missing, after_a_refusal)
+{
+    const Planned planned = plan_abs(dense(input, COUNT), dense(output, COUNT - faulty));
+    aclnnAbs(workspace_of(stream), planned.size, planned.executor, stream);
+}
+
+PROGRAM(stream_fault, index_out_of_range)
+{
+    const int64_t one = 1;
+    const int64_t position = COUNT - 1 + faulty;
+    void *memory = allocate(sizeof position);
+    aclrtMemcpy(memory, sizeof position, &position, sizeof position, ACL_MEMCPY_HOST_TO_DEVICE);
+    aclTensor *index = aclCreateTensor(&one, 1, ACL_INT64, NULL, 0, ACL_FORMAT_ND, &one, 1, memory);
+    aclTensor *self = dense(input, COUNT);
+    aclTensor *out = dense(output, 1);
+    Planned planned;
+    aclnnIndexSelectGetWorkspaceSize(self, 0, index, out, &planned.size, &planned.executor);
+    aclnnIndexSelect(workspace_of(stream), planned.size, planned.executor, stream);
+    aclDestroyTensor(index);
+    aclDestroyTensor(self);
+    aclDestroyTensor(out);
+    aclrtFree(memory);
 }

@@ -1,10 +1,11 @@
 /* Keeps, prints and hands out findings. It allocates nothing, so that none is ever lost. */
-#include "checks/finding.h"
+#include "runtime/finding.h"
 
 #include <errno.h>
 #include <link.h>
 
-#include "api_runtime.h"
+#include "api_ascendcl.h"
+#include "runtime/host_io.h"
 #include "runtime/line.h"
 #include "runtime/memory.h"
 #include "runtime/settings.h"
@@ -117,14 +118,13 @@ static void print_entry(const Entry *entry)
         text_add(&where, "of %" PRIu64 " from %s\n", shown->size, shown->origin);
     else if (shown->begin != shown->end)
         text_add(&where, "from 0x%" PRIx64 "\n", shown->address);
-    (void)fprintf(stderr, "aclnn-py: %s in %s\n    %s\n%s", shown->rule,
-                  origin_text(entry->call).chars, shown->message, where.chars);
+    print_notice("%s in %s\n    %s\n%s", shown->rule, origin_text(entry->call).chars,
+                 shown->message, where.chars);
 }
 
 static void write_entry(const Entry *entry)
 {
-    const Settings *settings = shim_settings();
-    if (settings->findings_file < 0 && settings->trace_file < 0)
+    if (!log_is_open(LOG_TRACE) && !log_is_open(LOG_FINDINGS) && !log_is_open(LOG_VERDICT))
         return;
     const aclshimFinding *shown = &entry->shown;
     line_begin();
@@ -138,8 +138,8 @@ static void write_entry(const Entry *entry)
                   shown->address, shown->size, shown->begin, shown->end);
     shim_line_field("message", shown->message);
     line_end();
-    line_write(settings->findings_file);
-    line_write(settings->trace_file);
+    for (Log log = 0; log < LOG_COUNT; log++)
+        line_write(log);
 }
 
 static void add_entry(const Finding *finding, const Text *message)
@@ -166,11 +166,11 @@ static void add_entry(const Finding *finding, const Text *message)
 
 static void keep(Finding finding, const Text *message)
 {
-    const Settings *settings = shim_settings();
+    const Settings *settings = shim_settings_now();
     if (settings->checks == CHECKS_OFF || settings->muted[finding.rule])
         return;
     if (settings->checks == CHECKS_STRICT && objection == RULE_NONE &&
-        rule_status(finding.rule) == 0) {
+        rule_status(finding.rule) == 0 && !rule_is_advisory(finding.rule)) {
         objection = finding.rule;
         objection_reason = *message;
     }
@@ -179,7 +179,8 @@ static void keep(Finding finding, const Text *message)
     Entry *entry = find_entry(&finding);
     if (entry && entry->latest_serial == call_serial())
         return;
-    tallies[finding.rule].total++;
+    if (tallies[finding.rule].total++ == 0)
+        log_leave_marker(LOG_VERDICT, rule_id(finding.rule));
     if (entry) {
         entry->shown.count++;
         entry->latest_serial = call_serial();
@@ -220,9 +221,8 @@ int verdict_close(void)
 {
     if (objection == RULE_NONE)
         return ACL_SUCCESS;
-    const bool in_runtime = strncmp(call_name(), "aclrt", strlen("aclrt")) == 0;
-    return fail_with_status(in_runtime ? ACL_ERROR_INVALID_PARAM : ACLNN_ERR_PARAM_INVALID,
-                            objection, objection_reason.chars);
+    return fail_with_status(call_thread()->call->function->strict_status, objection,
+                            objection_reason.chars);
 }
 
 uint64_t api_aclshimGetFindingCount(void)
@@ -238,10 +238,15 @@ const aclshimFinding *api_aclshimGetFinding(size_t index)
     return index < (size_t)entry_count ? &entries[index].shown : NULL;
 }
 
-aclError api_aclshimClearFindings(void)
+void findings_clear(void)
 {
     entry_count = 0;
     memset(tallies, 0, sizeof tallies);
+}
+
+aclError api_aclshimClearFindings(void)
+{
+    findings_clear();
     return ACL_SUCCESS;
 }
 
@@ -255,6 +260,6 @@ void findings_print_summary(void)
         if (tallies[rule].total > 0)
             text_add(&rules, "%s%" PRIu64 " %s", *rules.chars ? ", " : "", tallies[rule].total,
                      rule_id((Rule)rule));
-    (void)fprintf(stderr, "aclnn-py: %" PRIu64 " finding%s: %s. See: aclnn explain RULE\n", total,
-                  total == 1 ? "" : "s", rules.chars);
+    print_notice("%" PRIu64 " finding%s: %s. See: aclnn explain RULE\n", total,
+                 total == 1 ? "" : "s", rules.chars);
 }

@@ -1,7 +1,6 @@
 /* Our own thread pool: OpenMP hangs in a forked child, and shares its settings with the host. */
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "common/float_mode.h"
@@ -78,21 +77,8 @@ static void *serve(void *unused)
 /* If the system refuses a thread, the caller simply does more of the work. */
 static void grow(int size)
 {
-    enum { STACK_SIZE = 2 << 20 }; /* the host's default may be too small for a kernel */
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    sigset_t all;
-    sigset_t host;
-    sigfillset(&all); /* the host's signals are not ours to take */
-    pthread_sigmask(SIG_SETMASK, &all, &host);
-    for (pthread_t thread;
-         pool.size < size && pthread_create(&thread, &attributes, serve, NULL) == 0;) {
+    for (pthread_t thread; pool.size < size && shim_thread_start(&thread, serve, NULL); pool.size++)
         pthread_detach(thread);
-        pool.size++;
-    }
-    pthread_sigmask(SIG_SETMASK, &host, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 /* Returns false if another launch has the pool. */

@@ -1,6 +1,6 @@
-#include "engine/walk.h"
+#include "common/walk.h"
 
-#include "engine/bytes.h"
+#include "common/bytes.h"
 
 void walk_start(Walk *walk, const Tensor *tensor, int64_t position)
 {

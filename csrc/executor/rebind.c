@@ -1,16 +1,16 @@
-#include "executor/executor.h"
+/* What a program can do with an executor besides running it. */
+#include "api_nnopbase.h"
+#include "executor/plan.h"
+#include "runtime/finding.h"
 
-#include "api_base.h"
-#include "checks/finding.h"
-
-static aclnnStatus executor_find(aclOpExecutor *handle, Executor **executor)
+static aclnnStatus executor_find(aclOpExecutor *handle, Plan **executor)
 {
     return shim_descriptor_find(HANDLE_EXECUTOR, handle, "executor", (void *)executor);
 }
 
 aclnnStatus api_aclSetAclOpExecutorRepeatable(aclOpExecutor *executor)
 {
-    Executor *found = NULL;
+    Plan *found = NULL;
     TRY(executor_find(executor, &found));
     found->repeatable = true;
     return ACLNN_SUCCESS;
@@ -18,10 +18,10 @@ aclnnStatus api_aclSetAclOpExecutorRepeatable(aclOpExecutor *executor)
 
 aclnnStatus api_aclDestroyAclOpExecutor(aclOpExecutor *executor)
 {
-    Executor *found = NULL;
+    Plan *found = NULL;
     TRY(executor_find(executor, &found));
     shim_handle_close(executor);
-    executor_release(found);
+    plan_release(found);
     return ACLNN_SUCCESS;
 }
 
@@ -46,12 +46,16 @@ static aclnnStatus rebind(aclOpExecutor *handle, AccessMode side, size_t index, 
                           void *addr)
 {
     REQUIRE(addr, RULE_NULL_ARGUMENT);
-    Executor *executor = NULL;
+    Plan *executor = NULL;
     TRY(executor_find(handle, &executor));
     size_t count = 0;
-    for (int i = 0; i < executor->binding_count; i++)
-        if ((executor->bindings[i].mode & side) && count++ == index)
-            return bind(&executor->bindings[i], tensor, addr);
+    for (int i = 0; i < executor->binding_count; i += executor->bindings[i].siblings) {
+        Binding *first = &executor->bindings[i];
+        const size_t siblings = first->mode & side ? (size_t)first->siblings : 0;
+        if (index - count < siblings)
+            return bind(first + (index - count), tensor, addr);
+        count += siblings;
+    }
     return shim_fail(RULE_REBIND_INDEX, "index is %zu, and the executor has %zu %stensors.", index,
                      count, side_name(side));
 }
@@ -61,21 +65,17 @@ static aclnnStatus rebind_member(aclOpExecutor *handle, AccessMode side, size_t 
                                  size_t relativeIndex, aclTensorList *tensors, void *addr)
 {
     REQUIRE(addr, RULE_NULL_ARGUMENT);
-    Executor *executor = NULL;
+    Plan *executor = NULL;
     const ArrayDescriptor *list = NULL;
     TRY(executor_find(handle, &executor));
     TRY(shim_descriptor_find(HANDLE_TENSOR_LIST, tensors, "tensors", (void *)&list));
     size_t parameters = 0;
-    size_t member = 0;
-    for (int i = 0; i < executor->binding_count && relativeIndex < (size_t)list->length; i++) {
-        Binding *binding = &executor->bindings[i];
-        if (!(binding->mode & side))
-            continue;
-        const bool continues = i > 0 && binding[-1].parameter == binding->parameter;
-        parameters += !continues;
-        member = continues ? member + 1 : 0;
-        if (parameters - 1 == irIndex && member == relativeIndex)
-            return bind(binding, ((const void *const *)list->items)[member], addr);
+    for (int i = 0; i < executor->binding_count; i += executor->bindings[i].siblings) {
+        Binding *first = &executor->bindings[i];
+        if ((first->mode & side) && parameters++ == irIndex &&
+            relativeIndex < (size_t)min_i64(first->siblings, list->length))
+            return bind(first + relativeIndex, ((const void *const *)list->items)[relativeIndex],
+                        addr);
     }
     return shim_fail(RULE_REBIND_INDEX, "There is no member %zu of %sparameter %zu.", relativeIndex,
                      side_name(side), irIndex);

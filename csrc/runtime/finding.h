@@ -31,6 +31,7 @@ SHARED PRINTF_LIKE(2) int shim_refuse(Finding finding, const char *format, ...);
 void verdict_open(void);
 int verdict_close(void);
 
+void findings_clear(void);
 void findings_print_summary(void);
 /* "aclrtMalloc at program+0x1234", in the form that addr2line takes. */
 Text origin_text(Origin origin);

@@ -1,16 +1,16 @@
 /* What a framework asks and sets at start-up. No switch changes what an operator computes. */
 #include <unistd.h>
 
-#include "compat/entry.h"
+#include "api_ascendcl.h"
 #include "runtime/device.h"
 #include "runtime/queue.h"
 #include "runtime/settings.h"
 
-enum { COMPILE_OPTION_COUNT = 64, OPTION_JIT_COMPILE = 10 };
+enum { COMPILE_OPTION_COUNT = 64 };
 
 static int64_t system_options[ACL_OPT_STRONG_CONSISTENCY + 1];
 /* With JIT compilation on, torch_npu would send every operator down the legacy path. */
-static Text compile_options[COMPILE_OPTION_COUNT] = {[OPTION_JIT_COMPILE] = {"disable"}};
+static Text compile_options[COMPILE_OPTION_COUNT] = {[ACL_OP_JIT_COMPILE] = {"disable"}};
 
 static aclError check_choice(const char *name, int value, int count)
 {
@@ -37,7 +37,7 @@ aclError api_aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo,
     TRY(device_find((int32_t)deviceId, &(Device *){NULL}));
     TRY(check_choice("deviceInfo", deviceInfo, ACL_DEVICE_INFO_L2_SIZE + 1));
     *value = deviceInfo == ACL_DEVICE_INFO_L2_SIZE ? max_i64(sysconf(_SC_LEVEL2_CACHE_SIZE), 0)
-                                                   : shim_settings()->threads;
+                                                   : shim_settings_now()->threads;
     return ACL_SUCCESS;
 }
 
@@ -91,17 +91,16 @@ aclError api_aclrtSetOpExecuteTimeOut(uint32_t timeout)
 }
 
 /* There is no device log to write to. */
-EXPORTED void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
-                        const char *fmt, ...)
+void api_aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
+                   const char *fmt)
 {
     (void)logLevel, (void)func, (void)file, (void)line, (void)fmt;
 }
 
-EXPORTED aclError aclSetCompileopt(int opt, const char *value)
+aclError api_aclSetCompileopt(aclCompileOpt opt, const char *value)
 {
-    API_CALL;
     REQUIRE(value, RULE_RUNTIME_ARGUMENT);
-    TRY(check_choice("opt", opt, COMPILE_OPTION_COUNT));
+    TRY(check_choice("opt", (int)opt, COMPILE_OPTION_COUNT));
     Text *option = &compile_options[opt];
     if (strlen(value) >= sizeof option->chars)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "value is longer than %zu bytes.",
@@ -111,19 +110,17 @@ EXPORTED aclError aclSetCompileopt(int opt, const char *value)
 }
 
 /* Counts the terminator, and is 0 for an option that is not set. */
-EXPORTED size_t aclGetCompileoptSize(int opt)
+size_t api_aclGetCompileoptSize(aclCompileOpt opt)
 {
-    API_CALL;
-    if (check_choice("opt", opt, COMPILE_OPTION_COUNT) || !*compile_options[opt].chars)
+    if (check_choice("opt", (int)opt, COMPILE_OPTION_COUNT) || !*compile_options[opt].chars)
         return 0;
     return strlen(compile_options[opt].chars) + 1;
 }
 
-EXPORTED aclError aclGetCompileopt(int opt, char *value, size_t length)
+aclError api_aclGetCompileopt(aclCompileOpt opt, char *value, size_t length)
 {
-    API_CALL;
     REQUIRE(value, RULE_RUNTIME_ARGUMENT);
-    TRY(check_choice("opt", opt, COMPILE_OPTION_COUNT));
+    TRY(check_choice("opt", (int)opt, COMPILE_OPTION_COUNT));
     const size_t size = strlen(compile_options[opt].chars) + 1;
     if (length < size)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "length is %zu, and the value takes %zu bytes.",
