@@ -36,6 +36,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FOLDER",
         help="A toolkit to run ops, probes and contract tests on: the folder with lib64.",
     )
+    group.addoption(
+        "--aclnn-fail-on-advice",
+        action="store_true",
+        help="Findings that are advice, such as may-fail-on-device, fail a test too.",
+    )
 
 
 def _other_home(config: pytest.Config) -> Path | None:

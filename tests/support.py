@@ -28,6 +28,10 @@ def socs(**traits):
     ]
 
 
+# For a child whose findings the test judges itself.
+UNWATCHED = {"ACLNN_SHIM_VERDICT": ""}
+
+
 def aclnn(*arguments, cwd=None, **environment):
     """Runs the command in a process of its own."""
     return subprocess.run(
@@ -35,14 +39,15 @@ def aclnn(*arguments, cwd=None, **environment):
         capture_output=True,
         text=True,
         cwd=cwd,
-        env=os.environ | environment,
+        env=os.environ | UNWATCHED | environment,
     )
 
 
 def run_pytest(folder, source, *arguments):
     (folder / "test_project.py").write_text(source)
     command = [sys.executable, "-m", "pytest", "-rA", "-q", "--strict-markers", *arguments]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    options = {"cwd": folder, "env": os.environ | UNWATCHED, "text": True}
+    output = subprocess.run(command, capture_output=True, **options).stdout
     rows = (line.split() for line in output.splitlines() if " test_project.py::" in line)
     return {row[1].partition("::")[2]: row[0] for row in rows}, output
 

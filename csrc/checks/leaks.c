@@ -66,13 +66,14 @@ static void count_handle(const HandleType *type, Origin origin)
     count(RULE_HANDLE_LEAK, origin, type, 0);
 }
 
-static void report_leaks(void)
+/* `exempt` is a library's path, or null. */
+static void report_leaks(const char *exempt)
 {
     group_count = 0;
     blocks_visit(count_block);
     handles_visit(marked_serial, count_handle);
     for (const Group *group = groups; group < groups + group_count; group++) {
-        if (is_pooled(group))
+        if (is_pooled(group) || (exempt && strcmp(origin_library(group->origin), exempt) == 0))
             continue;
         Text size = {""};
         if (group->bytes > 0)
@@ -89,7 +90,7 @@ static void report_at_exit(void)
     if (shim_settings_now()->checks != CHECKS_STRICT)
         return;
     marked_serial = 0;
-    report_leaks();
+    report_leaks(NULL);
 }
 LISTEN(exiting, report_at_exit)
 
@@ -101,6 +102,12 @@ aclError api_aclshimMarkLeaks(void)
 
 aclError api_aclshimReportLeaks(void)
 {
-    report_leaks();
+    report_leaks(NULL);
+    return ACL_SUCCESS;
+}
+
+aclError api_aclshimReportOthersLeaks(void)
+{
+    report_leaks(origin_library(shim_call_origin()));
     return ACL_SUCCESS;
 }

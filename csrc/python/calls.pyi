@@ -37,3 +37,6 @@ def current_device() -> int:
 
 def device_bytes(size: int, /) -> NDArray[np.uint8]:
     """New memory of the current device, which is freed with the last view of it."""
+
+def report_leaks() -> None:
+    """Those since aclshimMarkLeaks, apart from what has an owner."""

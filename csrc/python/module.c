@@ -196,6 +196,12 @@ static PyObject *allocate_bytes(PyObject *module, PyObject *size)
     return !PyErr_Occurred() && current_device(&(int32_t){0}) ? device_bytes(bytes) : NULL;
 }
 
+static PyObject *report_leaks(PyObject *module, PyObject *nothing)
+{
+    (void)module, (void)nothing;
+    return succeeds(aclshimReportOthersLeaks()) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyMethodDef functions[] = {
     {"connect", connect_helpers, METH_VARARGS, NULL},
     {"both_phases", (PyCFunction)(void (*)(void))both_phases, METH_FASTCALL, NULL},
@@ -211,6 +217,7 @@ static PyMethodDef functions[] = {
     {"is_usable_in_place", can_use_in_place, METH_VARARGS, NULL},
     {"current_device", get_current_device, METH_NOARGS, NULL},
     {"device_bytes", allocate_bytes, METH_O, NULL},
+    {"report_leaks", report_leaks, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -7,6 +7,7 @@
 #include "runtime/settings.h"
 
 static Device devices[MAX_DEVICES];
+static uint64_t unread_faults;
 static bool initialised;
 static _Thread_local aclrtContext current;
 static int default_device = -1;
@@ -65,6 +66,8 @@ aclError device_find(int32_t id, Device **device)
 
 void device_raise(Device *device, const Task *task, const Fault *fault)
 {
+    unread_faults += !device->is_fault_unread;
+    device->is_fault_unread = true;
     if (device->fault.rule != RULE_NONE)
         return;
     device->fault = (Fault){.rule = fault->rule};
@@ -77,7 +80,14 @@ aclError device_status(const Device *device)
 {
     if (device->fault.rule == RULE_NONE)
         return ACL_SUCCESS;
+    unread_faults -= device->is_fault_unread;
+    devices[device->id].is_fault_unread = false;
     return fail_with_status(device->fault_status, device->fault.rule, device->fault.message.chars);
+}
+
+uint64_t api_aclshimGetUnreadFaultCount(void)
+{
+    return unread_faults;
 }
 
 static void context_free(Context *context)
@@ -168,6 +178,7 @@ static aclError reset_device(int32_t id, bool for_all_users)
     TRY(device_find(id, &device));
     queue_await_device(device, WAIT_NOT_AT_ALL);
     device->fault.rule = RULE_NONE;
+    device->is_fault_unread = false;
     device->users = for_all_users ? 0 : max_i64(device->users - 1, 0);
     return ACL_SUCCESS;
 }

@@ -19,6 +19,7 @@ struct Device {
     uint64_t peers; /* a bit for each device whose memory it may use */
     Fault fault;
     int fault_status;
+    bool is_fault_unread; /* no call has returned it since the latest task faulted */
 };
 
 /* The calling thread's context, or null. */

@@ -48,6 +48,12 @@ ACL_FUNC_VISIBILITY aclError aclshimClearFindings(void);
  * since the first and is still live. */
 ACL_FUNC_VISIBILITY aclError aclshimMarkLeaks(void);
 ACL_FUNC_VISIBILITY aclError aclshimReportLeaks(void);
+/* The same for a language binding, whose objects release themselves: it leaves out what the calling
+ * library made. */
+ACL_FUNC_VISIBILITY aclError aclshimReportOthersLeaks(void);
+
+/* How often a device's fault was returned by no call. One that a reset cleared stays counted. */
+ACL_FUNC_VISIBILITY uint64_t aclshimGetUnreadFaultCount(void);
 
 #ifdef __cplusplus
 }

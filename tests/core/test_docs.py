@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, UNWATCHED
 
 import aclnn_py as acl
 from aclnn_py import _home
@@ -61,7 +61,7 @@ def test_the_python_samples_run(page):
 @pytest.fixture
 def shell(tmp_path):
     """In a folder with the files that the samples take for granted."""
-    environment = os.environ | _home.environment(acl.home())
+    environment = os.environ | _home.environment(acl.home()) | UNWATCHED
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
 
     def run(line):

@@ -154,6 +154,7 @@ def test_a_fault_surfaces_at_the_synchronise_and_stays_until_a_reset(schedule):
     assert out == 0
 
 
+@pytest.mark.aclnn_findings("stream-fault")
 def test_launch_blocking_returns_the_fault_from_the_launch():
     script = "import aclnn_py as a; a.ops.index_select.plan([1.0], 0, [5]).run()"
     environment = os.environ | {"ASCEND_LAUNCH_BLOCKING": "1"}

@@ -164,10 +164,10 @@ def test_a_compiled_program_gets_its_source_lines(tmp_path):
 
 def test_a_run_inside_another_keeps_its_findings_and_judges_only_its_own(tmp_path):
     log = tmp_path / "outer"
-    log.write_text("{}\n")
+    log.write_text('{"v":1}\n')
     assert aclnn("run", "--strict", "true", ACLNN_SHIM_FINDINGS=str(log)).returncode == 0
-    assert log.read_text() == "{}\n"
-    assert aclnn("run", "--strict", "--findings", "/dev/null", "true").returncode == 3
+    assert log.read_text() == '{"v":1}\n'
+    assert aclnn("run", "--strict", "--findings", "/dev/null", "true").returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from support import ROOT
 
 import aclnn_py as acl
 
+pytestmark = pytest.mark.aclnn_findings
+
 SOURCES = sorted(Path(__file__).with_name("programs").glob("*.c"))
 PROGRAMS = [
     f"{rule}__{variant}"

@@ -17,7 +17,7 @@ from aclnn_py._compiler import SOURCE_SUFFIXES, compile_command
 from aclnn_py._files import empty_file, require_replaceable
 from aclnn_py._home import environment, home
 from aclnn_py._processes import supervise
-from aclnn_py._trace.lines import Line, parse_line
+from aclnn_py._verdict import Channel, Found, counts
 
 MODULE_NAME_BYTES = 100  # what a finding keeps of it
 
@@ -60,10 +60,10 @@ def _files_to_empty() -> list[Path]:
     return list(kinds)
 
 
-def _print_source_lines(program: Path, findings: Sequence[Line]) -> None:
+def _print_source_lines(program: Path, findings: Sequence[Found]) -> None:
     """A program that was compiled here is gone after the run, and its offsets with it."""
     module = os.fsencode(program.name)[:MODULE_NAME_BYTES].decode(errors="surrogateescape")
-    texts = " ".join(str(value) for finding in findings for value in finding.values())
+    texts = " ".join(str(value) for finding in findings for value in finding.fields.values())
     offsets = list(dict.fromkeys(re.findall(rf" {re.escape(module)}\+(0x[0-9a-f]+)", texts)))
     if not offsets or not shutil.which("addr2line"):
         return
@@ -87,11 +87,26 @@ def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
     return [str(program), *rest[rest[:1] == ("--",) :]]
 
 
+def _objection(findings: Sequence[Found], is_strict: bool, with_advice: bool) -> str | None:
+    """Why the run fails, whatever the program says."""
+    for found in findings:
+        if found.rule == "background-failure":
+            message = found.fields.get("message", "A call failed in the background.")
+            return f"The run fails, and its results may be wrong. {message}"
+    counted = {found.rule for found in findings if counts(found.rule, with_advice)}
+    if counted and is_strict:
+        return "The run fails, because it had findings under strict."
+    if advice := sorted(rule for rule in counted if not counts(rule, with_advice=False)):
+        return f"The run fails, because it had advice: {', '.join(advice)}."
+    return None
+
+
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option("--strict", is_flag=True, help="All checks; exit with 1 if any has a finding.")
+@click.option("--fail-on-advice", is_flag=True, help="Exit with 1 for may-fail-on-device too.")
 @setting_flags()
 @click.argument("words", nargs=-1, required=True, metavar="SOURCE...|PROGRAM [ARGS]...")
-def command(words: tuple[str, ...], strict: bool) -> int:
+def command(words: tuple[str, ...], strict: bool, fail_on_advice: bool) -> int:
     """Run a program on the shim, and exit as it does.
 
     C and C++ sources are compiled first, with $CC or $CXX and $CFLAGS or $CXXFLAGS.
@@ -110,19 +125,12 @@ def command(words: tuple[str, ...], strict: bool) -> int:
         arguments = _command_line(words, folder)
         for path in files:
             empty_file(path)
-        log = Path(os.environ.setdefault("ACLNN_SHIM_FINDINGS", str(folder / "findings")))
-        if strict and log.exists() and not log.is_file():
-            raise click.ClickException(f"Under strict, findings need a regular file, not {log}.")
-        earlier = log.stat().st_size if log.exists() else 0
-        status, _ = _execute(arguments)
-        lines = log.read_bytes()[earlier:].splitlines() if log.is_file() else []
-        findings = [line for line, _ in map(parse_line, lines) if line]
+        with Channel() as channel:
+            status, _ = _execute(arguments)
+            findings = channel.read()
         if Path(arguments[0]).is_relative_to(folder):
             _print_source_lines(Path(arguments[0]), findings)
-        for failure in (f["message"] for f in findings if f.get("finding") == "background-failure"):
-            click.echo(f"aclnn: The run fails, and its results may be wrong. {failure}", err=True)
-            return status or 1
-        if status == 0 and strict and findings:
-            click.echo("aclnn: The run fails, because it had findings under strict.", err=True)
-            return 1
-        return status
+    if objection := _objection(findings, strict, fail_on_advice):
+        click.echo(f"aclnn: {objection}", err=True)
+        return status or 1
+    return status
