@@ -1,4 +1,4 @@
-/* Moves between images and columns. A column holds what one position of a window covers: for each
+/* Im2col and col2im. A column holds what one position of a window covers: for each
  * channel, all its taps. */
 #pragma once
 
@@ -17,11 +17,11 @@ typedef struct {
 
 /* The columns are a dense matrix [channels * taps, images * positions] of `size`-byte elements. */
 typedef struct {
-    void (*unfold)(void *columns, const Patch *patch, int size);
-    /* The reverse. `put` is for a window of one element. `add` takes floats or doubles, sums where
-     * windows overlap, and may spoil the columns. */
-    void (*put)(void *columns, const Patch *patch, int size);
-    void (*add)(void *columns, const Patch *patch, int size);
+    void (*im2col)(void *columns, const Patch *patch, int size);
+    /* The reverse. `store` is for a window of one element. `col2im` takes floats or doubles, sums
+     * where windows overlap, and may spoil the columns. */
+    void (*store)(void *columns, const Patch *patch, int size);
+    void (*col2im)(void *columns, const Patch *patch, int size);
 } ColumnKernels;
 
 ISA_DECLARE(ColumnKernels, column_kernels);

@@ -4,7 +4,7 @@
 
 #include "common/walk.h"
 
-typedef enum { UNFOLD, PUT, ADD } Direction;
+typedef enum { IM2COL, STORE, ADD } Direction;
 
 /* The same run of elements in each channel. Steps are in bytes, and the stride in elements. */
 typedef struct {
@@ -23,9 +23,9 @@ ALWAYS_INLINE void move_run(char *restrict column, char *restrict image, int64_t
                             int64_t stride, Direction direction, int size)
 {
     for (int64_t i = 0; i < length; i++) {
-        if (direction == UNFOLD)
+        if (direction == IM2COL)
             memcpy(column + i * size, image + i * stride * size, (size_t)size);
-        else if (direction == PUT)
+        else if (direction == STORE)
             memcpy(image + i * stride * size, column + i * size, (size_t)size);
         else if (size == sizeof(float))
             ((float *)image)[i * stride] += ((float *)column)[i];
@@ -47,25 +47,25 @@ ALWAYS_INLINE void move_runs(Runs runs, int64_t stride, Direction direction, int
     {                                                                                              \
         if (runs->stride == 1)                                                                     \
             move_runs(*runs, 1, direction, size);                                                  \
-        else if (runs->stride == 2 && (direction) == UNFOLD && (size) <= 4)                        \
+        else if (runs->stride == 2 && (direction) == IM2COL && (size) <= 4)                        \
             move_runs(*runs, 2, direction, size);                                                  \
         else                                                                                       \
             move_runs(*runs, runs->stride, direction, size);                                       \
     }
 
-MOVER(unfold_2, UNFOLD, 2)
-MOVER(unfold_4, UNFOLD, 4)
-MOVER(unfold_8, UNFOLD, 8)
-MOVER(put_2, PUT, 2)
-MOVER(put_4, PUT, 4)
-MOVER(put_8, PUT, 8)
+MOVER(im2col_2, IM2COL, 2)
+MOVER(im2col_4, IM2COL, 4)
+MOVER(im2col_8, IM2COL, 8)
+MOVER(store_2, STORE, 2)
+MOVER(store_4, STORE, 4)
+MOVER(store_8, STORE, 8)
 MOVER(add_4, ADD, 4)
 MOVER(add_8, ADD, 8)
 
 static Mover *mover(Direction direction, int size)
 {
-    static Mover *const movers[][3] = {[UNFOLD] = {unfold_2, unfold_4, unfold_8},
-                                       [PUT] = {put_2, put_4, put_8},
+    static Mover *const movers[][3] = {[IM2COL] = {im2col_2, im2col_4, im2col_8},
+                                       [STORE] = {store_2, store_4, store_8},
                                        [ADD] = {NULL, add_4, add_8}};
     return movers[direction][size / 4];
 }
@@ -157,7 +157,7 @@ static void shift_tap(Runs runs, const Patch *patch, int64_t tap, int size, Dire
             (image * patch->image_step + (runs.length ? wanted.begin + head + shift : 0)) * size;
         if (direction != ADD)
             mover(direction, size)(&runs);
-        for (int64_t channel = 0; channel < runs.channels && direction != PUT; channel++) {
+        for (int64_t channel = 0; channel < runs.channels && direction != STORE; channel++) {
             char *own = row + channel * runs.column_step;
             if (head > 0)
                 memset(own, 0, (size_t)(head * size));
@@ -194,23 +194,23 @@ static void move_taps(char *columns, const Patch *patch, int size, Direction dir
     }
 }
 
-static void unfold(void *columns, const Patch *patch, int size)
+static void im2col(void *columns, const Patch *patch, int size)
 {
     const WindowAxis *axes = patch->window->axes;
     const int64_t rows = patch->channels * WINDOW_PRODUCT(patch->window, size);
     if (!is_shift(patch->window) && (axes[0].padding || axes[1].padding || axes[2].padding))
         memset(columns, 0, (size_t)(rows * row_bytes(patch, size)));
-    move_taps(columns, patch, size, UNFOLD);
+    move_taps(columns, patch, size, IM2COL);
 }
 
-static void put(void *columns, const Patch *patch, int size)
+static void store(void *columns, const Patch *patch, int size)
 {
-    move_taps(columns, patch, size, PUT);
+    move_taps(columns, patch, size, STORE);
 }
 
-static void add(void *columns, const Patch *patch, int size)
+static void col2im(void *columns, const Patch *patch, int size)
 {
     move_taps(columns, patch, size, ADD);
 }
 
-const ColumnKernels ISA_SYMBOL(column_kernels) = {unfold, put, add};
+const ColumnKernels ISA_SYMBOL(column_kernels) = {im2col, store, col2im};

@@ -1,5 +1,5 @@
-/* A transposed convolution is a plain one's gradient, so its input is the narrow side. */
-#include "ops/conv/tiles.h"
+/* A transposed convolution is a plain one's gradient, so its input and output trade roles. */
+#include "ops/conv/algorithms.h"
 #include "plan/attributes.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -90,7 +90,7 @@ static aclnnStatus plan_forward(Plan *plan, const ConvolutionArgs *args, Window 
 {
     Convolution convolution = between(args, window, args->input, output);
     convolution.bias = args->bias;
-    return plan_tiles(plan, &convolution, args->transposed ? WIDE : NARROW);
+    return plan_convolution_pass(plan, &convolution, args->transposed ? INPUT : OUTPUT);
 }
 
 static aclnnStatus plan_with_any_tag(Plan *plan, const ConvolutionArgs *args)
@@ -142,12 +142,12 @@ static aclnnStatus plan_gradients(Plan *plan, const ConvolutionArgs *args, Windo
 {
     if (gradients[0]) {
         const Convolution convolution = between(args, window, gradients[0], grad_output);
-        TRY(plan_tiles(plan, &convolution, args->transposed ? NARROW : WIDE));
+        TRY(plan_convolution_pass(plan, &convolution, args->transposed ? OUTPUT : INPUT));
     }
     if (gradients[1]) {
         Convolution convolution = between(args, window, args->input, grad_output);
         convolution.weight = gradients[1];
-        TRY(plan_tiles(plan, &convolution, WEIGHT));
+        TRY(plan_convolution_pass(plan, &convolution, WEIGHT));
     }
     if (!gradients[2])
         return ACLNN_SUCCESS;

@@ -1,4 +1,4 @@
-/* The narrow side of a convolution, from patches. */
+/* Direct convolution: the forward pass as an implicit GEMM over patches, or depthwise. */
 #include "engine/cursor.h"
 #include "engine/nontemporal.h"
 #include "ops/conv/patches.h"
@@ -9,13 +9,13 @@
 static void move_to(Unit *unit, int64_t index)
 {
     const Program *program = unit->program;
-    const Cut narrow = program->channels[NARROW];
-    const int64_t per_image = program->box_count / program->boxes[0].count;
+    const Blocking output = program->channels[OUTPUT];
+    const int64_t per_image = program->tile_count / program->tiles[0].count;
     const int64_t inner = program->is_depthwise && program->is_planar ? per_image : 1;
-    unit->narrow = block_of(narrow, index / inner % narrow.count);
-    index = index / inner / narrow.count * inner + index % inner;
-    move_to_box(unit, index % program->box_count);
-    unit->group = index / program->box_count;
+    unit->output = block_of(output, index / inner % output.count);
+    index = index / inner / output.count * inner + index % inner;
+    move_to_tile(unit, index % program->tile_count);
+    unit->group = index / program->tile_count;
 }
 
 /* The unit's filters, one in each column. */
@@ -25,30 +25,30 @@ static Matrix filters_of(const Unit *unit)
     const int64_t count = weight->shape.dims[0];
     const Matrix all =
         matrix_dense(weight->data, weight->dtype, count, tensor_count(weight) / count);
-    return matrix_transposed(matrix_rows(all, first_narrow(unit), length_of(unit->narrow)));
+    return matrix_transposed(matrix_rows(all, first_output_channel(unit), length_of(unit->output)));
 }
 
 static const float *bias_of(const Unit *unit)
 {
     const Tensor *bias = &unit->operands[BIAS];
-    return tensor_count(bias) > 0 ? (const float *)bias->data + first_narrow(unit) : NULL;
+    return tensor_count(bias) > 0 ? (const float *)bias->data + first_output_channel(unit) : NULL;
 }
 
 static void sum_products(const Unit *unit, const Unit *next, Matrix sums)
 {
     const Program *program = unit->program;
     const float *bias = bias_of(unit);
-    for (int64_t block = 0; block < program->channels[WIDE].count; block++) {
-        const Range wide = block_of(program->channels[WIDE], block);
-        const int64_t depth = length_of(wide) * program->taps;
-        const int64_t later = (block + 1) % program->channels[WIDE].count;
-        read_patch(unit, wide);
+    for (int64_t block = 0; block < program->channels[INPUT].count; block++) {
+        const Range input = block_of(program->channels[INPUT], block);
+        const int64_t depth = length_of(input) * program->taps;
+        const int64_t later = (block + 1) % program->channels[INPUT].count;
+        read_patch(unit, input);
         program->floats->multiply(&(FloatProduct){
-            sums, matrix_dense(room(unit, PATCH), ACL_FLOAT, sums.rows, depth),
-            matrix_rows(filters_of(unit), wide.begin * program->taps, depth), 1, bias || block > 0,
-            room(unit, PACKED), .addend = block == 0 ? bias : NULL, .addend_step = 0,
-            .row_at = room(unit, ROW_AT), .depth_at = room(unit, DEPTH_AT),
-            .wanted = rows_read(later ? unit : next, block_of(program->channels[WIDE], later)),
+            sums, matrix_dense(buffer(unit, PATCH), ACL_FLOAT, sums.rows, depth),
+            matrix_rows(filters_of(unit), input.begin * program->taps, depth), 1, bias || block > 0,
+            buffer(unit, PACKED), .addend = block == 0 ? bias : NULL, .addend_step = 0,
+            .row_at = buffer(unit, ROW_AT), .depth_at = buffer(unit, DEPTH_AT),
+            .wanted = rows_read(later ? unit : next, block_of(program->channels[INPUT], later)),
             .patch_size = patch_size(unit)});
     }
 }
@@ -57,25 +57,25 @@ static void sum_depthwise(const Unit *unit, const Unit *next, Matrix sums)
 {
     const Program *program = unit->program;
     const Matrix filters = filters_of(unit);
-    float *weights = room(unit, PACKED);
+    float *weights = buffer(unit, PACKED);
     float *bias = weights + program->taps * sums.columns;
     program->floats->widen(weights, sums.columns, &filters);
     memset(bias, 0, (size_t)(sums.columns + CHANNEL_SLACK) * sizeof(float));
     if (bias_of(unit))
         memcpy(bias, bias_of(unit), (size_t)sums.columns * sizeof(float));
-    read_patch(unit, unit->narrow);
-    program->depthwise->run(&(DepthwiseSums){(float *)sums.data, room(unit, PATCH), weights, bias,
-                                             room(unit, ROW_AT), room(unit, DEPTH_AT), sums.rows,
-                                             program->taps, sums.columns,
-                                             rows_read(next, next->narrow)});
+    read_patch(unit, unit->output);
+    program->depthwise->run(&(DepthwiseSums){(float *)sums.data, buffer(unit, PATCH), weights, bias,
+                                             buffer(unit, ROW_AT), buffer(unit, DEPTH_AT),
+                                             sums.rows, program->taps, sums.columns,
+                                             rows_read(next, next->output)});
 }
 
 static void write_run(const Program *program, Cursor *cursor, const float *sums, int64_t count)
 {
     for (int64_t run = 0; count > 0; sums += run, count -= run) {
         run = min_i64(min_i64(walk_dense_run(&cursor->walk), count), TILE);
-        if (!program->streams || run < BLOCK) {
-            run = program->streams ? min_i64(count, TILE) : count;
+        if (!program->is_nontemporal || run < BLOCK) {
+            run = program->is_nontemporal ? min_i64(count, TILE) : count;
             cursor_write(cursor, sums, sizeof(float), run);
             continue;
         }
@@ -91,21 +91,21 @@ static void write_run(const Program *program, Cursor *cursor, const float *sums,
 static void write_sums(const Unit *unit, Matrix sums)
 {
     const Program *program = unit->program;
-    Tensor out = narrow_part(unit);
-    const bool turns = out.strides[AXES] != 1;
-    if (turns)
+    Tensor out = output_part(unit);
+    const bool transposes = out.strides[AXES] != 1;
+    if (transposes)
         tensor_move_axis(&out, AXES, 0);
     Cursor cursor;
     cursor_start(&cursor, &out, &program->round, 0);
-    if (!turns)
+    if (!transposes)
         write_run(program, &cursor, (const float *)sums.data, sums.rows * sums.columns);
-    float *turned = room(unit, TURNED);
+    float *transposed = buffer(unit, TRANSPOSED);
     const int64_t step = sums.rows + (sums.rows % 128 == 0 ? CHANNEL_SLACK : 0); /* cache sets */
-    for (int64_t channel = 0; turns && channel < sums.columns; channel += CHANNEL_SLACK) {
+    for (int64_t channel = 0; transposes && channel < sums.columns; channel += CHANNEL_SLACK) {
         const Matrix planes = matrix_rows(matrix_transposed(sums), channel, CHANNEL_SLACK);
-        program->floats->widen(turned, step, &planes);
+        program->floats->widen(transposed, step, &planes);
         for (int64_t i = 0; i < planes.rows; i++)
-            write_run(program, &cursor, turned + i * step, sums.rows);
+            write_run(program, &cursor, transposed + i * step, sums.rows);
     }
 }
 
@@ -115,28 +115,28 @@ static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end
     Unit unit = {.program = program, .operands = job->operands, .slot = slot};
     find_taps(&unit);
     /* Spare lanes read what no channel has filled, and subnormals there would slow them down. */
-    if (program->is_depthwise && program->channels[WIDE].extent % CHANNEL_SLACK != 0)
-        memset(room(&unit, PATCH), 0, (size_t)program->room_at[PATCH + 1] * sizeof(float));
+    if (program->is_depthwise && program->channels[INPUT].extent % CHANNEL_SLACK != 0)
+        memset(buffer(&unit, PATCH), 0, (size_t)program->buffer_at[PATCH + 1] * sizeof(float));
     for (int64_t index = begin; index < end; index++) {
         Unit next = unit;
         move_to(&next, min_i64(index + 1, end - 1));
         move_to(&unit, index);
         find_positions(&unit);
         const Matrix sums =
-            matrix_dense(room(&unit, SUMS), ACL_FLOAT, unit.positions, length_of(unit.narrow));
+            matrix_dense(buffer(&unit, SUMS), ACL_FLOAT, unit.positions, length_of(unit.output));
         if (program->is_depthwise)
             sum_depthwise(&unit, &next, sums);
         else
             sum_products(&unit, &next, sums);
         write_sums(&unit, sums);
     }
-    if (program->streams)
+    if (program->is_nontemporal)
         nontemporal_fence();
 }
 
 static int64_t unit_count(const Program *program)
 {
-    return program->groups * program->box_count * program->channels[NARROW].count;
+    return program->groups * program->tile_count * program->channels[OUTPUT].count;
 }
 
 static void run_direct(const Job *job)
@@ -144,26 +144,26 @@ static void run_direct(const Job *job)
     parallel_slots(job, &job->operands[SLOTS], unit_count(job->params), compute_units);
 }
 
-/* A large box outweighs its pass over the weights. */
+/* A large tile outweighs its pass over the weights. */
 static bool choose_blocks(Program *program, const Convolution *convolution)
 {
     enum { MOST_POSITIONS = 512, FEWEST_POSITIONS = 128, WANTED_UNITS = 2 };
-    const int64_t narrow = convolution->narrow->shape.dims[1] / program->groups;
-    const int64_t wide = convolution->wide->shape.dims[1] / program->groups;
-    program->channels[NARROW] = cut_vectors(narrow, 2 * PACKED_COLUMNS);
+    const int64_t output = convolution->output->shape.dims[1] / program->groups;
+    const int64_t input = convolution->input->shape.dims[1] / program->groups;
+    program->channels[OUTPUT] = vector_blocks(output, 2 * PACKED_COLUMNS);
     int64_t positions = MOST_POSITIONS;
-    while (!choose_boxes(program, positions) ||
+    while (!choose_tiles(program, positions) ||
            (unit_count(program) < WANTED_UNITS && program->positions >= 2 * FEWEST_POSITIONS)) {
         positions /= 2;
         if (positions < FEWEST_POSITIONS / 4)
             return false;
     }
     const int64_t most = min_i64(MAX_PATCH / program->pixels, 256);
-    program->channels[WIDE] = cut_vectors(
-        wide,
+    program->channels[INPUT] = vector_blocks(
+        input,
         program->is_depthwise ? min_i64(most, program->is_planar ? CHANNEL_SLACK : 64) : most);
     if (program->is_depthwise)
-        program->channels[NARROW] = program->channels[WIDE];
+        program->channels[OUTPUT] = program->channels[INPUT];
     return true;
 }
 
@@ -177,8 +177,8 @@ static bool choose_program(Program *program, const Convolution *convolution)
         (program->is_depthwise ? convolution->groups < FEWEST_DEPTHWISE : filters < FEWEST_FILTERS))
         return false;
     /* Such planes are their own columns. */
-    if (covers_one_element(&convolution->window) && !program->is_depthwise &&
-        tensor_is_dense(convolution->wide))
+    if (is_pointwise(&convolution->window) && !program->is_depthwise &&
+        tensor_is_dense(convolution->input))
         return false;
     return choose_blocks(program, convolution);
 }
@@ -189,43 +189,43 @@ bool suits_direct(const Convolution *convolution)
     return choose_program(&program, convolution);
 }
 
-static aclnnStatus plan_rooms(Plan *plan, Program *program, Tensor *slots)
+static aclnnStatus plan_buffers(Plan *plan, Program *program, Tensor *slots)
 {
-    const int64_t wide = program->channels[WIDE].size;
-    const int64_t narrow = program->channels[NARROW].size;
-    const int64_t depth = program->taps * (program->is_depthwise ? 1 : wide);
-    const int64_t counts[] = {[PATCH] = program->pixels * wide,
-                              [SUMS] = program->positions * narrow,
-                              [TURNED] = (program->positions + CHANNEL_SLACK) * CHANNEL_SLACK,
+    const int64_t input = program->channels[INPUT].size;
+    const int64_t output = program->channels[OUTPUT].size;
+    const int64_t depth = program->taps * (program->is_depthwise ? 1 : input);
+    const int64_t counts[] = {[PATCH] = program->pixels * input,
+                              [SUMS] = program->positions * output,
+                              [TRANSPOSED] = (program->positions + CHANNEL_SLACK) * CHANNEL_SLACK,
                               [PACKED] = program->is_depthwise
-                                             ? (depth + 1) * narrow
-                                             : float_product_buffer_size(depth, narrow),
+                                             ? (depth + 1) * output
+                                             : float_product_buffer_size(depth, output),
                               [ROW_AT] = program->positions,
                               [DEPTH_AT] = depth};
     const int64_t count = slot_count(unit_count(program), counts[SUMS] * (1 + depth / 16));
-    return plan_slots(plan, min_i64(count, MAX_DIRECT_SLOTS), place_rooms(program, counts),
+    return plan_slots(plan, min_i64(count, MAX_DIRECT_SLOTS), lay_out_buffers(program, counts),
                       ACL_FLOAT, slots);
 }
 
 aclnnStatus plan_direct(Plan *plan, const Convolution *convolution)
 {
-    const Tensor wide = wide_view(convolution);
-    const Tensor narrow = channels_last(convolution->narrow);
+    const Tensor input = input_view(convolution);
+    const Tensor output = channels_last(convolution->output);
     const bool has_bias = convolution->bias != NULL;
     Program program;
     Tensor weight;
     Tensor bias;
     Tensor slots;
     choose_program(&program, convolution);
-    program.round = conversion_between(ACL_FLOAT, narrow.dtype);
-    program.streams = tensor_count(&narrow) * dtype_size(narrow.dtype) >= NONTEMPORAL_SIZE;
+    program.round = conversion_between(ACL_FLOAT, output.dtype);
+    program.is_nontemporal = tensor_count(&output) * dtype_size(output.dtype) >= NONTEMPORAL_SIZE;
     program.floats = ISA_PICK(float_kernels);
     program.depthwise = ISA_PICK(depthwise_kernel);
     TRY(plan_dense(plan, convolution->weight, convolution->weight->dtype, &weight));
     if (has_bias)
         TRY(plan_dense(plan, convolution->bias, ACL_FLOAT, &bias));
-    TRY(plan_rooms(plan, &program, &slots));
+    TRY(plan_buffers(plan, &program, &slots));
     return plan_step(plan, &(StepSpec){run_direct, PARAMS(program),
-                                       USES(READS(&wide), WRITES(&narrow), READS(&weight),
+                                       USES(READS(&input), WRITES(&output), READS(&weight),
                                             READS(has_bias ? &bias : NULL), WRITES(&slots))});
 }

@@ -9,9 +9,9 @@
 /* One position in each row. */
 static Matrix read_gradients(const Unit *unit)
 {
-    Tensor part = narrow_part(unit);
+    Tensor part = output_part(unit);
     const Matrix all =
-        matrix_dense(room(unit, GRADIENTS), ACL_FLOAT, unit->positions, length_of(unit->narrow));
+        matrix_dense(buffer(unit, GRADIENTS), ACL_FLOAT, unit->positions, length_of(unit->output));
     part.shape.rank--;
     Walk walk;
     walk_start(&walk, &part, 0);
@@ -23,73 +23,73 @@ static Matrix read_gradients(const Unit *unit)
     return all;
 }
 
-static void sum_share(Unit *unit, Range wide, int64_t share)
+static void sum_split(Unit *unit, Range input, int64_t split)
 {
     const Program *program = unit->program;
-    const Range boxes = block_of(program->shares, share);
-    const Matrix sums = matrix_dense(room(unit, SUMS), ACL_FLOAT, length_of(wide) * program->taps,
-                                     length_of(unit->narrow));
-    for (int64_t box = boxes.begin; box < boxes.end; box++) {
+    const Range tiles = block_of(program->splits, split);
+    const Matrix sums = matrix_dense(buffer(unit, SUMS), ACL_FLOAT,
+                                     length_of(input) * program->taps, length_of(unit->output));
+    for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
         Unit next = *unit;
-        move_to_box(&next, min_i64(box + 1, boxes.end - 1));
-        move_to_box(unit, box);
+        move_to_tile(&next, min_i64(tile + 1, tiles.end - 1));
+        move_to_tile(unit, tile);
         find_positions(unit);
-        read_patch(unit, wide);
+        read_patch(unit, input);
         program->floats->multiply(&(FloatProduct){
-            sums, matrix_dense(room(unit, PATCH), ACL_FLOAT, sums.rows, unit->positions),
-            read_gradients(unit), 1, box > boxes.begin, room(unit, PACKED),
-            .row_at = room(unit, DEPTH_AT), .depth_at = room(unit, ROW_AT),
-            .wanted = rows_read(&next, wide), .patch_size = patch_size(unit)});
+            sums, matrix_dense(buffer(unit, PATCH), ACL_FLOAT, sums.rows, unit->positions),
+            read_gradients(unit), 1, tile > tiles.begin, buffer(unit, PACKED),
+            .row_at = buffer(unit, DEPTH_AT), .depth_at = buffer(unit, ROW_AT),
+            .wanted = rows_read(&next, input), .patch_size = patch_size(unit)});
     }
-    const int64_t length = program->channels[WIDE].extent * program->taps;
+    const int64_t length = program->channels[INPUT].extent * program->taps;
     const int64_t filter =
-        share * program->groups * program->channels[NARROW].extent + first_narrow(unit);
-    const Matrix turned = matrix_transposed(sums);
+        split * program->groups * program->channels[OUTPUT].extent + first_output_channel(unit);
+    const Matrix transposed = matrix_transposed(sums);
     program->floats->widen((float *)unit->operands[WEIGHT].data + filter * length +
-                               wide.begin * program->taps,
-                           length, &turned);
+                               input.begin * program->taps,
+                           length, &transposed);
 }
 
 static int64_t block_count(const Program *program)
 {
-    return program->groups * program->channels[NARROW].count * program->channels[WIDE].count;
+    return program->groups * program->channels[OUTPUT].count * program->channels[INPUT].count;
 }
 
-static void sum_shares(const Job *job, void *slot, int64_t begin, int64_t end)
+static void sum_splits(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Program *program = job->params;
-    const Cut wide = program->channels[WIDE];
-    const Cut narrow = program->channels[NARROW];
+    const Blocking input = program->channels[INPUT];
+    const Blocking output = program->channels[OUTPUT];
     Unit unit = {.program = program, .operands = job->operands, .slot = slot};
     find_taps(&unit);
     for (int64_t index = begin; index < end; index++) {
-        unit.narrow = block_of(narrow, index / wide.count % narrow.count);
-        unit.group = index / wide.count / narrow.count % program->groups;
-        sum_share(&unit, block_of(wide, index % wide.count), index / block_count(program));
+        unit.output = block_of(output, index / input.count % output.count);
+        unit.group = index / input.count / output.count % program->groups;
+        sum_split(&unit, block_of(input, index % input.count), index / block_count(program));
     }
 }
 
 static void run_weights(const Job *job)
 {
     const Program *program = job->params;
-    parallel_slots(job, &job->operands[SLOTS], block_count(program) * program->shares.count,
-                   sum_shares);
+    parallel_slots(job, &job->operands[SLOTS], block_count(program) * program->splits.count,
+                   sum_splits);
 }
 
 static bool choose_program(Program *program, const Convolution *convolution)
 {
     enum { FEWEST_FILTERS = 8, MOST_POSITIONS = 512, MOST_CHANNELS = 32, WANTED_UNITS = 8 };
-    const int64_t narrow = convolution->narrow->shape.dims[1] / convolution->groups;
+    const int64_t output = convolution->output->shape.dims[1] / convolution->groups;
     start_program(program, convolution);
-    if (!is_float_factor(convolution->weight->dtype) || narrow < FEWEST_FILTERS ||
-        program->taps == 1 || !choose_boxes(program, MOST_POSITIONS))
+    if (!is_float_factor(convolution->weight->dtype) || output < FEWEST_FILTERS ||
+        program->taps == 1 || !choose_tiles(program, MOST_POSITIONS))
         return false;
-    program->channels[NARROW] = cut_vectors(narrow, PACKED_COLUMNS);
-    program->channels[WIDE] = cut_vectors(convolution->weight->shape.dims[1],
-                                          min_i64(MAX_PATCH / program->pixels, MOST_CHANNELS));
-    program->shares =
-        cut(program->box_count,
-            ceil_div(program->box_count, ceil_div(WANTED_UNITS, block_count(program))));
+    program->channels[OUTPUT] = vector_blocks(output, PACKED_COLUMNS);
+    program->channels[INPUT] = vector_blocks(convolution->weight->shape.dims[1],
+                                             min_i64(MAX_PATCH / program->pixels, MOST_CHANNELS));
+    program->splits =
+        even_blocks(program->tile_count,
+                    ceil_div(program->tile_count, ceil_div(WANTED_UNITS, block_count(program))));
     return true;
 }
 
@@ -101,36 +101,36 @@ bool suits_direct_weights(const Convolution *convolution)
 
 aclnnStatus plan_direct_weights(Plan *plan, const Convolution *convolution)
 {
-    const Tensor wide = wide_view(convolution);
-    const Tensor narrow = channels_last(convolution->narrow);
+    const Tensor input = input_view(convolution);
+    const Tensor output = channels_last(convolution->output);
     const Tensor *out = convolution->weight;
     Program program;
     Tensor sums;
     Tensor slots;
     choose_program(&program, convolution);
     program.floats = ISA_PICK(float_kernels);
-    const int64_t filters = program.channels[NARROW].size;
-    const int64_t weights = program.channels[WIDE].size * program.taps;
-    const int64_t counts[ROOM_COUNT] = {[PATCH] = program.pixels * program.channels[WIDE].size,
-                                        [SUMS] = weights * filters,
-                                        [GRADIENTS] = program.positions * filters,
-                                        [PACKED] =
-                                            float_product_buffer_size(program.positions, filters),
-                                        [ROW_AT] = program.positions,
-                                        [DEPTH_AT] = weights};
+    const int64_t filters = program.channels[OUTPUT].size;
+    const int64_t weights = program.channels[INPUT].size * program.taps;
+    const int64_t counts[BUFFER_COUNT] = {[PATCH] = program.pixels * program.channels[INPUT].size,
+                                          [SUMS] = weights * filters,
+                                          [GRADIENTS] = program.positions * filters,
+                                          [PACKED] =
+                                              float_product_buffer_size(program.positions, filters),
+                                          [ROW_AT] = program.positions,
+                                          [DEPTH_AT] = weights};
     const int64_t count =
-        slot_count(block_count(&program) * program.shares.count,
-                   counts[SUMS] * (1 + program.positions * program.shares.size / 16));
-    Shape partials = {out->shape.rank + 1, {program.shares.count}};
+        slot_count(block_count(&program) * program.splits.count,
+                   counts[SUMS] * (1 + program.positions * program.splits.size / 16));
+    Shape partials = {out->shape.rank + 1, {program.splits.count}};
     memcpy(partials.dims + 1, out->shape.dims, (size_t)out->shape.rank * sizeof(int64_t));
-    const bool is_shared = program.shares.count > 1;
-    TRY(is_shared ? plan_scratch(plan, &partials, ACL_FLOAT, &sums)
-                  : plan_result(plan, out, ACL_FLOAT, &sums));
-    TRY(plan_slots(plan, min_i64(count, MAX_DIRECT_SLOTS), place_rooms(&program, counts), ACL_FLOAT,
-                   &slots));
+    const bool is_split = program.splits.count > 1;
+    TRY(is_split ? plan_scratch(plan, &partials, ACL_FLOAT, &sums)
+                 : plan_result(plan, out, ACL_FLOAT, &sums));
+    TRY(plan_slots(plan, min_i64(count, MAX_DIRECT_SLOTS), lay_out_buffers(&program, counts),
+                   ACL_FLOAT, &slots));
     TRY(plan_step(plan, &(StepSpec){run_weights, PARAMS(program),
-                                    USES(READS(&wide), READS(&narrow), WRITES(&sums), READS(NULL),
+                                    USES(READS(&input), READS(&output), WRITES(&sums), READS(NULL),
                                          WRITES(&slots))}));
-    return is_shared ? plan_reduce(plan, REDUCE_SUM, &sums, AXIS(0), out)
-                     : plan_copy(plan, &sums, out);
+    return is_split ? plan_reduce(plan, REDUCE_SUM, &sums, AXIS(0), out)
+                    : plan_copy(plan, &sums, out);
 }

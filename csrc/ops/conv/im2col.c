@@ -60,7 +60,7 @@ aclnnStatus plan_im2col(Plan *plan, const Im2colArgs *args)
 {
     const WindowArrays arrays = {args->kernelSize, args->stride, args->padding, args->dilation};
     const aclDataType dtype = args->self->dtype;
-    Program program = {.move = ISA_PICK(column_kernels)->unfold};
+    Program program = {.move = ISA_PICK(column_kernels)->im2col};
     Shape shape;
     Tensor images;
     Tensor columns;
@@ -82,7 +82,7 @@ aclnnStatus plan_im2col_backward(Plan *plan, const Im2colBackwardArgs *args)
     const WindowArrays arrays = {args->kernelSize, args->stride, args->padding, args->dilation};
     const Tensor *grad = args->gradOutput;
     const int channel = grad->shape.rank - 2;
-    Program program = {.move = ISA_PICK(column_kernels)->add};
+    Program program = {.move = ISA_PICK(column_kernels)->col2im};
     Shape shape = grad->shape;
     Shape expected;
     int64_t kernel[2];

@@ -21,14 +21,14 @@ static int64_t fill_grid(int32_t *offsets, const int64_t *counts, const int64_t 
 void find_taps(const Unit *unit)
 {
     const Program *program = unit->program;
-    const int64_t pitch = program->channels[WIDE].size;
+    const int64_t pitch = program->channels[INPUT].size;
     int64_t counts[AXES] = {program->is_depthwise ? 1 : pitch};
     int64_t steps[AXES] = {1};
     for (int axis = 1; axis < AXES; axis++) {
         counts[axis] = program->axes[axis].size;
         steps[axis] = program->axes[axis].dilation * program->patch_steps[axis] * pitch;
     }
-    fill_grid(room(unit, DEPTH_AT), counts, steps, AXES);
+    fill_grid(buffer(unit, DEPTH_AT), counts, steps, AXES);
 }
 
 void find_positions(Unit *unit)
@@ -37,25 +37,25 @@ void find_positions(Unit *unit)
     int64_t counts[AXES];
     int64_t steps[AXES];
     for (int axis = 0; axis < AXES; axis++) {
-        counts[axis] = length_of(unit->box[axis]);
+        counts[axis] = length_of(unit->tile[axis]);
         steps[axis] =
-            program->axes[axis].stride * program->patch_steps[axis] * program->channels[WIDE].size;
+            program->axes[axis].stride * program->patch_steps[axis] * program->channels[INPUT].size;
     }
-    unit->positions = fill_grid(room(unit, ROW_AT), counts, steps, AXES);
+    unit->positions = fill_grid(buffer(unit, ROW_AT), counts, steps, AXES);
 }
 
 /* Fills the patch from one axis on. */
 static void fill_patch(const Unit *unit, int axis, float *to, const char *from, int64_t channels)
 {
     const Program *program = unit->program;
-    const Tensor *wide = &unit->operands[WIDE];
+    const Tensor *input = &unit->operands[INPUT];
     const WindowAxis *own = &program->axes[axis];
-    const int64_t step = program->patch_steps[axis] * program->channels[WIDE].size;
-    const int64_t start = unit->box[axis].begin * own->stride - own->padding;
-    const int64_t count = covered(own, length_of(unit->box[axis]));
+    const int64_t step = program->patch_steps[axis] * program->channels[INPUT].size;
+    const int64_t start = unit->tile[axis].begin * own->stride - own->padding;
+    const int64_t count = covered(own, length_of(unit->tile[axis]));
     const int64_t begin = min_i64(max_i64(-start, 0), count);
     const int64_t end = max_i64(min_i64(own->input - start, count), begin);
-    const int64_t from_step = wide->strides[axis] * dtype_size(wide->dtype);
+    const int64_t from_step = input->strides[axis] * dtype_size(input->dtype);
     memset(to, 0, (size_t)(begin * step) * sizeof(float));
     memset(to + end * step, 0, (size_t)((count - end) * step) * sizeof(float));
     if (axis < LAST)
@@ -63,40 +63,40 @@ static void fill_patch(const Unit *unit, int axis, float *to, const char *from, 
             fill_patch(unit, axis + 1, to + i * step, from + (start + i) * from_step, channels);
     else if (begin < end)
         program->floats->widen(to + begin * step, step,
-                               &(Matrix){(char *)from + (start + begin) * from_step, wide->dtype,
-                                         end - begin, channels, wide->strides[LAST],
-                                         wide->strides[AXES]});
+                               &(Matrix){(char *)from + (start + begin) * from_step, input->dtype,
+                                         end - begin, channels, input->strides[LAST],
+                                         input->strides[AXES]});
 }
 
 int64_t patch_size(const Unit *unit)
 {
     const Program *program = unit->program;
-    const bool may_pair = unit->operands[WIDE].dtype == ACL_BF16 && !program->is_depthwise;
-    return may_pair ? program->pixels * program->channels[WIDE].size : 0;
+    const bool may_pair = unit->operands[INPUT].dtype == ACL_BF16 && !program->is_depthwise;
+    return may_pair ? program->pixels * program->channels[INPUT].size : 0;
 }
 
 void read_patch(const Unit *unit, Range channels)
 {
-    const Tensor *wide = &unit->operands[WIDE];
-    const int64_t first = unit->group * unit->program->channels[WIDE].extent + channels.begin;
-    fill_patch(unit, 0, room(unit, PATCH),
-               wide->data + first * wide->strides[AXES] * dtype_size(wide->dtype),
+    const Tensor *input = &unit->operands[INPUT];
+    const int64_t first = unit->group * unit->program->channels[INPUT].extent + channels.begin;
+    fill_patch(unit, 0, buffer(unit, PATCH),
+               input->data + first * input->strides[AXES] * dtype_size(input->dtype),
                length_of(channels));
 }
 
 Matrix rows_read(const Unit *unit, Range channels)
 {
     const Program *program = unit->program;
-    Tensor part = unit->operands[WIDE];
+    Tensor part = unit->operands[INPUT];
     for (int axis = 0; axis < AXES; axis++) {
         const WindowAxis *own = &program->axes[axis];
-        const int64_t start = unit->box[axis].begin * own->stride - own->padding;
-        const int64_t end = min_i64(start + covered(own, length_of(unit->box[axis])), own->input);
+        const int64_t start = unit->tile[axis].begin * own->stride - own->padding;
+        const int64_t end = min_i64(start + covered(own, length_of(unit->tile[axis])), own->input);
         if (end <= max_i64(start, 0))
             return (Matrix){0};
         tensor_slice(&part, axis, max_i64(start, 0), end - max_i64(start, 0), 1);
     }
-    tensor_slice(&part, AXES, unit->group * program->channels[WIDE].extent + channels.begin,
+    tensor_slice(&part, AXES, unit->group * program->channels[INPUT].extent + channels.begin,
                  length_of(channels), 1);
     if (program->is_planar)
         tensor_move_axis(&part, AXES, 0);
@@ -110,23 +110,23 @@ Matrix rows_read(const Unit *unit, Range channels)
                     1};
 }
 
-bool choose_boxes(Program *program, int64_t positions)
+bool choose_tiles(Program *program, int64_t positions)
 {
-    enum { WIDEST = 128 }; /* windows overlap, so a box wants several rows */
+    enum { WIDEST = 128 }; /* windows overlap, so a tile wants several rows */
     const bool has_rows = program->axes[LAST - 1].size > 1;
-    program->pixels = program->positions = program->box_count = 1;
+    program->pixels = program->positions = program->tile_count = 1;
     for (int axis = LAST; axis >= 0; axis--) {
         const int64_t limit = positions / program->positions;
-        const Cut box = cut(program->axes[axis].output,
-                            axis == LAST && has_rows ? min_i64(limit, WIDEST) : limit);
-        const int64_t extent = covered(&program->axes[axis], box.size);
+        const Blocking tile = even_blocks(
+            program->axes[axis].output, axis == LAST && has_rows ? min_i64(limit, WIDEST) : limit);
+        const int64_t extent = covered(&program->axes[axis], tile.size);
         if (extent > MAX_PATCH / CHANNEL_SLACK / program->pixels)
             return false;
-        program->boxes[axis] = box;
+        program->tiles[axis] = tile;
         program->patch_steps[axis] = program->pixels;
         program->pixels *= extent;
-        program->positions *= box.size;
-        program->box_count *= box.count;
+        program->positions *= tile.size;
+        program->tile_count *= tile.count;
     }
     return program->pixels <= 4 * program->positions * program->taps;
 }
@@ -140,11 +140,11 @@ static bool skips_inputs(const WindowAxis *axis)
 void start_program(Program *program, const Convolution *convolution)
 {
     const Tensor *weight = convolution->weight;
-    const int64_t images = convolution->wide->shape.dims[0];
+    const int64_t images = convolution->input->shape.dims[0];
     const int64_t filters = weight->shape.dims[0] / convolution->groups;
     *program = (Program){.axes = {{images, images, 1, 1, 1, 0}},
                          .taps = WINDOW_PRODUCT(&convolution->window, size),
-                         .is_planar = convolution->wide->strides[1] != 1,
+                         .is_planar = convolution->input->strides[1] != 1,
                          .is_depthwise = filters == 1 && weight->shape.dims[1] == 1};
     memcpy(program->axes + 1, convolution->window.axes, sizeof convolution->window.axes);
     for (WindowAxis *axis = program->axes; axis < program->axes + AXES; axis++)
@@ -165,39 +165,39 @@ Tensor channels_last(const Tensor *images)
     return view;
 }
 
-Tensor wide_view(const Convolution *convolution)
+Tensor input_view(const Convolution *convolution)
 {
-    Tensor wide = channels_last(convolution->wide);
+    Tensor input = channels_last(convolution->input);
     for (int i = 0; i < WINDOW_RANK; i++) {
         const WindowAxis *axis = &convolution->window.axes[i];
         if (skips_inputs(axis))
-            tensor_slice(&wide, 1 + i, 0, axis->output, axis->stride);
+            tensor_slice(&input, 1 + i, 0, axis->output, axis->stride);
     }
-    return wide;
+    return input;
 }
 
-int64_t place_rooms(Program *program, const int64_t *counts)
+int64_t lay_out_buffers(Program *program, const int64_t *counts)
 {
     int64_t size = 0;
-    for (int which = 0; which < ROOM_COUNT; which++) {
-        program->room_at[which] = size;
+    for (int which = 0; which < BUFFER_COUNT; which++) {
+        program->buffer_at[which] = size;
         size += (int64_t)round_up((size_t)counts[which], CHANNEL_SLACK) + CHANNEL_SLACK;
     }
     return size;
 }
 
-void move_to_box(Unit *unit, int64_t index)
+void move_to_tile(Unit *unit, int64_t index)
 {
-    const Cut *boxes = unit->program->boxes;
-    for (int axis = LAST; axis >= 0; index /= boxes[axis--].count)
-        unit->box[axis] = block_of(boxes[axis], index % boxes[axis].count);
+    const Blocking *tiles = unit->program->tiles;
+    for (int axis = LAST; axis >= 0; index /= tiles[axis--].count)
+        unit->tile[axis] = block_of(tiles[axis], index % tiles[axis].count);
 }
 
-Tensor narrow_part(const Unit *unit)
+Tensor output_part(const Unit *unit)
 {
-    Tensor part = unit->operands[NARROW];
+    Tensor part = unit->operands[OUTPUT];
     for (int axis = 0; axis < AXES; axis++)
-        tensor_slice(&part, axis, unit->box[axis].begin, length_of(unit->box[axis]), 1);
-    tensor_slice(&part, AXES, first_narrow(unit), length_of(unit->narrow), 1);
+        tensor_slice(&part, axis, unit->tile[axis].begin, length_of(unit->tile[axis]), 1);
+    tensor_slice(&part, AXES, first_output_channel(unit), length_of(unit->output), 1);
     return part;
 }

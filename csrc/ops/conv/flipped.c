@@ -1,4 +1,4 @@
-/* With no stride, the wide side is a convolution of the narrow by the mirrored filters. */
+/* With no stride, the input's gradient is a convolution of the output's by the flipped filters. */
 #include <float.h>
 #include <math.h>
 
@@ -57,8 +57,8 @@ static bool find_inside(const Window *window, const int64_t *position, Range *ta
 static void sum_inside(const Job *job, int64_t channel, const int64_t *position, const Range *taps)
 {
     const Borders *borders = job->params;
-    const Tensor *in = &job->operands[WIDE];
-    const Tensor *out = &job->operands[NARROW];
+    const Tensor *in = &job->operands[INPUT];
+    const Tensor *out = &job->operands[OUTPUT];
     const Tensor *bias = &job->operands[BIAS];
     const int64_t size = dtype_size(in->dtype);
     const int64_t depth = in->shape.dims[AXES] / borders->groups;
@@ -96,7 +96,7 @@ static void redo_channels(const Job *job, int64_t begin, int64_t end)
 {
     const Borders *borders = job->params;
     const Tensor *weight = &job->operands[WEIGHT];
-    const Shape *shape = &job->operands[NARROW].shape;
+    const Shape *shape = &job->operands[OUTPUT].shape;
     const int64_t channels = shape->dims[AXES];
     const Matrix filters =
         matrix_dense(weight->data, weight->dtype, channels, tensor_count(weight) / channels);
@@ -114,7 +114,7 @@ static void redo_channels(const Job *job, int64_t begin, int64_t end)
     }
 }
 
-/* The mirrored convolution's padding stands for terms that do not exist, yet a weight that is not
+/* The flipped convolution's padding stands for terms that do not exist, yet a weight that is not
  * finite has made NaN of its zeros. Such a filter's borders are summed again, without them. */
 static void redo_borders(const Job *job)
 {
@@ -123,32 +123,32 @@ static void redo_borders(const Job *job)
     parallel_for(job, channels, rows_per_piece(tensor_count(weight) / channels), redo_channels);
 }
 
-static aclnnStatus plan_borders(Plan *plan, const Convolution *mirrored)
+static aclnnStatus plan_borders(Plan *plan, const Convolution *flipped)
 {
-    const WindowAxis *axes = mirrored->window.axes;
+    const WindowAxis *axes = flipped->window.axes;
     if (!axes[0].padding && !axes[1].padding && !axes[2].padding)
         return ACLNN_SUCCESS;
-    const Tensor in = channels_last(mirrored->wide);
-    const Tensor out = channels_last(mirrored->narrow);
-    const Borders borders = {mirrored->window, mirrored->groups,
+    const Tensor in = channels_last(flipped->input);
+    const Tensor out = channels_last(flipped->output);
+    const Borders borders = {flipped->window, flipped->groups,
                              conversion_between(ACL_FLOAT, out.dtype), ISA_PICK(float_kernels)};
     Tensor bias;
-    if (mirrored->bias)
-        TRY(plan_dense(plan, mirrored->bias, ACL_FLOAT, &bias));
+    if (flipped->bias)
+        TRY(plan_dense(plan, flipped->bias, ACL_FLOAT, &bias));
     return plan_step(plan, &(StepSpec){redo_borders, PARAMS(borders),
-                                       USES(READS(&in), UPDATES(&out), READS(mirrored->weight),
-                                            READS(mirrored->bias ? &bias : NULL))});
+                                       USES(READS(&in), UPDATES(&out), READS(flipped->weight),
+                                            READS(flipped->bias ? &bias : NULL))});
 }
 
-static bool mirror(const Convolution *convolution, Convolution *mirrored, Tensor *weight)
+static bool flip(const Convolution *convolution, Convolution *flipped, Tensor *weight)
 {
     *weight = *convolution->weight;
-    weight->shape.dims[0] = convolution->wide->shape.dims[1];
-    weight->shape.dims[1] = convolution->narrow->shape.dims[1] / convolution->groups;
-    *mirrored = (Convolution){
-        convolution->window, convolution->groups, convolution->narrow, convolution->wide, weight,
+    weight->shape.dims[0] = convolution->input->shape.dims[1];
+    weight->shape.dims[1] = convolution->output->shape.dims[1] / convolution->groups;
+    *flipped = (Convolution){
+        convolution->window, convolution->groups, convolution->output, convolution->input, weight,
         convolution->bias};
-    for (WindowAxis *axis = mirrored->window.axes; axis < mirrored->window.axes + WINDOW_RANK;
+    for (WindowAxis *axis = flipped->window.axes; axis < flipped->window.axes + WINDOW_RANK;
          axis++) {
         const WindowAxis given = *axis;
         const int64_t reach = (given.size - 1) * given.dilation;
@@ -163,24 +163,24 @@ static bool mirror(const Convolution *convolution, Convolution *mirrored, Tensor
 }
 
 /* It multiplies the padding's zeros too, which stops paying at about twice the positions. */
-bool suits_mirrored(const Convolution *convolution)
+bool suits_flipped(const Convolution *convolution)
 {
     const Window *window = &convolution->window;
     if (WINDOW_PRODUCT(window, input) / 2 > WINDOW_PRODUCT(window, output))
         return false;
-    Convolution mirrored;
+    Convolution flipped;
     Tensor weight;
-    return mirror(convolution, &mirrored, &weight) && suits_direct(&mirrored);
+    return flip(convolution, &flipped, &weight) && suits_direct(&flipped);
 }
 
-aclnnStatus plan_mirrored(Plan *plan, const Convolution *convolution)
+aclnnStatus plan_flipped(Plan *plan, const Convolution *convolution)
 {
     const Shape *given = &convolution->weight->shape;
     const int64_t taps = WINDOW_PRODUCT(&convolution->window, size);
-    Convolution mirrored;
+    Convolution flipped;
     Tensor weight;
     Tensor view;
-    (void)mirror(convolution, &mirrored, &weight);
+    (void)flip(convolution, &flipped, &weight);
     const Shape shape = weight.shape;
     TRY(plan_dense(plan, convolution->weight, weight.dtype, &view));
     (void)tensor_reshape(&view,
@@ -189,6 +189,6 @@ aclnnStatus plan_mirrored(Plan *plan, const Convolution *convolution)
     tensor_slice(&view, 3, taps - 1, taps, -1);
     TRY(plan_dense(plan, &view, view.dtype, &weight));
     (void)tensor_reshape(&weight, &shape);
-    TRY(plan_direct(plan, &mirrored));
-    return plan_borders(plan, &mirrored);
+    TRY(plan_direct(plan, &flipped));
+    return plan_borders(plan, &flipped);
 }
