@@ -2,7 +2,7 @@
 
 import pytest
 
-from aclnn_py._contracts.bug_report import write_bug_reports
+from aclnn_py._contracts.bug_report import bug_reports
 from aclnn_py._contracts.contracts import CONTRACTS
 from aclnn_py._contracts.pool import Pool
 from aclnn_py._contracts.worker import Setup, Task
@@ -81,7 +81,9 @@ def test_a_defect_breaks_its_contract_alone(
     assert any(cause in failure.violation.cause for failure in report.failures())
     assert report.exit_code() == CONTRACTS[contract].exit_code
     if defect in PROBED:
-        write_bug_reports(tmp_path, report, pool.setup)
+        for name, source, _ in bug_reports(report, pool.setup):
+            (tmp_path / name).mkdir()
+            (tmp_path / name / "probe.cpp").write_text(source)
         probe = build_probe(tmp_path / f"Twice-{contract}", pool.setup.home)
         assert (probe(DEFECT_FILE=defect_file), probe()) == (report.exit_code(), 0)
 
