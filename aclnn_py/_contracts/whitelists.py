@@ -27,7 +27,14 @@ class Measurement:
         is_repeat = case.contract != "values"  # of a call that was noted, in another layout
         if outcome.phase1 == 0 and not outcome.crash and not is_repeat:
             for pair in case.dtypes():
-                self.accepted.setdefault(pair, case)
+                if not _is_absent(case, pair[0]):
+                    self.accepted.setdefault(pair, case)
+
+
+def _is_absent(case: Case, name: str) -> bool:
+    """An empty optional tensor may count as null, whatever its dtype."""
+    value = case.arguments[name]
+    return case.subject.params[name].optional and type(value) is Tensor and 0 in value.shape
 
 
 def lists_to_measure(subject: Subject, declared: Declared) -> Lists:

@@ -155,7 +155,7 @@ def mhc_post_backward(
 @family
 def sinkhorn(g: Gen) -> Samples:
     for shape, steps in itertools.product([(3, 4, 4), (2, 2, 6, 6), (1, 8, 8), (0, 4, 4)], (1, 20)):
-        yield g.call(g.tensor(shape), 2**-20, steps)
+        yield g.call(g.tensor(shape), 2**-20, steps, normOut=None, sumOut=None)
     yield g.call(g.tensor((4, 4)), normOut=None, sumOut=None).refused("rank-mismatch")
     yield g.call(g.tensor((2, 4, 6)), normOut=None, sumOut=None).refused("shape-mismatch")
     yield g.call(g.tensor((2, 4, 4)), numIters=0, normOut=None, sumOut=None).refused(
