@@ -48,6 +48,42 @@ def _signed_codes(values: Array, kind: int) -> Result:
     return Result((nibbles << _SHIFTS).sum(-1), dtype="i32")
 
 
+def unpacked(words: Array) -> Array:
+    nibbles = (words[..., None] >> _SHIFTS & 15).reshape(*words.shape[:-1], 8 * words.shape[-1])
+    return np.where(nibbles < 8, nibbles, nibbles - 16)
+
+
+def swish(x: Array, steepness: Any = 1) -> Array:
+    x = x.astype(np.float64)
+    return np.asarray(x / (1 + np.exp(-steepness * x)))
+
+
+def _is_unclaimed(shape: Shape, claimed: int | None) -> Array:
+    rows = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    return rows >= (rows.size if claimed is None else claimed)
+
+
+def near_codes(values: Array, kind: int = INT8, claimed: int | None = None) -> Result:
+    """For values with rounding errors, which next to a tie may go either way. Rows after the
+    claimed ones may hold anything."""
+    codes, is_near = _signed_codes(values, kind), np.abs(values % 1 - 0.5) < 1e-3
+    codes.ignore = np.zeros(codes.values.shape, bool)
+    codes.ignore[_is_unclaimed(values.shape[:-1], claimed)] = True
+    if kind == INT8:
+        codes.slack = is_near.astype(float)
+    else:
+        codes.ignore |= is_near.reshape(*codes.values.shape, 8).any(-1)
+    return codes
+
+
+def dynamic_codes(
+    values: Array, kind: int = INT8, claimed: int | None = None
+) -> tuple[Result, Result]:
+    steps = np.abs(values).max(-1) / (127 if kind == INT8 else 7)
+    scale = Result(steps, dtype="f32", ignore=_is_unclaimed(steps.shape, claimed))
+    return near_codes(values / steps[..., None], kind, claimed), scale
+
+
 @family
 def quantize_cases(g: Gen) -> Samples:
     for x, dim, shape in _channels(g):
@@ -148,8 +184,7 @@ def anti_quant(
     x: Array, scale: Array, offset: Array | None, kind: int, _: bool, *, call: CallFacts
 ) -> Result:
     if call.dtypes["x"] == "INT32":
-        nibbles = (x[..., None] >> _SHIFTS & 15).reshape(*x.shape[:-1], 8 * x.shape[-1])
-        x = np.where(nibbles < 8, nibbles, nibbles - 16)
+        x = unpacked(x)
     values = (x.astype(np.float32) + _along(offset, x)) * _along(scale, x)
     return Result(values.astype(np.float64), dtype="bf16" if kind == BF16 else "f16")
 
@@ -198,19 +233,114 @@ def dynamic_quant_cases(g: Gen) -> Samples:
     yield g.call(g.tensor((2, 0)), None, None, INT8).refused("empty-axis")
 
 
+def _check_groups(factors: Array | None, ends: Array | None) -> None:
+    if (factors is not None and factors.ndim == 2) != (ends is not None):
+        raise Refused
+
+
 @reference
 def dynamic_quant(
     x: Array, factors: Array | None, ends: Array | None, kind: int, *, call: CallFacts
 ) -> tuple[Result, Result, Result | None]:
-    x, highest = x.astype(np.float32), 127 if kind == INT8 else 7
-    if factors is not None and factors.ndim == 2 and ends is None:
-        raise Refused
+    x = x.astype(np.float32)
+    _check_groups(factors, ends)
     if factors is not None:
         x = x * (_along(factors, x) if ends is None else _by_row(factors, ends).reshape(x.shape))
-    if "offsetOut" not in call.dtypes:
-        scale = np.abs(x).max(-1) / highest
-        return _signed_codes(x / scale[..., None], kind), Result(scale, dtype="f32"), None
-    scale = (x.max(-1) - x.min(-1)) / (2 * highest + 1)
-    offset = highest - x.max(-1) / scale
-    codes = _signed_codes(x / scale[..., None] + offset[..., None], kind)
-    return codes, Result(scale, dtype="f32"), Result(offset, dtype="f32")
+    return _by_range(x, -1, kind, "offsetOut" in call.dtypes)
+
+
+def _by_range(
+    x: Array, axis: int | None, kind: int, has_offset: bool
+) -> tuple[Result, Result, Result | None]:
+    def per_scale(values: Array) -> Result:
+        return Result(values.ravel() if axis is None else values.squeeze(axis), dtype="f32")
+
+    highest = 127 if kind == INT8 else 7
+    if not has_offset:
+        scale = np.abs(x).max(axis, keepdims=True) / highest
+        return _signed_codes(x / scale, kind), per_scale(scale), None
+    top = x.max(axis, keepdims=True)
+    scale = (top - x.min(axis, keepdims=True)) / (2 * highest + 1)
+    offset = highest - top / scale
+    return _signed_codes(x / scale + offset, kind), per_scale(scale), per_scale(offset)
+
+
+@family
+def dynamic_quant_v4_cases(g: Gen) -> Samples:
+    for shape in ((4, 8), (2, 3, 16), (5, 600)):
+        x = g.tensor(shape)
+        for mode, factors in (
+            ("pertoken", g.tensor(shape[-1:])),
+            ("perchannel", g.tensor(shape[-2:-1])),
+            ("perchannel", None),
+            ("pertensor", None),
+        ):
+            for is_symmetrical in (True, False):
+                yield g.call(x, factors, None, g.random.choice((INT8, INT32)), is_symmetrical, mode)
+    x, row = g.tensor((2, 8)), g.tensor((8,))
+    yield g.call(x, g.tensor((2, 8)), _ends(g, 1, 2))
+    yield g.call(x, row, quantMode="perchannel").refused("shape-mismatch")
+    yield g.call(x, quantMode="perblock").refused("attribute-range")
+    yield g.call(x, isSymmetrical=False, offsetOut=None).refused("null-argument")
+    yield g.call(g.tensor((0, 8)), quantMode="pertensor").refused("empty-axis")
+    yield g.call(x, row, quantMode="pertensor").refused("option-unsupported").shim_only()
+    yield g.call(x, dstTypeMax=15.0).refused("option-unsupported").shim_only()
+
+
+@reference
+def dynamic_quant_v4(
+    x: Array, factors: Array | None, ends: Array | None, kind: int, *options: Any
+) -> tuple[Result, Result, Result | None]:
+    is_symmetrical, mode, _ = options
+    x, axis = x.astype(np.float32), {"pertoken": -1, "perchannel": -2}.get(mode)
+    _check_groups(factors, ends)
+    if factors is not None and axis:
+        by_row = (
+            _along(factors, x, axis) if ends is None else _by_row(factors, ends).reshape(x.shape)
+        )
+        x = x * by_row
+    return _by_range(x, axis, kind, not is_symmetrical)
+
+
+@family
+def dynamic_block_quant_cases(g: Gen) -> Samples:
+    for shape in ((3, 4), (2, 300), (2, 2, 128), (0, 5), (2, 0)):
+        yield g.call(g.tensor(shape))
+        yield g.call(g.tensor(shape), 0.03)
+        yield g.call(g.tensor(shape), colBlockSize=3).shim_only()
+    x = g.tensor((2, 4))
+    yield g.call(g.tensor((4,))).refused("rank-mismatch")
+    yield g.call(x, -1.0).refused("attribute-range")
+    yield g.call(x, colBlockSize=0).refused("attribute-range")
+    for name, value in (("dstType", 36), ("rowBlockSize", 128), ("roundModeOptional", "floor")):
+        yield g.call(x, **{name: value}).refused("option-unsupported").shim_only()
+
+
+@reference
+def dynamic_block_quant(x: Array, least: float, *options: Any) -> tuple[Result, Result]:
+    x, length = x.astype(np.float32), options[3]
+    tops = np.maximum.reduceat(np.abs(x), np.arange(0, x.shape[-1], length), -1)
+    scales = np.maximum(tops / 127, np.float32(least))
+    codes = _signed_codes(x / np.repeat(scales, length, -1)[..., : x.shape[-1]], INT8)
+    return codes, Result(scales, dtype="f32")
+
+
+@family
+def rotate_quant_cases(g: Gen) -> Samples:
+    """Small whole numbers, whose sums every dtype holds exactly."""
+    for shape, side in (((2, 8), 4), ((3, 128), 16), ((1, 24), 1), ((0, 8), 2)):
+        for dtype in ("i8", "i32"):
+            inputs = g.rng.integers(-4, 5, shape), g.rng.integers(-3, 4, (side, side))
+            yield g.call(*(g.values(each, g.dtype) for each in inputs), yOut=dtype)
+    x = g.tensor((2, 8))
+    for shape in ((3, 3), (4, 2), (0, 0)):
+        yield g.call(x, g.tensor(shape)).refused("shape-mismatch")
+    yield g.call(x, g.tensor((4, 4)), g.tensor((1,))).refused("option-unsupported").shim_only()
+    yield g.call(x, g.tensor((4, 4)), scaleAlg=1).refused("option-unsupported").shim_only()
+
+
+@reference
+def rotate_quant(x: Array, rotation: Array, *_: Any, call: CallFacts) -> tuple[Any, ...]:
+    rotated = x @ np.kron(np.eye(x.shape[1] // len(rotation)), rotation)
+    kind = INT32 if call.dtypes.get("yOut") == "INT32" else INT8
+    return _by_range(rotated.astype(np.float32), -1, kind, False)[:2]

@@ -14,6 +14,13 @@ from aclnn_py._contracts.api import (
     family,
     reference,
 )
+from aclnn_py._contracts.cases.quantize import held
+from aclnn_py._contracts.cases.quantize_product import (
+    offset_values,
+    scale_values,
+    weight_codes,
+    words,
+)
 
 
 def _product(
@@ -26,9 +33,9 @@ def _product(
             (k, n), -8, 7, dtype="int4", layout="transposed" if by_column else "dense"
         )
     elif stored_as == "i32":
-        words = (k // 8, n) if by_column else (k, n // 8)
+        shape = (k // 8, n) if by_column else (k, n // 8)
         layout = "transposed" if by_column else "dense"
-        weight = g.tensor(words, -(2**31), 2**31 - 1, dtype="i32", layout=layout)
+        weight = g.tensor(shape, -(2**31), 2**31 - 1, dtype="i32", layout=layout)
     elif stored_as == "transposed":
         weight.layout = stored_as
     factors = (-(-k // group), n) if group else g.random.choice([(n,), (1, n), (1,), (1, 1)])
@@ -61,14 +68,18 @@ def weight_quant_product_cases(g: Gen) -> Samples:
     yield _product(g, 2, 5, 3, x=g.tensor((2, 4))).refused("shape-mismatch")
     yield _product(g, 2, 5, 3, x=g.tensor((5,))).refused("rank-mismatch")
     yield _product(g, 2, 64, 3, 32, antiquantScale=g.tensor((3,))).refused("shape-mismatch")
-    requantised = _product(g, 2, 5, 3, quantScaleOptional=g.tensor((3,)))
-    yield requantised.refused("option-unsupported").shim_only()
+    for m, k, n in ((2, 5, 3), (20, 64, 40), (0, 4, 2)):
+        scale = g.values(words(g.rng.uniform(-9, 9, (1, n)), g.rng.uniform(-9, 9, n)), "i64")
+        yield _product(g, m, k, n, quantScaleOptional=scale)
+        yield _product(g, m, k, n, quantScaleOptional=scale, quantOffsetOptional=g.tensor((n,)))
+        whole = {"antiquantScale": scale, "antiquantOffsetOptional": g.tensor((1, n), dtype="i32")}
+        yield _product(g, m, k, n, 0, "transposed", **whole)
+    yield _product(g, 2, 5, 3, quantOffsetOptional=g.tensor((3,))).refused("null-argument")
 
 
-def _nibbles(words: Array) -> Array:
-    """Each INT32 along the last axis becomes eight INT4."""
-    codes = (words[..., None] >> np.arange(0, 32, 4) & 15).reshape(len(words), -1)
-    return np.where(codes < 8, codes, codes - 16)
+def _ties(values: Array, error: Array) -> Array:
+    """By how many codes that error may move each value."""
+    return np.asarray(np.nan_to_num(np.rint(values + error) - np.rint(values - error)))
 
 
 @reference
@@ -77,8 +88,8 @@ def weight_quant_product(
     weight: Array,
     scale: Array,
     offset: Array | None,
-    quant_scale: None,
-    quant_offset: None,
+    quant_scale: Array | None,
+    quant_offset: Array | None,
     bias: Array | None,
     group: int,
     inner_precise: int,
@@ -86,16 +97,24 @@ def weight_quant_product(
     call: CallFacts,
 ) -> Result:
     depth = x.shape[1]
-    if call.dtypes["weight"] == "INT32":
-        weight = _nibbles(weight) if len(weight) == depth else _nibbles(weight.T).T
-    widths = {each.shape[-1] for each in (scale, offset) if each is not None} - {1}
+    weight, scale = weight_codes(weight, call.dtypes["weight"], depth), scale_values(scale)
+    widths = {each.shape[-1] for each in (scale, offset, quant_scale) if each is not None} - {1}
     widths |= set() if bias is None else {bias.shape[-1]}
     if len(weight) != depth or widths - {weight.shape[1]}:  # the packing follows the dtype
         raise Refused("shape-mismatch")
     rows = np.arange(depth) // group if group else ...
     restored = (weight + (0 if offset is None else offset[rows])) * scale[rows]
     added = 0 if bias is None else bias
-    return Result(x @ restored + added, scale=np.abs(x) @ np.abs(restored) + np.abs(added))
+    sums, sizes = x @ restored + added, np.abs(x) @ np.abs(restored) + np.abs(added)
+    if quant_scale is None:
+        if quant_offset is not None:
+            raise Refused("null-argument")
+        return Result(sums, scale=sizes)
+    factors = scale_values(quant_scale)
+    values = sums * factors + offset_values(quant_scale, quant_offset)
+    return Result(
+        held(values, -128, 127), dtype="i8", slack=_ties(values, 1e-6 * sizes * abs(factors))
+    )
 
 
 @family(lead="weight")

@@ -1,20 +1,18 @@
 /* Products that quantise a floating-point x first, and dequantise the result. */
-#include "ops/quantize/codes.h"
+#include "ops/moe/groups.h"
+#include "ops/quantize/products.h"
 #include "plan/attributes.h"
 #include "plans/quantize.h"
-
-ISA_DECLARE(MapKernel, divided_code_kernel);
 
 static aclnnStatus plan_given_scale(Plan *plan, const QuantMatmulDequantArgs *args, int64_t count,
                                     Tensor *codes)
 {
     Tensor values;
     Tensor scale;
-    Coding coding = {ISA_PICK(divided_code_kernel), &values, &scale, NULL, INT8_MIN, INT8_MAX};
     TRY(check_same_shape(args->xScaleOptional, &(Shape){1, {count}}));
     TRY(plan_smoothed(plan, args->x, args->smoothScaleOptional, NULL, &values));
     TRY(plan_along(plan, args->xScaleOptional, args->x, 0, &scale));
-    return plan_signed_codes(plan, &coding, codes);
+    return plan_static_codes(plan, &values, &scale, NULL, true, ACL_INT8, codes);
 }
 
 /* Makes the codes of x, and a scale for each row or one for all. */
@@ -31,8 +29,7 @@ static aclnnStatus plan_quantized_x(Plan *plan, const QuantMatmulDequantArgs *ar
     if (args->xScaleOptional)
         return plan_given_scale(plan, args, is_per_tensor ? 1 : args->x->shape.dims[0], codes);
     if (is_per_tensor)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "\"pertensor\" is implemented only with xScaleOptional.");
+        return not_built("\"pertensor\" without xScaleOptional");
     return plan_dynamic_quant(plan, &(DynamicQuantArgs){args->x, args->smoothScaleOptional, NULL,
                                                         ACL_INT8, codes, scale, NULL});
 }
@@ -52,37 +49,6 @@ aclnnStatus plan_quant_matmul_dequant(Plan *plan, const QuantMatmulDequantArgs *
                                                       .out = args->out});
 }
 
-/* The operands, all dense. A weight has its columns as rows. SCALES has the result's shape. */
-enum { RESULT, CODES, WEIGHTS, ENDS, SCALES, ROW_SCALES };
-
-static void multiply_rows(const Job *job, int64_t begin, int64_t end)
-{
-    const int64_t columns = job->operands[WEIGHTS].shape.dims[1];
-    const int64_t depth = job->operands[WEIGHTS].shape.dims[2];
-    const int64_t *ends = (const int64_t *)job->operands[ENDS].data;
-    const float *scales = (const float *)job->operands[SCALES].data;
-    const float *row_scales = (const float *)job->operands[ROW_SCALES].data;
-    int64_t group = 0;
-    for (int64_t at = begin; at < end; at++) {
-        const int64_t row = at / columns;
-        while (ends[group] <= row)
-            group++;
-        const int8_t *left = (const int8_t *)job->operands[CODES].data + row * depth;
-        const int8_t *right =
-            (const int8_t *)job->operands[WEIGHTS].data + (group * columns + at % columns) * depth;
-        int64_t sum = 0;
-        for (int64_t k = 0; k < depth; k++)
-            sum += (int16_t)(left[k] * right[k]);
-        ((double *)job->operands[RESULT].data)[at] = (double)sum * scales[at] * row_scales[row];
-    }
-}
-
-static void multiply_groups(const Job *job)
-{
-    parallel_for(job, tensor_count(&job->operands[RESULT]),
-                 rows_per_piece(job->operands[CODES].shape.dims[1]), multiply_rows);
-}
-
 aclnnStatus plan_quant_grouped_matmul_dequant(Plan *plan, const QuantGroupedMatmulDequantArgs *args)
 {
     const QuantMatmulDequantArgs ungrouped = {.x = args->x,
@@ -99,26 +65,18 @@ aclnnStatus plan_quant_grouped_matmul_dequant(Plan *plan, const QuantGroupedMatm
     Shape shape = weight.shape;
     shape.dims[args->transposeWeight ? 2 : 1] = codes.shape.dims[1];
     TRY(check_same_shape(&weight, &shape));
-    tensor_move_axis(&weight, 2, args->transposeWeight ? 2 : 1);
-    TRY(check_same_shape(args->weightScale,
-                         &(Shape){2, {weight.shape.dims[0], weight.shape.dims[1]}}));
-    shape = (Shape){2, {codes.shape.dims[0], weight.shape.dims[1]}};
-    TRY(check_size("The product", &shape));
-    TRY(plan_output(plan, args->out, &shape, args->x->dtype));
-
-    Tensor result;
-    Tensor weights;
-    Tensor ends;
-    Tensor scales;
-    Tensor row_scales;
-    tensor_broadcast(&x_scale, &(Shape){1, {shape.dims[0]}});
-    TRY(plan_group_rows(plan, args->weightScale, args->groupList, shape.dims[0], &scales));
-    TRY(plan_dense(plan, &x_scale, ACL_FLOAT, &row_scales));
-    TRY(plan_dense(plan, &weight, ACL_INT8, &weights));
-    TRY(plan_dense(plan, args->groupList, ACL_INT64, &ends));
-    TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &result));
-    TRY(plan_step(plan, &(StepSpec){multiply_groups,
-                                    USES(WRITES(&result), READS(&codes), READS(&weights),
-                                         READS(&ends), READS(&scales), READS(&row_scales))}));
-    return plan_copy(plan, &result, args->out);
+    tensor_move_axis(&weight, 2, args->transposeWeight ? 1 : 2);
+    const int64_t *dims = weight.shape.dims;
+    const int64_t rows = codes.shape.dims[0];
+    Tensor ranges, groups, sums, by_column, by_row;
+    TRY(check_same_shape(args->weightScale, &(Shape){2, {dims[0], dims[2]}}));
+    TRY(plan_group_ranges(plan, &(Grouping){args->groupList, GROUP_ENDS, dims[0], rows, true},
+                          &ranges));
+    TRY(plan_grouped_sums(plan, &codes, &weight, NULL, &ranges, &sums));
+    TRY(plan_output(plan, args->out, &sums.shape, args->x->dtype));
+    TRY(plan_row_groups(plan, &ranges, rows, &groups));
+    TRY(plan_by_group(plan, args->weightScale, &groups, &by_column));
+    TRY(plan_along(plan, &x_scale, &sums, 0, &by_row));
+    return plan_scaled_sums(plan, &sums, &(Scaling){.by_column = &by_column, .by_row = &by_row},
+                            args->out);
 }

@@ -32,3 +32,17 @@ FLOAT_ONLY_KERNEL(range_offset, 3, c - a / b);
 FLOAT_ONLY_KERNEL(dequantized, 3, (a + c) * b);
 /* A sum, its whole bias, two scales, and two terms. */
 DOUBLE_KERNEL(dequantized_sum, 6, (a + b) * c * d + e + f);
+DOUBLE_KERNEL(int8_code, 1, HELD(rint(a), INT8_MIN, INT8_MAX));
+/* An offset as the word of a scale holds it. */
+DOUBLE_KERNEL(word_offset, 1, isnan(a) ? 0 : HELD(rint(a), -256, 255));
+MAP_LOOP(less_eight_int32, 1, VECTOR, int32_t, int32_t, a - 8)
+MAP_KERNEL(less_eight, .loops[ACL_INT32] = less_eight_int32);
+FLOAT_ONLY_KERNEL(shifted, 2, a + b);
+
+ALWAYS_INLINE double swish(double x, double alpha)
+{
+    return x / (1 + exp(-alpha * x));
+}
+
+/* The gate, the other half, a limit, the gate's steepness and a bias. */
+DOUBLE_KERNEL(clamped_swiglu, 5, swish(a > c ? c : a, d) * (HELD(b, -c, c) + e));

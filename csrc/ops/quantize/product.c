@@ -1,92 +1,52 @@
-/* Products of INT8 matrices, and the 64-bit words that may hold their scales. */
+/* Products of matrices of 8-bit or 4-bit codes. */
 #include "plan/product.h"
 
-#include <math.h>
-
-#include "common/half.h"
-#include "ops/quantize/codes.h"
+#include "ops/quantize/products.h"
+#include "plan/attributes.h"
+#include "plan/reduce.h"
+#include "plan/reshape.h"
 #include "plans/quantize.h"
 
-ISA_DECLARE(MapKernel, dequantized_sum_kernel);
+ISA_DECLARE(MapKernel, gelu_erf_kernel);
+ISA_DECLARE(MapKernel, gelu_tanh_kernel);
 
-/* A word has the upper 19 bits of a float32 in its lower half, a signed offset, and a set bit. */
-static const uint32_t SCALE_BITS = 0xffffe000;
-enum { OFFSET_AT = 37, OFFSET_SIGN = 256, OFFSET_BITS = 511, MARK_AT = 46 };
+enum { LONGEST_ROW = 65535 };
 
-static void pack_scales(const Job *job)
+static aclnnStatus plan_factors(Plan *plan, const QuantMatmulArgs *args, Tensor *factors)
 {
-    uint64_t *words = (uint64_t *)job->operands[0].data;
-    const uint32_t *scales = (const uint32_t *)job->operands[1].data;
-    const float *offsets = (const float *)job->operands[2].data;
-    for (int64_t i = 0; i < tensor_count(&job->operands[0]); i++) {
-        const float given = isnan(offsets[i]) ? 0 : rintf(offsets[i]);
-        const int offset = (int)fminf(fmaxf(given, -OFFSET_SIGN), OFFSET_SIGN - 1);
-        words[i] = (scales[i] & SCALE_BITS) | (uint64_t)(offset & OFFSET_BITS) << OFFSET_AT |
-                   UINT64_C(1) << MARK_AT;
+    const Tensor *const given[] = {args->x1, args->x2};
+    const bool transposes[] = {args->transposeX1, args->transposeX2};
+    if (is_split(args->x1, args->x2))
+        return not_built("this form of the product of 8-bit x1 and 4-bit x2");
+    if (is_packed(args->x1) != is_packed(args->x2))
+        return check_same_dtype(args->x2, args->x1);
+    for (int i = 0; i < 2; i++) {
+        const int last = given[i]->shape.rank - 1;
+        TRY(check_rank(given[i], 2, 6));
+        TRY(plan_limits(plan, MANUAL("npu_quant_matmul"),
+                        LIMITS({given[i]->name, "The last axis of a factor",
+                                given[i]->shape.dims[last], LONGEST_ROW})));
+        TRY(i == 0 || transposes[i]
+                ? plan_row_codes(plan, given[i], &factors[i])
+                : plan_weight_codes(plan, given[i],
+                                    factors[0].shape.dims[factors[0].shape.rank - 1], &factors[i]));
+        tensor_move_axis(&factors[i], last, last - transposes[i]);
     }
-}
-
-static void unpack_scales(const Job *job)
-{
-    float *scales = (float *)job->operands[0].data;
-    float *offsets = (float *)job->operands[1].data;
-    const uint64_t *words = (const uint64_t *)job->operands[2].data;
-    for (int64_t i = 0; i < tensor_count(&job->operands[0]); i++) {
-        scales[i] = float_from_bits((uint32_t)words[i] & SCALE_BITS);
-        offsets[i] =
-            (float)(((int)(words[i] >> OFFSET_AT & OFFSET_BITS) ^ OFFSET_SIGN) - OFFSET_SIGN);
-    }
-}
-
-aclnnStatus plan_trans_quant_param(Plan *plan, const TransQuantParamArgs *args)
-{
-    Tensor given;
-    Tensor scales;
-    Tensor offsets;
-    Tensor words;
-    Shape shape;
-    TRY(check_rank(args->scale, 1, 2));
-    TRY(plan_or_number(plan, args->offset, 0, &given));
-    TRY(check_rank(&given, 0, 2));
-    TRY(check_broadcast((const Tensor *[]){args->scale, &given}, 2, &shape));
-    TRY(plan_output(plan, args->out, &shape,
-                    args->out->dtype == ACL_INT64 ? ACL_INT64 : ACL_UINT64));
-    TRY(plan_scratch(plan, &shape, ACL_FLOAT, &scales));
-    TRY(plan_scratch(plan, &shape, ACL_FLOAT, &offsets));
-    TRY(plan_copy(plan, args->scale, &scales));
-    TRY(plan_copy(plan, &given, &offsets));
-    TRY(plan_result(plan, args->out, args->out->dtype, &words));
-    TRY(plan_step(plan,
-                  &(StepSpec){pack_scales, USES(WRITES(&words), READS(&scales), READS(&offsets))}));
-    return plan_copy(plan, &words, args->out);
-}
-
-static aclnnStatus plan_scales(Plan *plan, const Tensor *given, Tensor *scale, Tensor *offset)
-{
-    if (dtype_kind(given->dtype) == KIND_FLOAT) {
-        *scale = *given;
-        return plan_or_number(plan, NULL, 0, offset);
-    }
-    Tensor words;
-    TRY(plan_dense(plan, given, given->dtype, &words));
-    TRY(plan_scratch(plan, &given->shape, ACL_FLOAT, scale));
-    TRY(plan_scratch(plan, &given->shape, ACL_FLOAT, offset));
-    return plan_step(
-        plan, &(StepSpec){unpack_scales, USES(WRITES(scale), WRITES(offset), READS(&words))});
+    return ACLNN_SUCCESS;
 }
 
 /* In DOUBLE, where the sums of such products are exact. */
 static aclnnStatus plan_sums(Plan *plan, const QuantMatmulArgs *args, Tensor *sums)
 {
-    const bool transposes[] = {args->transposeX1, args->transposeX2};
-    Tensor factors[] = {*args->x1, *args->x2};
+    Tensor factors[2];
     Tensor batches[2];
+    TRY(check_all_null((const Tensor *[]){args->yScale, args->x1Offset, args->yOffset}, 3));
+    if (args->groupSize != 0)
+        return not_built("a groupSize other than 0");
+    TRY(plan_factors(plan, args, factors));
     for (int i = 0; i < 2; i++) {
-        const int last = factors[i].shape.rank - 1;
-        TRY(check_rank(&factors[i], 2, 6));
-        tensor_move_axis(&factors[i], last, last - transposes[i]);
         batches[i] = factors[i];
-        tensor_keep_axes(&batches[i], 0, last - 1);
+        tensor_keep_axes(&batches[i], 0, factors[i].shape.rank - 2);
     }
     const int64_t *left = factors[0].shape.dims + batches[0].shape.rank;
     const int64_t *right = factors[1].shape.dims + batches[1].shape.rank;
@@ -105,32 +65,105 @@ static aclnnStatus plan_sums(Plan *plan, const QuantMatmulArgs *args, Tensor *su
     return plan_product(plan, &(Product){&factors[0], &factors[1], .alpha = 1}, sums);
 }
 
+static aclnnStatus plan_activated(Plan *plan, const QuantMatmulArgs *args,
+                                  const MapKernel *activation, aclDataType usual)
+{
+    Tensor sums, by_column, offset, by_row, bias;
+    TRY(plan_sums(plan, args, &sums));
+    TRY(plan_column_scaling(plan, args->x2Scale, args->x2Offset, &sums, &by_column, &offset));
+    if (args->x2Offset && dtype_or(args->out, ACL_INT8) != ACL_INT8)
+        TRY(plan_may_fail(plan, args->x2Offset->name, MANUAL("npu_quant_matmul"),
+                          "An offset is documented only for an INT8 result."));
+    if (args->x1Scale)
+        TRY(check_rank(args->x1Scale, 0, 1));
+    TRY(plan_along(plan, args->x1Scale, &sums, -2, &by_row));
+    TRY(plan_along(plan, args->bias, &sums, -1, &bias));
+    TRY(plan_output(plan, args->out, &sums.shape, dtype_or(args->out, usual)));
+    const Scaling scaling = {args->bias ? &bias : NULL, &by_column, args->x1Scale ? &by_row : NULL,
+                             &offset, .activation = activation};
+    return plan_scaled_sums(plan, &sums, &scaling, args->out);
+}
+
+/* 8-bit x1 and 4-bit x2, with a scale for each run of groupSize weights down a column. */
+static aclnnStatus plan_split_product(Plan *plan, const QuantMatmulArgs *args)
+{
+    Tensor x, codes, scale, weights, sums, assist;
+    Tensor by_row = *args->x1Scale;
+    TRY(check_all_null((const Tensor *[]){args->yScale, args->x1Offset, args->x2Offset, args->bias},
+                       4));
+    TRY(check_rank(args->x1, 2, 2));
+    TRY(check_rank(args->x2, 2, 2));
+    const int64_t *dims = args->x1->shape.dims;
+    TRY(plan_weight_codes(plan, args->x2, dims[1], &codes));
+    const Shape shape = {2, {dims[0], codes.shape.dims[1]}};
+    const int64_t run = args->groupSize & UINT16_MAX; /* the higher bits are for other axes */
+    TRY(check_same_shape(&codes, &(Shape){2, {dims[1], shape.dims[1]}}));
+    TRY(check_range("The length of a group in groupSize", run, 1, dims[1]));
+    TRY(check_same_shape(args->x2Scale, &(Shape){2, {ceil_div(dims[1], run), shape.dims[1]}}));
+    if (dims[1] % run != 0)
+        return not_built("a groupSize that does not divide the inner axis");
+    TRY(check_same_shape(&by_row, &(Shape){2, {dims[0], 1}}));
+    TRY(plan_output(plan, args->out, &shape, dtype_or(args->out, ACL_FLOAT16)));
+    TRY(plan_split_codes(plan, args->x1, &x));
+    TRY(plan_scale_values(plan, args->x2Scale, &scale, NULL));
+    TRY(plan_restored(plan, &codes, &scale, NULL, ACL_FLOAT, &weights));
+    TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &sums));
+    TRY(plan_product(plan, &(Product){&x, &weights, .alpha = 1}, &sums));
+    TRY(plan_by_column(plan, args->yOffset, &sums, &assist));
+    return plan_scaled_sums(
+        plan, &sums, &(Scaling){&assist, .by_row = &by_row, .is_bias_early = true}, args->out);
+}
+
 aclnnStatus plan_quant_matmul(Plan *plan, const QuantMatmulArgs *args)
 {
-    TRY(check_all_null(
-        (const Tensor *[]){args->yScale, args->x1Offset, args->x2Offset, args->yOffset}, 4));
-    if (args->groupSize != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "groupSize is not implemented, and must be 0.");
-    const bool has_whole_bias = args->bias && args->bias->dtype == ACL_INT32;
+    if (is_split(args->x1, args->x2) && args->x1Scale && args->yOffset && !args->transposeX1 &&
+        !args->transposeX2)
+        return plan_split_product(plan, args);
+    return plan_activated(plan, args, NULL, args->x2Offset ? ACL_INT8 : ACL_FLOAT16);
+}
+
+aclnnStatus plan_fused_quant_matmul(Plan *plan, const FusedQuantMatmulArgs *args)
+{
+    const QuantMatmulArgs product = {
+        args->x1,        args->x2, args->x1Scale, args->x2Scale, args->yScale,
+        args->x1Offset,  NULL,     args->yOffset, args->bias,    .groupSize = args->groupSize,
+        .out = args->out};
+    const bool is_bf16 =
+        args->x2Scale->dtype == ACL_BF16 || (args->bias && args->bias->dtype == ACL_BF16);
+    int is_tanh = 0;
+    TRY(check_all_null((const Tensor *[]){args->x2Offset, args->x3}, 2));
+    TRY(check_choice("fusedOpType", args->fusedOpType,
+                     (const char *[]){"gelu_erf", "gelu_tanh", NULL}, &is_tanh));
+    return plan_activated(plan, &product,
+                          is_tanh ? ISA_PICK(gelu_tanh_kernel) : ISA_PICK(gelu_erf_kernel),
+                          is_bf16 ? ACL_BF16 : ACL_FLOAT16);
+}
+
+aclnnStatus plan_quant_matmul_reduce_sum(Plan *plan, const QuantMatmulReduceSumArgs *args)
+{
+    const QuantMatmulArgs product = {args->x1,
+                                     args->x2,
+                                     .yScale = args->yScale,
+                                     .x1Offset = args->x1Offset,
+                                     .yOffset = args->yOffset,
+                                     .transposeX1 = args->transposeX1,
+                                     .transposeX2 = args->transposeX2};
     Tensor sums;
-    Tensor given;
     Tensor by_column;
-    Tensor offset;
-    Tensor by_row;
-    Tensor biases[2];
-    TRY(plan_sums(plan, args, &sums));
-    TRY(check_rank(args->x2Scale, 1, 1));
-    TRY(plan_along(plan, args->x2Scale, &sums, -1, &given));
-    TRY(plan_scales(plan, &given, &by_column, &offset));
-    TRY(plan_or_number(plan, args->x1Scale, 1, &given));
-    TRY(check_rank(&given, 0, 1));
-    TRY(plan_along(plan, &given, &sums, -2, &by_row));
-    TRY(plan_along(plan, has_whole_bias ? args->bias : NULL, &sums, -1, &biases[0]));
-    TRY(plan_along(plan, has_whole_bias ? NULL : args->bias, &sums, -1, &biases[1]));
-    TRY(plan_output(plan, args->out, &sums.shape,
-                    args->out->dtype == ACL_BF16 ? ACL_BF16 : ACL_FLOAT16));
-    const Map map = {ISA_PICK(dequantized_sum_kernel),
-                     6,
-                     {&sums, &biases[0], &by_column, &by_row, &offset, &biases[1]}};
-    return plan_map(plan, &map, ACL_DOUBLE, args->out);
+    Tensor by_row = *args->x1Scale;
+    TRY(check_all_null((const Tensor *[]){args->x2Offset, args->bias}, 2));
+    if (args->groupSize > 0 || args->dims.length != 1 || args->dims.values[0] != 0 ||
+        args->keepDims)
+        return not_built("a positive groupSize, keepDims, or dims other than [0]");
+    TRY(check_rank(args->x1, 3, 3));
+    TRY(check_rank(args->x2, 3, 3));
+    TRY(plan_sums(plan, &product, &sums));
+    const int64_t *dims = sums.shape.dims;
+    TRY(check_same_shape(&by_row, &(Shape){2, {dims[0], dims[1]}}));
+    TRY(plan_reshape(plan, &by_row, &(Shape){3, {dims[0], dims[1], 1}}));
+    TRY(plan_by_column(plan, args->x2Scale, &sums, &by_column));
+    TRY(plan_output(plan, args->out, &(Shape){2, {dims[1], dims[2]}}, args->x2Scale->dtype));
+    TRY(plan_scaled_sums(plan, &sums, &(Scaling){.by_column = &by_column, .by_row = &by_row},
+                         &sums));
+    return plan_reduce(plan, REDUCE_SUM, &sums, AXIS(0), args->out);
 }

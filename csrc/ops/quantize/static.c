@@ -14,8 +14,7 @@ ISA_DECLARE(MapKernel, dequantized_kernel);
 
 static aclnnStatus check_no_sqrt_mode(bool sqrt_mode)
 {
-    return sqrt_mode ? shim_fail(RULE_OPTION_UNSUPPORTED, "sqrtMode is not implemented.")
-                     : ACLNN_SUCCESS;
+    return sqrt_mode ? not_built("sqrtMode") : ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_quantize(Plan *plan, const QuantizeArgs *args)
@@ -42,7 +41,7 @@ aclnnStatus plan_ascend_quant(Plan *plan, const AscendQuantArgs *args)
     Coding coding = {ISA_PICK(multiplied_code_kernel), args->x, &scale, .offset = &offset};
     TRY(check_no_sqrt_mode(args->sqrtMode));
     if (args->roundMode && strcmp(args->roundMode, "round") != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "Only the roundMode \"round\" is implemented.");
+        return not_built("a roundMode other than \"round\"");
     TRY(check_code_type(args->dstType, &coding));
     TRY(plan_along(plan, args->scale, args->x, args->axis, &scale));
     TRY(plan_along(plan, args->offset, args->x, args->axis, &offset));
@@ -64,29 +63,6 @@ aclnnStatus plan_group_quant(Plan *plan, const GroupQuantArgs *args)
     return plan_signed_codes(plan, &coding, args->y);
 }
 
-/* Each INT32 holds eight codes, the first in its lowest bits. */
-static void unpack_words(const Job *job)
-{
-    int8_t *codes = (int8_t *)job->operands[0].data;
-    const uint32_t *words = (const uint32_t *)job->operands[1].data;
-    const int64_t count = tensor_count(&job->operands[0]);
-    for (int64_t i = 0; i < count; i++)
-        codes[i] = (int8_t)((int)((words[i / 8] >> i % 8 * 4 & 15) ^ 8) - 8);
-}
-
-static aclnnStatus plan_unpacked(Plan *plan, const Tensor *x, Tensor *codes)
-{
-    Tensor words;
-    TRY(plan_dense(plan, x, ACL_INT32, &words));
-    tensor_ensure_axis(&words);
-    Shape shape = words.shape;
-    shape.dims[shape.rank - 1] *= 8;
-    TRY(check_size("The unpacked x", &shape));
-    TRY(plan_scratch(plan, &shape, ACL_INT8, codes));
-    codes->name = "the unpacked x";
-    return plan_step(plan, &(StepSpec){unpack_words, USES(WRITES(codes), READS(&words))});
-}
-
 aclnnStatus plan_anti_quant(Plan *plan, const AntiQuantArgs *args)
 {
     Tensor codes = *args->x;
@@ -98,7 +74,7 @@ aclnnStatus plan_anti_quant(Plan *plan, const AntiQuantArgs *args)
                          "dstType is %" PRId64 ", expected 1 (FLOAT16) or 27 (BF16).",
                          args->dstType);
     if (codes.dtype == ACL_INT32)
-        TRY(plan_unpacked(plan, args->x, &codes));
+        TRY(plan_unpacked(plan, args->x, -1, &codes));
     TRY(plan_along(plan, args->scale, &codes, -1, &scale));
     TRY(plan_along(plan, args->offset, &codes, -1, &offset));
     TRY(plan_output(plan, args->y, &codes.shape, (aclDataType)args->dstType));

@@ -1,6 +1,7 @@
 /* Products with quantised weights, which are restored one panel at a time. */
 #include "engine/float_product.h"
 #include "engine/lookahead.h"
+#include "ops/quantize/products.h"
 #include "ops/quantize/weights.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -24,7 +25,7 @@ typedef struct {
     const WeightKernel *weights;
     const FloatKernels *floats;
     Conversion from_bias;
-    Conversion to_half;
+    Conversion to_result;
 } Blocking;
 
 typedef struct {
@@ -144,7 +145,7 @@ static void multiply_block(const Job *job, const Buffers *buffers, int64_t m, in
         const CodeLines lines = read_panel(job, &band, n, y.columns, buffers);
         add_panel(blocking, c, a, &lines, buffers);
     }
-    matrix_write(y, &blocking->to_half, c);
+    matrix_write(y, &blocking->to_result, c);
 }
 
 static int64_t block_count(const Blocking *blocking, const Tensor *y)
@@ -244,16 +245,18 @@ static aclnnStatus check_factors(const Tensor *tensor, const Shape *shape, bool 
 
 static aclnnStatus check_operands(const WeightQuantProductArgs *args)
 {
-    const Tensor *requantiser =
-        args->quantScaleOptional ? args->quantScaleOptional : args->quantOffsetOptional;
     const Tensor *bias = args->biasOptional;
     const aclDataType bias_dtype = args->x->dtype == ACL_BF16 ? ACL_FLOAT : ACL_FLOAT16;
-    if (requantiser)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "%s is not implemented, and must be null.",
-                         requantiser->name);
+    const Tensor *offset = args->antiquantOffsetOptional;
+    if (args->quantOffsetOptional && !args->quantScaleOptional)
+        return shim_fail(RULE_NULL_ARGUMENT, "quantOffsetOptional needs quantScaleOptional.");
     TRY(check_range("innerPrecise", args->innerPrecise, 0, 1));
-    TRY(check_same_dtype(args->antiquantScale, args->x));
-    TRY(check_same_dtype(args->antiquantOffsetOptional, args->x));
+    if (dtype_kind(args->antiquantScale->dtype) == KIND_FLOAT) {
+        TRY(check_same_dtype(args->antiquantScale, args->x));
+        TRY(check_same_dtype(offset, args->x));
+    } else if (offset && offset->dtype != ACL_INT32)
+        return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected INT32 for a scale of 64 bits.",
+                         offset->name, dtype_name(offset->dtype));
     if (bias && bias->dtype != bias_dtype && bias->dtype != args->x->dtype)
         return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s for x of %s.", bias->name,
                          dtype_name(bias->dtype), dtype_name(bias_dtype),
@@ -280,7 +283,7 @@ static aclnnStatus plan_blocks(Plan *plan, const WeightQuantProductArgs *args, B
     choose_blocks(&blocking, bytes, shape, depth);
     blocking.weights = ISA_PICK(weight_kernel);
     blocking.floats = ISA_PICK(float_kernels);
-    blocking.to_half = conversion_between(ACL_FLOAT, args->x->dtype);
+    blocking.to_result = conversion_between(ACL_FLOAT, args->y->dtype);
     if (args->biasOptional)
         blocking.from_bias = conversion_between(args->biasOptional->dtype, ACL_FLOAT);
     Tensor x, scale, offset, bias, slots;
@@ -296,6 +299,49 @@ static aclnnStatus plan_blocks(Plan *plan, const WeightQuantProductArgs *args, B
                                READS(spread(args->antiquantScale, factors, &scale)),
                                READS(spread(args->antiquantOffsetOptional, factors, &offset)),
                                READS(spread(args->biasOptional, shape, &bias)), WRITES(&slots))});
+}
+
+static aclnnStatus plan_documented_limits(Plan *plan, const WeightQuantProductArgs *args,
+                                          const Shape *weights)
+{
+    const char *source = MANUAL("npu_weight_quant_batchmatmul");
+    const int64_t rows = args->x->shape.dims[0];
+    const int64_t *dims = weights->dims;
+    if (dtype_kind(args->antiquantScale->dtype) != KIND_FLOAT &&
+        (rows > 96 || dims[0] % 64 != 0 || dims[1] % 64 != 0))
+        TRY(plan_may_fail(plan, "antiquantScale", source,
+                          "A scale of 64 bits is documented for up to 96 rows of x, and weights "
+                          "whose extents are multiples of 64."));
+    return plan_limits(
+        plan, source,
+        LIMITS({"weight", "The longer axis of weight", max_i64(dims[0], dims[1]), UINT16_MAX},
+               {"x", "The number of rows of a transposed x",
+                args->x->strides[0] == 1 && args->x->strides[1] > 1 ? rows : 0, UINT16_MAX}));
+}
+
+/* The blocks read floating-point factors, and write sums that are then quantised, if at all. */
+static aclnnStatus plan_converted(Plan *plan, const WeightQuantProductArgs *args, Blocking blocking,
+                                  const Tensor *bytes, const Shape *factors)
+{
+    WeightQuantProductArgs plain = *args;
+    Tensor scale, offset, sums;
+    TRY(plan_scale_values(plan, args->antiquantScale, &scale, NULL));
+    plain.antiquantScale = &scale;
+    if (args->antiquantOffsetOptional && args->antiquantOffsetOptional->dtype == ACL_INT32) {
+        TRY(plan_dense(plan, args->antiquantOffsetOptional, ACL_FLOAT, &offset));
+        plain.antiquantOffsetOptional = &offset;
+    }
+    if (!args->quantScaleOptional)
+        return tensor_count(args->y) ? plan_blocks(plan, &plain, blocking, bytes, factors)
+                                     : ACLNN_SUCCESS;
+    TRY(plan_scratch(plan, &args->y->shape, ACL_FLOAT, &sums));
+    plain.y = &sums;
+    if (tensor_count(&sums) > 0)
+        TRY(plan_blocks(plan, &plain, blocking, bytes, factors));
+    TRY(plan_column_scaling(plan, args->quantScaleOptional, args->quantOffsetOptional, &sums,
+                            &scale, &offset));
+    return plan_scaled_sums(plan, &sums, &(Scaling){.by_column = &scale, .offset = &offset},
+                            args->y);
 }
 
 aclnnStatus plan_weight_quant_product(Plan *plan, const WeightQuantProductArgs *args)
@@ -316,8 +362,7 @@ aclnnStatus plan_weight_quant_product(Plan *plan, const WeightQuantProductArgs *
     if (args->biasOptional)
         TRY(check_factors(args->biasOptional, &(Shape){2, {1, weights.dims[1]}}, false));
     TRY(plan_output(plan, args->y, &(Shape){2, {args->x->shape.dims[0], weights.dims[1]}},
-                    args->x->dtype));
-    if (tensor_count(args->y) == 0)
-        return ACLNN_SUCCESS;
-    return plan_blocks(plan, args, blocking, &bytes, &factors);
+                    args->quantScaleOptional ? ACL_INT8 : args->x->dtype));
+    TRY(plan_documented_limits(plan, args, &weights));
+    return plan_converted(plan, args, blocking, &bytes, &factors);
 }
