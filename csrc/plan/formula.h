@@ -11,6 +11,12 @@
     MAP_LOOP(name##_loop, arity, SCALAR, double, double, expression)                               \
     static const MapKernel name = {.loops[ACL_DOUBLE] = name##_loop}
 
+#define SHARED_FORMULA(name, arity, expression)                                                    \
+    MAP_LOOP(name##_loop, arity, SCALAR, double, double, expression)                               \
+    const MapKernel name = {.loops[ACL_DOUBLE] = name##_loop}
+extern const MapKernel formula_sum, formula_product, formula_quotient, formula_maximum;
+extern const MapKernel formula_add_product; /* a + b c */
+
 /* The inputs have any real dtypes and broadcast to `out`, which is rounded once. */
 #define PLAN_FORMULA(plan, out, formula, ...)                                                      \
     plan_map(plan, &(Map){&(formula), COUNT_OF(((const Tensor *[]){__VA_ARGS__})), {__VA_ARGS__}}, \

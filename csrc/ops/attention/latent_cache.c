@@ -65,13 +65,6 @@ static void list_slots(const Job *job)
     }
 }
 
-static Tensor channels(const Tensor *tensor, int64_t first, int64_t count)
-{
-    Tensor view = *tensor;
-    tensor_slice(&view, CHANNEL, first, count, 1);
-    return view;
-}
-
 static aclnnStatus plan_norm(Plan *plan, const LatentCacheArgs *args, const Tensor *in, Tensor *out)
 {
     Tensor rstd = OPEN_SCRATCH;
@@ -103,7 +96,7 @@ static aclnnStatus plan_tokens(Plan *plan, const LatentCacheArgs *args, Tensor *
     const int64_t width = extent(args->kv, CHANNEL);
     const int64_t turned = min_i64(extent(args->cos, CHANNEL), width);
     const int64_t normed = args->v ? width : width - turned;
-    const Tensor front = channels(args->kv, 0, normed);
+    const Tensor front = channel_range(args->kv, 0, normed);
     TRY(check_same_shape(args->gamma, &(Shape){1, {normed}}));
     TRY(plan_norm(plan, args, &front, args->v ? keys : latents));
     if (args->v) {
@@ -112,10 +105,10 @@ static aclnnStatus plan_tokens(Plan *plan, const LatentCacheArgs *args, Tensor *
         for (int axis = BATCH; axis < CHANNEL; axis++)
             TRY(check_extent(latents, axis, extent(args->kv, axis)));
     } else {
-        const Tensor back = channels(args->kv, normed, turned);
+        const Tensor back = channel_range(args->kv, normed, turned);
         TRY(plan_dense(plan, &back, ACL_FLOAT, keys));
     }
-    Tensor first_channels = channels(keys, 0, turned);
+    Tensor first_channels = channel_range(keys, 0, turned);
     return plan_turn(plan, args, &first_channels);
 }
 

@@ -4,12 +4,10 @@
 #include "plan/formula.h"
 #include "plans/attention.h"
 
-FORMULA(maximum, 2, larger(a, b));
 FORMULA(add_power, 3, a + exp(b - c));
 FORMULA(add_share, 5, a + b * exp(c - d) / e);
 FORMULA(log_total, 2, a + log(b));
 FORMULA(rescaled, 3, (a * exp(b - c)));
-FORMULA(sum, 2, a + b);
 FORMULA(weighted_mean, 4, (a * b + c * d) / (b + d));
 
 static aclnnStatus check_parts(const AttentionUpdateArgs *args)
@@ -45,7 +43,7 @@ aclnnStatus plan_attention_update(Plan *plan, const AttentionUpdateArgs *args)
     TRY(plan_fill(plan, 0, &total));
     TRY(plan_fill(plan, 0, &result));
     for (int64_t part = 0; part < args->lse.length; part++)
-        TRY(PLAN_FORMULA(plan, &peak, maximum, &peak, &logs[part]));
+        TRY(PLAN_FORMULA(plan, &peak, formula_maximum, &peak, &logs[part]));
     for (int64_t part = 0; part < args->lse.length; part++)
         TRY(PLAN_FORMULA(plan, &total, add_power, &total, &logs[part], &peak));
     for (int64_t part = 0; part < args->lse.length; part++) {
@@ -105,12 +103,12 @@ aclnnStatus plan_ring_attention_update(Plan *plan, const RingAttentionUpdateArgs
     TRY(plan_scratch(plan, shape, ACL_FLOAT, &peak));
     TRY(plan_scratch(plan, shape, ACL_DOUBLE, &totals[0]));
     TRY(plan_scratch(plan, shape, ACL_DOUBLE, &totals[1]));
-    TRY(PLAN_FORMULA(plan, &peak, maximum, args->prevSoftmaxMax, args->curSoftmaxMax));
+    TRY(PLAN_FORMULA(plan, &peak, formula_maximum, args->prevSoftmaxMax, args->curSoftmaxMax));
     TRY(PLAN_FORMULA(plan, &totals[0], rescaled, args->prevSoftmaxSum, args->prevSoftmaxMax,
                      &peak));
     TRY(PLAN_FORMULA(plan, &totals[1], rescaled, args->curSoftmaxSum, args->curSoftmaxMax, &peak));
     TRY(plan_copy(plan, &peak, args->softmaxMaxOut));
-    TRY(PLAN_FORMULA(plan, args->softmaxSumOut, sum, &totals[0], &totals[1]));
+    TRY(PLAN_FORMULA(plan, args->softmaxSumOut, formula_sum, &totals[0], &totals[1]));
     for (int i = 0; i < COUNT_OF(totals); i++)
         tensor_slice(&totals[i], shape->rank - 1, 0, 1, 1);
     return PLAN_FORMULA(plan, &views[2], weighted_mean, &views[0], &totals[0], &views[1],

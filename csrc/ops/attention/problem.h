@@ -18,6 +18,13 @@ aclnnStatus view_like(const Tensor *tensor, const char *layout, const Tensor *mo
 /* The same for an output that has the positions of `model`, and `channels`. */
 aclnnStatus plan_heads_output(Plan *plan, Tensor *out, const char *layout, const Tensor *model,
                               int64_t channels, aclDataType dtype, Tensor *view);
+/* A view of some positions of the last axis. */
+static inline Tensor channel_range(const Tensor *tensor, int64_t first, int64_t count)
+{
+    Tensor view = *tensor;
+    tensor_slice(&view, view.shape.rank - 1, first, count, 1);
+    return view;
+}
 aclnnStatus check_heads(int64_t heads, int64_t key_heads);
 /* Holds an axis of a view to an extent. */
 aclnnStatus check_extent(const Tensor *view, int axis, int64_t expected);

@@ -7,7 +7,6 @@
 
 enum { EITHER_PACKING = -1 }; /* the versions that take any layout, and draw their own mask */
 
-FORMULA(product, 2, (a * b));
 FORMULA(sink_term, 4, c == 0 ? 0 : -exp(a - b) / c * d);
 
 typedef struct {
@@ -39,13 +38,6 @@ static aclnnStatus check_unscaled(const Tensor *const *scales, int count)
     return ACLNN_SUCCESS;
 }
 
-static Tensor channels(const Tensor *tensor, int64_t first, int64_t count)
-{
-    Tensor view = *tensor;
-    tensor_slice(&view, view.shape.rank - 1, first, count, 1);
-    return view;
-}
-
 static int64_t channel_count(const Tensor *tensor)
 {
     return extent(tensor, tensor->shape.rank - 1);
@@ -63,8 +55,8 @@ static aclnnStatus plan_with_rope(Plan *plan, const Tensor *plain, const Tensor 
     shape.dims[shape.rank - 1] += channel_count(plain);
     TRY(plan_scratch(plan, &shape, plain->dtype, joined));
     joined->name = plain->name;
-    const Tensor front = channels(joined, 0, channel_count(plain));
-    const Tensor back = channels(joined, channel_count(plain), channel_count(rope));
+    const Tensor front = channel_range(joined, 0, channel_count(plain));
+    const Tensor back = channel_range(joined, channel_count(plain), channel_count(rope));
     TRY(plan_copy(plan, plain, &front));
     return plan_copy(plan, rope, &back);
 }
@@ -182,7 +174,7 @@ static aclnnStatus plan_sink_grad(Plan *plan, const ExtendedAttentionGradArgs *a
                        ACL_FLOAT));
     TRY(plan_scratch(plan, &operands[OUT].shape, ACL_FLOAT, &products));
     TRY(plan_scratch(plan, &statistics[0].shape, ACL_DOUBLE, &terms));
-    TRY(PLAN_FORMULA(plan, &products, product, &operands[OUT], &operands[OUT_GRAD]));
+    TRY(PLAN_FORMULA(plan, &products, formula_product, &operands[OUT], &operands[OUT_GRAD]));
     TRY(plan_reduce(plan, REDUCE_SUM, &products, AXIS(CHANNEL), &terms));
     TRY(PLAN_FORMULA(plan, &terms, sink_term, &sinks, &statistics[0], &statistics[1], &terms));
     return plan_reduce(plan, REDUCE_SUM, &terms, AXIS(BATCH) | AXIS(POSITION), args->dsinkOut);
@@ -192,8 +184,8 @@ static aclnnStatus plan_split_grad(Plan *plan, const Tensor *joined, const Tenso
                                    Tensor *out, const char *rope_name, Tensor *rope_out)
 {
     const int64_t count = channel_count(plain);
-    const Tensor front = channels(joined, 0, count);
-    const Tensor back = channels(joined, count, channel_count(joined) - count);
+    const Tensor front = channel_range(joined, 0, count);
+    const Tensor back = channel_range(joined, count, channel_count(joined) - count);
     TRY(plan_output(plan, out, &front.shape, front.dtype));
     TRY(plan_output_if(plan, true, rope_name, &rope_out, &back.shape, back.dtype));
     TRY(plan_copy(plan, &front, out));

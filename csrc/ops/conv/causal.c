@@ -3,8 +3,6 @@
 #include "plan/reduce.h"
 #include "plans/conv.h"
 
-FORMULA(product, 2, (a * b));
-FORMULA(add_product, 3, a + (b * c));
 FORMULA(masked, 2, b != 0 ? a : 0);
 
 /* Gives the mask the axes of x. */
@@ -51,7 +49,7 @@ static aclnnStatus plan_taps(Plan *plan, const Tensor *in, const Tensor *weight,
         const Tensor from = shortened(in, lag, is_gradient);
         const Tensor to = shortened(sums, lag, !is_gradient);
         const Tensor tap = tap_at(weight, lag);
-        TRY(PLAN_FORMULA(plan, &to, add_product, &to, &from, &tap));
+        TRY(PLAN_FORMULA(plan, &to, formula_add_product, &to, &from, &tap));
     }
     return ACLNN_SUCCESS;
 }
@@ -88,7 +86,7 @@ aclnnStatus plan_masked_causal_conv1d_backward(Plan *plan,
         const Tensor earlier = shortened(x, lag, false);
         const Tensor terms = shortened(&sums, lag, false);
         const Tensor tap = tap_at(args->gradWeight, lag);
-        TRY(PLAN_FORMULA(plan, &terms, product, &later, &earlier));
+        TRY(PLAN_FORMULA(plan, &terms, formula_product, &later, &earlier));
         TRY(plan_reduce(plan, REDUCE_SUM, &terms, AXIS(0) | AXIS(1), &tap));
     }
     return ACLNN_SUCCESS;

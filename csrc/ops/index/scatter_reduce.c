@@ -6,8 +6,6 @@
 
 ISA_DECLARE(MapKernel, floor_divide_kernel);
 
-FORMULA(quotient, 2, a / b);
-
 enum { SCATTER_MAX = COMBINE_MULTIPLY + 1, SCATTER_MIN, SCATTER_MEAN };
 enum { TABLE, POSITIONS, SOURCE };
 
@@ -105,7 +103,7 @@ static aclnnStatus plan_means(Plan *plan, const Scattering *scattering, const Te
     counting.updates = counting.self;
     TRY(plan_scratch(plan, &out->shape, ACL_INT64, &counts));
     TRY(plan_combined(plan, &counting, COMBINE_ADD, &counts));
-    return is_float ? PLAN_FORMULA(plan, out, quotient, &sums, &counts)
+    return is_float ? PLAN_FORMULA(plan, out, formula_quotient, &sums, &counts)
                     : plan_map(plan, &(Map){ISA_PICK(floor_divide_kernel), 2, {&sums, &counts}},
                                ACL_INT64, out);
 }

@@ -5,9 +5,6 @@
 #include "plans/activation.h"
 #include "plans/linalg.h"
 
-FORMULA(sum, 2, a + b);
-FORMULA(product, 2, (a * b));
-
 static aclnnStatus check_not_given(const Tensor *tensor)
 {
     return tensor ? shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.", tensor->name)
@@ -110,5 +107,6 @@ aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
     if (!args->x3)
         return shim_fail(RULE_NULL_ARGUMENT, "x3 is null, and fusedOpType is %s.", kinds[kind]);
     TRY(check_broadcast_to(args->x3, args->out));
-    return PLAN_FORMULA(plan, args->out, *(kind == ADD ? &sum : &product), &result, args->x3);
+    return PLAN_FORMULA(plan, args->out, *(kind == ADD ? &formula_sum : &formula_product), &result,
+                        args->x3);
 }

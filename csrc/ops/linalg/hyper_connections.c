@@ -6,8 +6,6 @@
 #include "plans/activation.h"
 #include "plans/linalg.h"
 
-FORMULA(add_product, 3, a + (b * c));
-FORMULA(sum, 2, a + b);
 FORMULA(share, 3, a / (b + c));
 
 enum { MOST_ITERATIONS = 100 };
@@ -50,7 +48,7 @@ aclnnStatus plan_mhc_post(Plan *plan, const MhcPostArgs *args)
     }
     const Tensor weights = with_axis(args->hPost, mixing.rank - 1);
     const Tensor layer = with_axis(args->hOut, mixing.rank - 2);
-    return PLAN_FORMULA(plan, args->out, add_product, &mixed, &weights, &layer);
+    return PLAN_FORMULA(plan, args->out, formula_add_product, &mixed, &weights, &layer);
 }
 
 aclnnStatus plan_mhc_post_backward(Plan *plan, const MhcPostBackwardArgs *args)
@@ -98,7 +96,7 @@ aclnnStatus plan_mhc_sinkhorn(Plan *plan, const MhcSinkhornArgs *args)
     TRY(plan_real_scalar(plan, "eps", args->eps, &margin));
     TRY(plan_dense(plan, args->x, ACL_DOUBLE, &shares));
     TRY(plan_softmax(plan, &(SoftmaxArgs){&shares, last, &shares, .is_log = false}));
-    TRY(PLAN_FORMULA(plan, &shares, sum, &shares, &margin));
+    TRY(PLAN_FORMULA(plan, &shares, formula_sum, &shares, &margin));
     shape.rank--;
     TRY(plan_scratch(plan, &shape, ACL_DOUBLE, &totals));
     for (int64_t step = 1; step < 2 * args->numIters; step++) {

@@ -10,7 +10,6 @@
 enum { SMOOTHING };
 enum { CLASS, TERM, TERM_GRAD = TERM }; /* a row's values */
 
-FORMULA(quotient, 2, a / b);
 FORMULA(log_less, 2, log(a) - b);
 FORMULA(share, 3, exp(a - b) / c);
 
@@ -106,7 +105,7 @@ aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args
         return plan_copy(plan, &terms, args->lossOut);
     TRY(plan_scratch(plan, &(Shape){0}, ACL_DOUBLE, &total));
     TRY(plan_reduce(plan, REDUCE_SUM, &terms, ALL_AXES, &total));
-    return PLAN_FORMULA(plan, args->lossOut, quotient, &total, &targets.divisor);
+    return PLAN_FORMULA(plan, args->lossOut, formula_quotient, &total, &targets.divisor);
 }
 
 static void differentiate_terms(Batch *batch)
@@ -152,7 +151,7 @@ aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradA
                                             : scalar_view(args->gradLoss, &given));
     TRY(plan_output(plan, args->xGradOut, &args->logProb->shape, args->logProb->dtype));
     TRY(plan_scratch(plan, &args->target->shape, ACL_DOUBLE, &term_grads));
-    TRY(PLAN_FORMULA(plan, &term_grads, quotient, &given, &targets.divisor));
+    TRY(PLAN_FORMULA(plan, &term_grads, formula_quotient, &given, &targets.divisor));
     return plan_rows(
         plan, &(Rows){&kernel, 1, .inputs = {args->logProb}, .outputs = {args->xGradOut},
                       .weights = {&targets.weights},

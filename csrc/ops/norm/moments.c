@@ -3,7 +3,6 @@
 #include "plan/reduce.h"
 #include "plans/norm.h"
 
-FORMULA(quotient, 2, a / b);
 FORMULA(variance_of, 3, (a / b) - (c * c));
 FORMULA(inverse_root, 2, 1 / sqrt(a + b));
 FORMULA(moved, 3, ((1 - c) * a) + (c * b));
@@ -38,7 +37,7 @@ aclnnStatus plan_gather_moments(Plan *plan, const GatherMomentsArgs *args)
     TRY(plan_total(plan, args->sampleCount, &count));
     TRY(plan_total(plan, sums, &mean));
     TRY(plan_total(plan, args->totalSquareSum, &variance));
-    TRY(PLAN_FORMULA(plan, &mean, quotient, &mean, &count));
+    TRY(PLAN_FORMULA(plan, &mean, formula_quotient, &mean, &count));
     TRY(PLAN_FORMULA(plan, &variance, variance_of, &variance, &count, &mean));
     TRY(plan_copy(plan, &mean, args->batchMean));
     TRY(PLAN_FORMULA(plan, args->batchInvstd, inverse_root, &variance, &margin));

@@ -7,10 +7,8 @@ FORMULA(next_mean, 4, (b * a) + (1 - b) * c * d);
 FORMULA(next_square, 3, (b * a) + (1 - b) * c * c);
 FORMULA(adam_rate, 3, (a * sqrt(1 - c)) / (1 - b));
 FORMULA(adam_move, 5, a - b * c / (sqrt(d) + e));
-FORMULA(maximum, 2, larger(a, b));
 FORMULA(unbiased, 3, a / (1 - b * c));
 FORMULA(adam_w_move, 6, (a * (1 - b * f)) - b * c / (sqrt(d) + e));
-FORMULA(quotient, 2, a / b);
 FORMULA(weighted_sum, 4, (a * b) + (c * d));
 
 enum { POWER1, POWER2, RATE, BETA1, BETA2, EPSILON, SETTINGS };
@@ -76,7 +74,8 @@ aclnnStatus plan_apply_adam_w(Plan *plan, const ApplyAdamWArgs *args)
         if (!args->maxGradNorm)
             return shim_fail(RULE_NULL_ARGUMENT, "maxGradNorm is null, and amsgrad is true.");
         TRY(check_same_shape(args->maxGradNorm, &args->varRef->shape));
-        TRY(PLAN_FORMULA(plan, &moments.square, maximum, &moments.square, args->maxGradNorm));
+        TRY(PLAN_FORMULA(plan, &moments.square, formula_maximum, &moments.square,
+                         args->maxGradNorm));
     }
     TRY(PLAN_FORMULA(plan, &moments.mean, unbiased, &moments.mean, &settings[POWER1],
                      &settings[BETA1]));
@@ -123,7 +122,7 @@ static aclnnStatus plan_sgd_member(Plan *plan, const FusedSgdArgs *args, int64_t
     TRY(args->gradScale ? scalar_view(args->gradScale, &scale)
                         : plan_real_scalar(plan, "one", 1, &scale));
     TRY(plan_scratch(plan, &grad->shape, ACL_DOUBLE, &direction));
-    TRY(PLAN_FORMULA(plan, &direction, quotient, grad, &scale));
+    TRY(PLAN_FORMULA(plan, &direction, formula_quotient, grad, &scale));
     TRY(plan_copy(plan, &direction, args->gradScale ? grad : NULL));
     /* A decay of 0 must not turn an infinite parameter into NaN. */
     Tensor zero;

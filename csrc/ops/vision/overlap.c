@@ -8,7 +8,6 @@ enum { LEFT, TOP, RIGHT, BOTTOM, CORNERS };
 FORMULA(area, 5, (c - a + e) * (d - b + e));
 FORMULA(times_shared_span, 6, (f * larger(-larger(-c, -d) - larger(a, b) + e, 0)));
 FORMULA(over_union, 3, a / (b + c - a));
-FORMULA(over_second, 2, a / b);
 
 /* The coordinates and the areas of boxes that run along one axis of the result. */
 static aclnnStatus plan_boxes(Plan *plan, const Tensor *boxes, int axis, const Tensor *margin,
@@ -48,6 +47,6 @@ aclnnStatus plan_iou(Plan *plan, const IouArgs *args)
         TRY(PLAN_FORMULA(plan, &shared, times_shared_span, &first[low], &second[low],
                          &first[low + RIGHT], &second[low + RIGHT], &margin, &shared));
     return is_over_second
-               ? PLAN_FORMULA(plan, args->overlap, over_second, &shared, &areas[1])
+               ? PLAN_FORMULA(plan, args->overlap, formula_quotient, &shared, &areas[1])
                : PLAN_FORMULA(plan, args->overlap, over_union, &shared, &areas[0], &areas[1]);
 }
