@@ -1,4 +1,5 @@
 /* Softmaxes and scalings under a mask. */
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plans/activation.h"
 
@@ -29,6 +30,9 @@ aclnnStatus plan_scaled_masked_softmax(Plan *plan, const ScaledMaskedSoftmaxArgs
     Tensor scale;
     Tensor scores;
     TRY(check_mask(args->x, args->mask, args->fixedTriuMask));
+    for (int axis = (int)max_i64(args->x->shape.rank - 2, 0); axis < args->x->shape.rank; axis++)
+        TRY(DOCUMENTED_SIZE(plan, "npu_scaled_masked_softmax", "x", "One of the last two extents",
+                            args->x->shape.dims[axis], 32, 4096, 32));
     TRY(plan_output(plan, args->y, &args->x->shape, args->x->dtype));
     TRY(plan_real_scalar(plan, "scale", args->scale, &scale));
     TRY(plan_scratch(plan, &args->x->shape, ACL_DOUBLE, &scores));

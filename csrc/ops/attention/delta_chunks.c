@@ -1,4 +1,5 @@
 /* The gated delta rule for prompts: all the tokens of a sequence update one state. */
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/attention.h"
 #include "plans/shape.h"
@@ -20,6 +21,12 @@ aclnnStatus plan_delta_chunks(Plan *plan, const DeltaChunksArgs *args)
     TRY(plan_delta_rule(plan, &(DeltaRuleArgs){args->query, args->key, args->value, args->beta,
                                                &states, args->actualSeqLengths, &sequences, args->g,
                                                .scaleValue = args->scaleValue, .out = args->out}));
+    TRY(DOCUMENTED_SIZE(plan, "npu_chunk_gated_delta_rule", "value", "The number of heads",
+                        initial->shape.dims[1], 1, 64, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_chunk_gated_delta_rule", "value", "The number of channels",
+                        initial->shape.dims[2], 1, 128, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_chunk_gated_delta_rule", "key", "The number of channels",
+                        initial->shape.dims[3], 1, 128, 1));
     TRY(plan_output(plan, args->finalState, &initial->shape, initial->dtype));
     return plan_copy(plan, &states, args->finalState);
 }

@@ -2,6 +2,7 @@
 #include "ops/attention/key_spans.h"
 #include "ops/sort/rank.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/slots.h"
 #include "plans/attention.h"
@@ -81,6 +82,21 @@ static void index_all(const Job *job)
     parallel_slots(job, &job->operands[SLOTS], job->operands[SPANS].shape.dims[0], index_tokens);
 }
 
+static aclnnStatus plan_sizes(Plan *plan, const LightningIndexerArgs *args, const KeySpans *spans)
+{
+    TRY(DOCUMENTED_SIZE(plan, "npu_lightning_indexer", "query", "The number of heads",
+                        last_extent(args->query, 2), 1, 64, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_lightning_indexer", "query", "The number of channels",
+                        last_extent(args->query, 1), 128, 128, 1));
+    if (spans->block_slots > 0)
+        TRY(DOCUMENTED_SIZE(plan, "npu_lightning_indexer", "key", "The size of a block",
+                            spans->block_slots, 16, 1024, 16));
+    if (args->sparseCount > 2048)
+        TRY(DOCUMENTED_SIZE(plan, "npu_lightning_indexer", "sparseCount",
+                            "sparseCount, being above 2048,", args->sparseCount, 3072, 8192, 1024));
+    return ACLNN_SUCCESS;
+}
+
 aclnnStatus plan_lightning_indexer(Plan *plan, const LightningIndexerArgs *args)
 {
     const Tensor *query = args->query;
@@ -92,6 +108,7 @@ aclnnStatus plan_lightning_indexer(Plan *plan, const LightningIndexerArgs *args)
                                      args->layoutKey, args->sparseMode, args->preTokens,
                                      args->nextTokens},
                        &spans));
+    TRY(plan_sizes(plan, args, &spans));
     Shape shape = query->shape;
     shape.rank--;
     TRY(check_same_shape(args->weights, &shape));

@@ -1,6 +1,7 @@
 /* The keys of multi-head latent attention, on their way into the cache. */
 #include "ops/attention/problem.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/attention.h"
 #include "plans/norm.h"
@@ -82,7 +83,8 @@ static aclnnStatus plan_turn(Plan *plan, const LatentCacheArgs *args, Tensor *tu
     TRY(plan_dense(plan, args->sin, ACL_FLOAT, &sin));
     cos.name = args->cos->name;
     sin.name = args->sin->name;
-    return plan_interleave_rope(plan, &(InterleaveRopeArgs){turned, &cos, &sin, turned});
+    return plan_interleave_rope(
+        plan, &(InterleaveRopeArgs){turned, &cos, &sin, turned, .has_limits = false});
 }
 
 /* Finds what goes into each cache. */
@@ -98,6 +100,11 @@ static aclnnStatus plan_tokens(Plan *plan, const LatentCacheArgs *args, Tensor *
     const int64_t normed = args->v ? width : width - turned;
     const Tensor front = channel_range(args->kv, 0, normed);
     TRY(check_same_shape(args->gamma, &(Shape){1, {normed}}));
+    TRY(DOCUMENTED_SIZE(plan, "npu_kv_rmsnorm_rope_cache", "cos", "The number of turned channels",
+                        turned, 64, 64, 1));
+    if (!args->v)
+        TRY(DOCUMENTED_SIZE(plan, "npu_kv_rmsnorm_rope_cache", "gamma", "The length of gamma",
+                            normed, 512, 512, 1));
     TRY(plan_norm(plan, args, &front, args->v ? keys : latents));
     if (args->v) {
         *latents = *args->v;

@@ -1,6 +1,7 @@
 /* Joining the results of attention over parts of the keys. */
 #include "ops/attention/problem.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plans/attention.h"
 
@@ -34,6 +35,10 @@ aclnnStatus plan_attention_update(Plan *plan, const AttentionUpdateArgs *args)
     Tensor peak;
     Tensor total;
     Tensor result;
+    TRY(DOCUMENTED_SIZE(plan, "npu_attention_update", "lse", "The number of parts",
+                        args->lse.length, 1, 16, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_attention_update", "localOut", "The number of channels",
+                        extent(outs, 1), 8, 512, 8));
     TRY(plan_output(plan, args->out, &outs->shape, outs->dtype));
     TRY(plan_output_if(plan, args->updateType, "lseOut", &joint, &logs->shape, ACL_FLOAT));
     TRY(plan_scratch(plan, &logs->shape, ACL_DOUBLE, &peak));

@@ -1,5 +1,6 @@
 /* Rotary position embeddings that first arrange their input or their angles. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/picks.h"
 #include "plan/product.h"
@@ -8,7 +9,7 @@
 ISA_DECLARE(MapKernel, sum_of_products_kernel);
 
 enum { MODE_HALF, MODE_INTERLEAVE, MODE_LAST = 3 };
-enum { TURNS = 3, MOST_SECTIONS = 4 };
+enum { TURNS = 3, MOST_SECTIONS = 4, ALIGNMENT = 64 /* bytes */ };
 
 aclnnStatus plan_rotary_by_matrix(Plan *plan, const RotaryByMatrixArgs *args)
 {
@@ -23,6 +24,7 @@ aclnnStatus plan_rotary_by_matrix(Plan *plan, const RotaryByMatrixArgs *args)
     TRY(check_same_shape(args->sin, &args->cos->shape));
     TRY(check_broadcast_to(args->cos, x));
     const int64_t width = x->shape.dims[x->shape.rank - 1];
+    TRY(DOCUMENTED_SIZE(plan, "npu_rotary_mul", "x", "The number of channels", width, 2, 894, 2));
     TRY(check_same_shape(args->rotate, &(Shape){2, {width, width}}));
     TRY(plan_output(plan, args->out, &x->shape, x->dtype));
     Tensor turned;
@@ -63,6 +65,12 @@ aclnnStatus plan_interleave_rope(Plan *plan, const InterleaveRopeArgs *args)
     const Tensor from = in_pairs(args->x, true);
     const Tensor to = in_pairs(&halves, false);
     TRY(plan_copy(plan, &from, &to));
+    if (args->has_limits && args->cos->shape.rank == 4) {
+        TRY(DOCUMENTED_SIZE(plan, "npu_interleave_rope", "x", "The number of channels",
+                            args->x->shape.dims[3], 64, 64, 1));
+        TRY(DOCUMENTED_SIZE(plan, "npu_interleave_rope", "cos", "The number of heads of cos",
+                            args->cos->shape.dims[1], 1, 1, 1));
+    }
     halves.name = args->x->name;
     return plan_rotary(plan, &(RotaryArgs){&halves, args->cos, args->sin, MODE_HALF, args->out});
 }
@@ -163,6 +171,11 @@ aclnnStatus plan_cached_rope(Plan *plan, const CachedRopeArgs *args)
     TRY(check_even_width(cache));
     TRY(check_range("headSize", args->headSize, max_i64(cache->shape.dims[1], 1), MAX_EXTENT));
     TRY(check_sections(args, cache->shape.dims[1] / 2));
+    const int64_t step = ALIGNMENT / dtype_size(cache->dtype);
+    TRY(DOCUMENTED_SIZE(plan, "npu_mrope", "headSize", "headSize", args->headSize, step, MAX_EXTENT,
+                        step));
+    TRY(DOCUMENTED_SIZE(plan, "npu_mrope", "cosSinCache", "The number of turned channels",
+                        cache->shape.dims[1], step, args->headSize, step));
     TRY(plan_angles(plan, args, &angles));
     for (int which = 0; which < COUNT_OF(factors); which++)
         TRY(plan_channel_factors(plan, &angles, which, !args->isNeoxStyle, &factors[which]));

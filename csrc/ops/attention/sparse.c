@@ -1,6 +1,7 @@
 /* Attention in which each query token has its own list of keys. A unit of work is one token. */
 #include "ops/attention/key_spans.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/slots.h"
 #include "plans/attention.h"
@@ -163,6 +164,24 @@ static aclnnStatus check_operands(const SparseAttentionArgs *args, Sparse *spars
                        : ACLNN_SUCCESS;
 }
 
+static aclnnStatus plan_sizes(Plan *plan, const SparseAttentionArgs *args, const Sparse *sparse)
+{
+    TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "query", "The number of heads",
+                        sparse->heads, 1, 128, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "query", "The number of channels",
+                        sparse->depth, 512, 512, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "queryRope",
+                        "The number of rope channels", sparse->rope_depth, 64, 64, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "sparseBlockSize", "sparseBlockSize",
+                        sparse->run, 1, 128, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "attentionMode", "attentionMode",
+                        args->attentionMode, LATENT_MODE, LATENT_MODE, 1));
+    if (sparse->block_slots > 0)
+        TRY(DOCUMENTED_SIZE(plan, "npu_sparse_flash_attention", "key", "The size of a block",
+                            sparse->block_slots, 16, 1024, 16));
+    return ACLNN_SUCCESS;
+}
+
 /* The statistics have the axis of the one key head before that of the tokens. */
 static aclnnStatus plan_results(Plan *plan, const SparseAttentionArgs *args, Tensor **outputs,
                                 Tensor *results)
@@ -194,6 +213,8 @@ aclnnStatus plan_sparse_attention(Plan *plan, const SparseAttentionArgs *args)
                                      args->nextTokens},
                        &spans));
     TRY(check_operands(args, &sparse));
+    sparse.block_slots = spans.block_slots;
+    TRY(plan_sizes(plan, args, &sparse));
     TRY(plan_results(plan, args, outputs, results));
     if (tensor_count(&results[PEAKS]) == 0)
         return ACLNN_SUCCESS;
@@ -202,7 +223,6 @@ aclnnStatus plan_sparse_attention(Plan *plan, const SparseAttentionArgs *args)
     Tensor sinks;
     Tensor indices;
     Tensor slots;
-    sparse.block_slots = spans.block_slots;
     (void)take_buffers(&layout, &sparse);
     TRY(plan_scratch(plan, &(Shape){1, {sparse.heads}}, ACL_DOUBLE, &sinks));
     TRY(args->sinks ? plan_copy(plan, args->sinks, &sinks) : plan_fill(plan, -INFINITY, &sinks));

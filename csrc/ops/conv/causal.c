@@ -1,4 +1,5 @@
 /* A short depthwise convolution over the tokens so far, one tap at a time. */
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/reduce.h"
 #include "plans/conv.h"
@@ -13,6 +14,8 @@ static aclnnStatus plan_mask(Plan *plan, const Tensor *x, const Tensor *weight, 
     TRY(check_rank(x, 3, 3));
     TRY(check_rank(weight, 2, 2));
     TRY(check_same_shape(weight, &(Shape){2, {weight->shape.dims[0], x->shape.dims[2]}}));
+    TRY(DOCUMENTED_SIZE(plan, "npu_masked_causal_conv1d", "weight", "The number of taps",
+                        weight->shape.dims[0], 3, 3, 1));
     if (!given)
         return plan_real_scalar(plan, "mask", 1, mask);
     TRY(check_same_shape(given, &(Shape){2, {x->shape.dims[1], x->shape.dims[0]}}));

@@ -1,5 +1,6 @@
 /* The feed-forward block of a transformer. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -89,6 +90,11 @@ aclnnStatus plan_feed_forward(Plan *plan, const FeedForwardArgs *args)
     const int64_t width = x.shape.dims[x.shape.rank - 1];
     const int64_t inner = args->weight1->shape.dims[rank - 1];
     const int64_t rows = reduced_count(&x.shape, AXIS(x.shape.rank - 1) - 1);
+    TRY(DOCUMENTED_SIZE(plan, "npu_ffn", "expertTokens", "The number of experts", experts, 0, 256,
+                        1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_ffn", "x", "The number of channels", width, 0, 65535, 1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_ffn", "weight1", "The number of hidden channels", inner, 0,
+                        65535, 1));
     TRY(check_layer(args->weight1, args->bias1, experts, width, inner));
     TRY(check_layer(args->weight2, args->bias2, experts, inner, width));
 

@@ -1,5 +1,6 @@
 /* Matrix products with a permutation or an elementwise step around them. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/product.h"
 #include "plans/activation.h"
@@ -29,6 +30,22 @@ static aclnnStatus swap_axes(const char *name, IntArray order, int axis, bool ma
     return ACLNN_SUCCESS;
 }
 
+/* `b` is [batch, K, N]. */
+static aclnnStatus plan_sizes(Plan *plan, const TransposedProductsArgs *args, const Tensor *b)
+{
+    const int64_t *dims = b->shape.dims;
+    TRY(DOCUMENTED_SIZE(plan, "npu_transpose_batchmatmul", "x1", "The batch", dims[0], 1, 65535,
+                        1));
+    TRY(DOCUMENTED_SIZE(plan, "npu_transpose_batchmatmul", "x2", "K", dims[1], 16, 65520, 16));
+    TRY(DOCUMENTED_SIZE(plan, "npu_transpose_batchmatmul", "x2", "N", dims[2], 16, 65520, 16));
+    TRY(DOCUMENTED_SIZE(plan, "npu_transpose_batchmatmul", "permX2", "The second value of permX2",
+                        args->permX2.values[1], 1, 1, 1));
+    if (args->permX1.values[0] != 0)
+        TRY(DOCUMENTED_SIZE(plan, "npu_transpose_batchmatmul", "x1", "The batch times K",
+                            dims[0] * dims[1], 1, 65535, 1));
+    return ACLNN_SUCCESS;
+}
+
 aclnnStatus plan_transposed_products(Plan *plan, const TransposedProductsArgs *args)
 {
     Tensor a = *args->x1;
@@ -42,6 +59,7 @@ aclnnStatus plan_transposed_products(Plan *plan, const TransposedProductsArgs *a
     TRY(swap_axes("permX1", args->permX1, 0, true, &a));
     TRY(swap_axes("permX2", args->permX2, 1, true, &b));
     TRY(check_same_shape(&b, &(Shape){3, {a.shape.dims[0], a.shape.dims[2], b.shape.dims[2]}}));
+    TRY(plan_sizes(plan, args, &b));
     const Shape whole = {3, {a.shape.dims[1], a.shape.dims[0], b.shape.dims[2]}};
     TRY(check_size("The result", &whole));
     const int64_t parts = args->batchSplitFactor;

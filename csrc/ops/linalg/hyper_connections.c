@@ -1,5 +1,6 @@
 /* Hyper-connections: a residual connection of several streams, which a small matrix mixes. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -88,6 +89,8 @@ aclnnStatus plan_mhc_sinkhorn(Plan *plan, const MhcSinkhornArgs *args)
     Shape shape = args->x->shape;
     shape.dims[last] = shape.dims[last - 1];
     TRY(check_same_shape(args->x, &shape));
+    TRY(DOCUMENTED_SIZE(plan, "npu_mhc_sinkhorn", "x", "The number of streams", shape.dims[last], 4,
+                        8, 2));
     TRY(plan_output(plan, args->output, &shape, ACL_FLOAT));
 
     Tensor margin;

@@ -1,5 +1,6 @@
 /* LogSoftmax and NLLLoss in one, with PyTorch's label smoothing. */
 #include "ops/loss/loss.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/indices.h"
 #include "plan/rows.h"
@@ -7,6 +8,7 @@
 #include "plans/activation.h"
 #include "plans/loss.h"
 
+enum { USUAL_IGNORED = -100 };
 enum { SMOOTHING };
 enum { CLASS, TERM, TERM_GRAD = TERM }; /* a row's values */
 
@@ -93,6 +95,8 @@ aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args
     const Shape *samples = &args->target->shape;
     TRY(plan_output(plan, args->lossOut, is_reduced ? &(Shape){1, {1}} : samples, args->x->dtype));
     TRY(plan_output(plan, args->logProbOut, &args->x->shape, args->x->dtype));
+    TRY(DOCUMENTED_SIZE(plan, "npu_cross_entropy_loss", "x", "The number of rows", samples->dims[0],
+                        1, 200000, 1));
     TRY(plan_scratch(plan, &args->x->shape, ACL_FLOAT, &logs));
     TRY(plan_softmax(plan, &(SoftmaxArgs){args->x, 1, &logs, .is_log = true}));
     TRY(plan_scratch(plan, samples, ACL_DOUBLE, &terms));
@@ -150,6 +154,12 @@ aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradA
     TRY(targets.reduction == REDUCTION_NONE ? check_same_shape(&given, &args->target->shape)
                                             : scalar_view(args->gradLoss, &given));
     TRY(plan_output(plan, args->xGradOut, &args->logProb->shape, args->logProb->dtype));
+    const bool has_options = args->weight || args->ignoreIndex != USUAL_IGNORED;
+    if (args->labelSmoothing != 0 || (targets.reduction == REDUCTION_MEAN && has_options))
+        TRY(plan_may_fail(
+            plan, NULL, "op-plugin's manual of npu_cross_entropy_loss",
+            "The gradient is documented only without labelSmoothing, and for the mean "
+            "without weight or another ignoreIndex."));
     TRY(plan_scratch(plan, &args->target->shape, ACL_DOUBLE, &term_grads));
     TRY(PLAN_FORMULA(plan, &term_grads, formula_quotient, &given, &targets.divisor));
     return plan_rows(

@@ -1,5 +1,6 @@
 /* Norms with a cast or an activation after them. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/reduce.h"
 #include "plans/activation.h"
@@ -92,6 +93,8 @@ aclnnStatus plan_group_norm_swish_grad(Plan *plan, const GroupNormSwishGradArgs 
     TRY(plan_real_scalar(plan, "swishScale", args->swishScale, &scale));
     TRY(plan_swish_backward(plan, &(SwishBackwardArgs){args->dy, &norm, &scale, &norm,
                                                        ISA_PICK(swish_backward_kernel)}));
+    TRY(DOCUMENTED_SIZE(plan, "npu_group_norm_swish", "x", "The number of channels in a group",
+                        x->shape.dims[1] / args->numGroups, 0, 4000, 1));
     const bool wanted[] = {true, args->dgammaIsRequire, args->dbetaIsRequire};
     return plan_group_norm_backward(plan, &(GroupNormBackwardArgs){&norm,
                                                                    x,
