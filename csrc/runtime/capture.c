@@ -63,7 +63,7 @@ aclError api_aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode)
         shim_free(capture);
         return OUT_OF_MEMORY;
     }
-    *graph = (Graph){.references = 1, .device = first->device};
+    *graph = (Graph){.references = 1, .device = first->device, .capturing = first};
     *capture = (Capture){.next = open_captures,
                          .serial = ++serial,
                          .mode = mode,
@@ -72,6 +72,19 @@ aclError api_aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode)
                          .handle = handle};
     open_captures = capture;
     join(capture, first);
+    return ACL_SUCCESS;
+}
+
+aclError api_aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *status,
+                                    aclmdlRI *modelRI)
+{
+    REQUIRE(status, RULE_RUNTIME_ARGUMENT);
+    Stream *found = NULL;
+    TRY(stream_find(stream, false, &found));
+    const Capture *capture = found->capture;
+    *status = capture ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+    if (modelRI)
+        *modelRI = capture ? capture->handle : NULL;
     return ACL_SUCCESS;
 }
 
@@ -110,6 +123,7 @@ aclError api_aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI)
     if (!capture || capture->members[0].stream != first)
         return shim_fail(RULE_CAPTURE_MISSING, "No open capture began on stream.");
     const aclError status = check_joined(capture);
+    capture->graph->capturing = NULL;
     if (status == ACL_SUCCESS)
         *modelRI = capture->handle;
     else

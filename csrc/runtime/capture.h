@@ -9,6 +9,8 @@ enum { MAX_CAPTURED_STREAMS = 64 };
 typedef struct {
     int references; /* its handle, and each launch still queued */
     Device *device;
+    const Stream *capturing; /* the stream on which its capture began, until that ends */
+    char *name;              /* may be null */
     Task *head;
     Task *tail;
     Task *last_chain;

@@ -49,6 +49,7 @@ void graph_release(Graph *graph)
         next = task->next;
         task->destroy(task);
     }
+    shim_free(graph->name);
     shim_free(graph);
 }
 
@@ -99,13 +100,14 @@ static aclError graph_find(aclmdlRI handle, Graph **graph)
     return ACL_SUCCESS;
 }
 
-aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
+static aclError graph_find_complete(aclmdlRI handle, Graph **graph)
 {
-    Graph *graph = NULL;
-    Stream *queue = NULL;
-    TRY(graph_find(modelRI, &graph));
-    TRY(stream_find(stream, true, &queue));
-    TRY(capture_refuse_stream(queue));
+    TRY(graph_find(handle, graph));
+    return (*graph)->capturing ? capture_refuse_stream((*graph)->capturing) : ACL_SUCCESS;
+}
+
+static aclError launch(Graph *graph, Stream *queue)
+{
     if (graph->device != queue->device)
         return shim_fail(RULE_STREAM_CONTEXT, "modelRI is of device %d, and stream of device %d.",
                          graph->device->id, queue->device->id);
@@ -132,10 +134,66 @@ aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
     return queue_schedule(queue);
 }
 
+aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
+{
+    Graph *graph = NULL;
+    Stream *queue = NULL;
+    TRY(graph_find_complete(modelRI, &graph));
+    TRY(stream_find(stream, true, &queue));
+    TRY(capture_refuse_stream(queue));
+    return launch(graph, queue);
+}
+
+aclError api_aclmdlRIExecute(aclmdlRI modelRI, int32_t timeout)
+{
+    TRY(timeout_check(timeout));
+    Graph *graph = NULL;
+    Context *context = NULL;
+    TRY(graph_find_complete(modelRI, &graph));
+    TRY(context_current(&context));
+    Stream *queue = stream_new(context->device, context->handle);
+    if (!queue)
+        return OUT_OF_MEMORY;
+    aclError status = launch(graph, queue);
+    if (status == ACL_SUCCESS)
+        status = queue_await(queue, timeout) ? device_status(queue->device)
+                                             : queue_fail_timeout(RULE_STREAM_TIMEOUT);
+    stream_release(queue);
+    return status;
+}
+
+aclError api_aclmdlRISetName(aclmdlRI modelRI, const char *name)
+{
+    REQUIRE(name, RULE_RUNTIME_ARGUMENT);
+    Graph *graph = NULL;
+    TRY(graph_find(modelRI, &graph));
+    const size_t size = strlen(name) + 1;
+    char *copy = shim_alloc(size);
+    if (!copy)
+        return OUT_OF_MEMORY;
+    shim_free(graph->name);
+    graph->name = memcpy(copy, name, size);
+    return ACL_SUCCESS;
+}
+
+aclError api_aclmdlRIGetName(aclmdlRI modelRI, uint32_t maxLen, char *name)
+{
+    REQUIRE(name, RULE_RUNTIME_ARGUMENT);
+    Graph *graph = NULL;
+    TRY(graph_find(modelRI, &graph));
+    const char *own = graph->name ? graph->name : "";
+    const size_t size = strlen(own) + 1;
+    if (maxLen < size)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "maxLen is %u, and the name takes %zu bytes.",
+                         maxLen, size);
+    memcpy(name, own, size);
+    return ACL_SUCCESS;
+}
+
 aclError api_aclmdlRIDestroy(aclmdlRI modelRI)
 {
     Graph *graph = NULL;
-    TRY(graph_find(modelRI, &graph));
+    TRY(graph_find_complete(modelRI, &graph));
     shim_handle_close(modelRI);
     graph_release(graph);
     return ACL_SUCCESS;

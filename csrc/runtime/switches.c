@@ -12,10 +12,10 @@ static int64_t system_options[ACL_OPT_STRONG_CONSISTENCY + 1];
 /* With JIT compilation on, torch_npu would send every operator down the legacy path. */
 static Text compile_options[COMPILE_OPTION_COUNT] = {[ACL_OP_JIT_COMPILE] = {"disable"}};
 
-static aclError check_choice(const char *name, int value, int count)
+static aclError check_choice(const char *name, int64_t value, int count)
 {
     if (value < 0 || value >= count)
-        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s is %d, expected 0..%d.", name, value,
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "%s is %" PRId64 ", expected 0..%d.", name, value,
                          count - 1);
     return ACL_SUCCESS;
 }
@@ -82,6 +82,23 @@ aclError api_aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag)
 {
     TRY(check_choice("flag", (int)flag, 2));
     return stream_find(stream, false, &(Stream *){NULL});
+}
+
+aclError api_aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
+                                     aclrtStreamAttrValue *value)
+{
+    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
+    TRY(stream_find(stream, false, &(Stream *){NULL}));
+    switch (stmAttrType) {
+    case ACL_STREAM_ATTR_FAILURE_MODE:
+        return check_choice("failureMode", (int64_t)value->failureMode, 2);
+    case ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK:
+        return api_aclrtSetStreamOverflowSwitch(stream, value->overflowSwitch);
+    case ACL_STREAM_ATTR_USER_CUSTOM_TAG: return ACL_SUCCESS;
+    case ACL_STREAM_ATTR_CACHE_OP_INFO:
+        return check_choice("cacheOpInfoSwitch", value->cacheOpInfoSwitch, 2);
+    }
+    return shim_fail(RULE_RUNTIME_ARGUMENT, "stmAttrType is %d, expected 1..4.", (int)stmAttrType);
 }
 
 aclError api_aclrtSetOpExecuteTimeOut(uint32_t timeout)

@@ -78,6 +78,60 @@ static void test_replay_on_freed_memory(void)
     CHECK_OK(aclrtSetDevice(0) | aclrtResetDevice(0) | aclmdlRIDestroy(graph));
 }
 
+static bool is_capturing(aclrtStream stream, aclmdlRI expected)
+{
+    aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED;
+    aclmdlRI graph = &status;
+    CHECK_OK(aclmdlRICaptureGetInfo(stream, &status, &graph));
+    CHECK(graph == (status == ACL_MODEL_RI_CAPTURE_STATUS_NONE ? NULL : expected));
+    return status == ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
+}
+
+static void test_info_and_blocking_launch(void)
+{
+    void *total = upload(&(int32_t){0}, 4);
+    aclmdlRI early = NULL;
+    aclmdlRI graph = NULL;
+    CHECK_OK(aclmdlRICaptureBegin(first, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    CHECK_OK(aclmdlRICaptureGetInfo(first, &(aclmdlRICaptureStatus){0}, &early));
+    CHECK_OK(aclmdlRICaptureGetInfo(first, &(aclmdlRICaptureStatus){0}, NULL));
+    CHECK_FAILS(aclmdlRICaptureGetInfo(first, NULL, &graph), 100000, "runtime-argument");
+    CHECK(is_capturing(first, early) && !is_capturing(second, early) && !is_capturing(NULL, early));
+    CHECK_FAILS(aclmdlRIExecuteAsync(early, second), 107027, "stream-captured");
+    CHECK_FAILS(aclmdlRIDestroy(early), 107027, "stream-captured");
+    hand_over(first, second);
+    CHECK(is_capturing(second, early));
+    add(total, 2, first);
+    CHECK_OK(aclmdlRICaptureEnd(first, &graph));
+    CHECK(graph == early && !is_capturing(first, early) && !is_capturing(second, early));
+
+    CHECK_FAILS(aclmdlRIExecute(graph, -2), 100000, "runtime-argument");
+    for (int nth = 1; nth <= 2; nth++) {
+        shim_heap_fail_at(nth, false);
+        CHECK_FAILS(aclmdlRIExecute(graph, -1), 207001, "host-memory");
+    }
+    CHECK_OK(aclmdlRIExecute(graph, -1));
+    CHECK(*(int32_t *)total == 2);
+    CHECK_OK(aclmdlRIDestroy(graph) | aclrtFree(total));
+}
+
+static void test_names(void)
+{
+    aclmdlRI graph = NULL;
+    char name[7] = "x";
+    CHECK_OK(aclmdlRICaptureBegin(first, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    CHECK_OK(aclmdlRICaptureEnd(first, &graph));
+    CHECK(aclmdlRIGetName(graph, 1, name) == 0 && *name == '\0');
+    CHECK_OK(aclmdlRISetName(graph, "prefill"));
+    CHECK_FAILS(aclmdlRIGetName(graph, sizeof name, name), 100000, "runtime-argument");
+    CHECK_OK(aclmdlRISetName(graph, "decode"));
+    CHECK_FAILS(aclmdlRISetName(graph, NULL), 100000, "runtime-argument");
+    shim_heap_fail_at(1, false);
+    CHECK_FAILS(aclmdlRISetName(graph, "lost"), 207001, "host-memory");
+    CHECK(aclmdlRIGetName(graph, sizeof name, name) == 0 && strcmp(name, "decode") == 0);
+    CHECK_OK(aclmdlRIDestroy(graph));
+}
+
 static int copy_status(void *memory)
 {
     return aclrtMemcpy(memory, 72, (char[72]){0}, 72, ACL_MEMCPY_HOST_TO_DEVICE);
@@ -149,6 +203,8 @@ int main(void)
         CHECK_OK(aclshimSetSetting("schedule", deferred ? "deferred" : "eager"));
         test_replay();
         test_replay_on_freed_memory();
+        test_info_and_blocking_launch();
+        test_names();
         test_blocking_copy(ACL_MODEL_RI_CAPTURE_MODE_GLOBAL, 107030, 107030);
         test_blocking_copy(ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL, 107030, 0);
         test_blocking_copy(ACL_MODEL_RI_CAPTURE_MODE_RELAXED, 0, 0);
