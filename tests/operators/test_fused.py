@@ -142,3 +142,23 @@ def test_the_workspace_of_a_cache_write_follows_the_tokens():
         return ops.scatter_pa_cache.plan(key, cache, slots).workspace_size
 
     assert workspace(1000) == workspace(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("uniform", (0, 1)), ("normal", (0, 1)), ("random", (0, 99)), ("random_without_from_to", ())],
+)
+def test_a_seed_in_a_tensor_fills_as_the_same_seed_in_a_number(name, settings):
+    plain, stored = np.zeros((2, 300), np.float32)
+    getattr(ops, f"inplace_{name}")(plain, *settings, 7, 12)
+    getattr(ops, f"inplace_{name}_tensor")(stored, *settings, np.array([7]), np.array([8]), 4)
+    assert plain.any()
+    np.testing.assert_array_equal(stored, plain)
+
+
+def test_a_seed_in_a_tensor_draws_the_same_samples_and_mask():
+    weights, state = np.ones(50, np.float32), (np.array([7]), np.array([8]), 4)
+    samples = ops.multinomial_tensor(weights, 9, True, *state)
+    np.testing.assert_array_equal(samples, ops.multinomial(weights, 9, True, 7, 12))
+    mask = ops.dropout_gen_mask_v2_tensor([300], 0.5, *state, "f32")
+    np.testing.assert_array_equal(mask, np.asarray(ops.dropout_gen_mask([300], 0.5, 7, 12)))

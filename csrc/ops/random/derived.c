@@ -24,9 +24,10 @@ aclnnStatus plan_exponential(Plan *plan, const ExponentialArgs *args)
 
 aclnnStatus plan_whole_range(Plan *plan, const WholeRangeArgs *args)
 {
-    const int64_t highest = min_i64(whole_numbers_of(args->selfRef->dtype).highest, INT64_MAX - 1);
-    return plan_inplace_random(
-        plan, &(InplaceRandomArgs){args->selfRef, 0, highest + 1, args->seed, args->offset});
+
+    return plan_inplace_random(plan, &(InplaceRandomArgs){args->selfRef, 0,
+                                                          whole_range_end(args->selfRef->dtype),
+                                                          args->seed, args->offset});
 }
 
 aclnnStatus plan_dropout_v3(Plan *plan, const DropoutV3Args *args)

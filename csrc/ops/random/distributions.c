@@ -6,13 +6,14 @@
 #include "engine/cursor.h"
 #include "ops/random/dropout_mask.h"
 #include "ops/random/parameters.h"
+#include "ops/random/stored_seed.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/random.h"
 
 ISA_DECLARE(MapKernel, leaky_relu_kernel);
 
-enum { MAX_PARAMETERS = 2, LARGEST_F16 = 65504 };
+enum { MAX_PARAMETERS = 2, STATE = 1 + MAX_PARAMETERS, LARGEST_F16 = 65504 };
 
 typedef struct Distribution Distribution;
 
@@ -65,15 +66,20 @@ static void draw_range(const Job *job, int64_t begin, int64_t end)
 
 static void draw(const Job *job)
 {
-    parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN / 2, draw_range);
+    Distribution seeded = *(const Distribution *)job->params;
+    Job inner = *job;
+    seeded.rng = rng_from(&job->operands[STATE], seeded.rng);
+    inner.params = &seeded;
+    parallel_for(&inner, tensor_count(&job->operands[0]), PARALLEL_GRAIN / 2, draw_range);
 }
 
 /* The parameters, which may be null, broadcast to the output. */
 static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tensor *out,
-                             const Tensor *first, const Tensor *second)
+                             const Tensor *first, const Tensor *second, const Tensor *state)
 {
     Tensor operands[1 + MAX_PARAMETERS] = {*out};
-    const Use uses[] = {WRITES(out), READS(&operands[1]), READS(&operands[2])};
+    const Use uses[] = {WRITES(out), READS(first ? &operands[1] : NULL),
+                        READS(second ? &operands[2] : NULL), READS(state)};
     const int count = second ? 2 : first ? 1 : 0;
     distribution->kernels = ISA_PICK(random_kernels);
     distribution->parameter_count = count;
@@ -84,7 +90,7 @@ static aclnnStatus plan_draw(Plan *plan, Distribution *distribution, const Tenso
         distribution->conversions[i] = conversion_between(operands[i].dtype, ACL_DOUBLE);
     }
     return plan_step(plan, &(StepSpec){draw, PARAMS(*distribution), .is_safe_in_place = true,
-                                       .uses = uses, .use_count = 1 + count});
+                                       .uses = uses, .use_count = COUNT_OF(uses)});
 }
 
 static void draw_units(const Distribution *distribution, Batch *batch)
@@ -135,7 +141,7 @@ static aclnnStatus make_uniform(PhiloxState rng, const char *const names[2], dou
     return ACLNN_SUCCESS;
 }
 
-aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
+aclnnStatus plan_uniform_from(Plan *plan, const InplaceUniformArgs *args, const Tensor *state)
 {
     Distribution uniform;
     TRY(make_uniform(RNG_OF(args), (const char *[]){"from", "to"}, args->from, args->to,
@@ -144,7 +150,12 @@ aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
         uniform.sampler = sample_uniform_floats;
         uniform.compute_dtype = ACL_FLOAT;
     }
-    return plan_draw(plan, &uniform, args->selfRef, NULL, NULL);
+    return plan_draw(plan, &uniform, args->selfRef, NULL, NULL, state);
+}
+
+aclnnStatus plan_inplace_uniform(Plan *plan, const InplaceUniformArgs *args)
+{
+    return plan_uniform_from(plan, args, NULL);
 }
 
 static void sample_slopes(const Distribution *distribution, Batch *batch)
@@ -170,7 +181,7 @@ aclnnStatus plan_r_relu_with_noise(Plan *plan, const RReluWithNoiseArgs *args)
         slopes.sampler = sample_slopes;
         TRY(check_same_shape(args->noise, &self->shape));
         TRY(plan_scratch(plan, &self->shape, self->dtype, &slope));
-        TRY(plan_draw(plan, &slopes, &slope, self, NULL));
+        TRY(plan_draw(plan, &slopes, &slope, self, NULL, NULL));
         TRY(plan_copy(plan, &slope, args->noise));
     } else {
         TRY(plan_real_scalar(plan, "slope", (lower + upper) / 2, &slope));
@@ -193,7 +204,7 @@ aclnnStatus plan_bernoulli_tensor(Plan *plan, const BernoulliTensorArgs *args)
     TRY(plan_parameter_check(plan, args->prob, 0, 1));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
     Distribution bernoulli = {sample_bernoulli, RNG_OF(args), .compute_dtype = ACL_DOUBLE};
-    return plan_draw(plan, &bernoulli, args->out, args->prob, NULL);
+    return plan_draw(plan, &bernoulli, args->out, args->prob, NULL, NULL);
 }
 
 static void sample_normal(const Distribution *distribution, Batch *batch)
@@ -217,14 +228,14 @@ static void sample_complex_normal(const Distribution *distribution, Batch *batch
 }
 
 static aclnnStatus plan_normal(Plan *plan, PhiloxState rng, const Tensor *mean, const Tensor *std,
-                               const Tensor *out)
+                               const Tensor *out, const Tensor *state)
 {
     const bool is_complex = dtype_kind(out->dtype) == KIND_COMPLEX;
     Distribution normal = {is_complex ? sample_complex_normal : sample_normal, rng,
                            .compute_dtype = is_complex ? ACL_COMPLEX128 : ACL_DOUBLE,
                            .is_wide = dtype_size(out->dtype) == (is_complex ? 16 : 8)};
     TRY(plan_parameter_check(plan, std, 0, INFINITY));
-    return plan_draw(plan, &normal, out, mean, std);
+    return plan_draw(plan, &normal, out, mean, std, state);
 }
 
 aclnnStatus plan_normal_tensor_tensor(Plan *plan, const NormalTensorTensorArgs *args)
@@ -233,16 +244,21 @@ aclnnStatus plan_normal_tensor_tensor(Plan *plan, const NormalTensorTensorArgs *
     TRY(check_broadcast((const Tensor *[]){args->mean, args->std}, 2, &shape));
     TRY(plan_output(plan, args->out, &shape,
                     args->mean->is_scalar ? args->std->dtype : args->mean->dtype));
-    return plan_normal(plan, RNG_OF(args), args->mean, args->std, args->out);
+    return plan_normal(plan, RNG_OF(args), args->mean, args->std, args->out, NULL);
 }
 
-aclnnStatus plan_inplace_normal(Plan *plan, const InplaceNormalArgs *args)
+aclnnStatus plan_normal_from(Plan *plan, const InplaceNormalArgs *args, const Tensor *state)
 {
     Tensor mean;
     Tensor std;
     TRY(plan_real_scalar(plan, "mean", args->mean, &mean));
     TRY(plan_real_scalar(plan, "std", args->std, &std));
-    return plan_normal(plan, RNG_OF(args), &mean, &std, args->selfRef);
+    return plan_normal(plan, RNG_OF(args), &mean, &std, args->selfRef, state);
+}
+
+aclnnStatus plan_inplace_normal(Plan *plan, const InplaceNormalArgs *args)
+{
+    return plan_normal_from(plan, args, NULL);
 }
 
 /* Scaling 64 bits to the range favours no value by more than 2^-64. */
@@ -268,7 +284,7 @@ static int64_t held_inwards(aclDataType dtype, int64_t bound, int sign)
     return held >= 0x1p63 ? INT64_MAX : (int64_t)held;
 }
 
-aclnnStatus plan_inplace_random(Plan *plan, const InplaceRandomArgs *args)
+aclnnStatus plan_random_from(Plan *plan, const InplaceRandomArgs *args, const Tensor *state)
 {
     const aclDataType dtype = args->selfRef->dtype;
     const bool is_float = dtype_kind(dtype) == KIND_FLOAT;
@@ -288,5 +304,10 @@ aclnnStatus plan_inplace_random(Plan *plan, const InplaceRandomArgs *args)
                          args->from, args->to);
     Distribution integers = {sample_integers, RNG_OF(args), ACL_INT64, .least_integer = least,
                              .integer_count = (uint64_t)most - (uint64_t)least + 1};
-    return plan_draw(plan, &integers, args->selfRef, NULL, NULL);
+    return plan_draw(plan, &integers, args->selfRef, NULL, NULL, state);
+}
+
+aclnnStatus plan_inplace_random(Plan *plan, const InplaceRandomArgs *args)
+{
+    return plan_random_from(plan, args, NULL);
 }

@@ -2,6 +2,7 @@
 #include "engine/cursor.h"
 #include "ops/random/dropout_mask.h"
 #include "ops/random/parameters.h"
+#include "ops/random/stored_seed.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plans/random.h"
@@ -17,12 +18,13 @@ typedef struct {
 static void draw_bytes(const Job *job, int64_t begin, int64_t end)
 {
     const MaskDraw *draw = job->params;
+    const PhiloxState rng = rng_from(&job->operands[1], draw->rng);
     Walk out;
     walk_start(&out, &job->operands[0], begin);
     for (int64_t at = begin; at < end; at += TILE_BYTES) {
         uint8_t bytes[TILE_BYTES];
         const int64_t count = min_i64(TILE_BYTES, end - at);
-        draw->kernels->mask(draw->rng, 8 * at, 8 * count, draw->threshold, bytes);
+        draw->kernels->mask(rng, 8 * at, 8 * count, draw->threshold, bytes);
         walk_write(&out, bytes, count);
     }
 }
@@ -32,10 +34,11 @@ static void draw_mask(const Job *job)
     parallel_for(job, tensor_count(&job->operands[0]), PARALLEL_GRAIN / 8, draw_bytes);
 }
 
-static aclnnStatus plan_mask(Plan *plan, PhiloxState rng, double probability, const Tensor *mask)
+static aclnnStatus plan_mask(Plan *plan, PhiloxState rng, double probability, const Tensor *mask,
+                             const Tensor *state)
 {
     const MaskDraw draw = {ISA_PICK(random_kernels), rng, dropout_threshold(probability)};
-    return plan_step(plan, &(StepSpec){draw_mask, PARAMS(draw), USES(WRITES(mask))});
+    return plan_step(plan, &(StepSpec){draw_mask, PARAMS(draw), USES(WRITES(mask), READS(state))});
 }
 
 typedef struct {
@@ -97,7 +100,7 @@ static aclnnStatus plan_masking(Plan *plan, const Tensor *in, const Tensor *mask
                                        USES(WRITES(out), READS(in), READS(mask))});
 }
 
-aclnnStatus plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArgs *args)
+aclnnStatus plan_mask_from(Plan *plan, const DropoutGenMaskArgs *args, const Tensor *state)
 {
     TRY(check_real_range("prob", args->prob, 0, 1));
     if (args->shape.length > MAX_RANK)
@@ -109,7 +112,12 @@ aclnnStatus plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArgs *args)
     TRY(check_size("shape", &shape));
     TRY(plan_output(plan, args->out, &(Shape){1, {dropout_mask_bytes(shape_count(&shape))}},
                     ACL_UINT8));
-    return plan_mask(plan, RNG_OF(args), args->prob, args->out);
+    return plan_mask(plan, RNG_OF(args), args->prob, args->out, state);
+}
+
+aclnnStatus plan_dropout_gen_mask(Plan *plan, const DropoutGenMaskArgs *args)
+{
+    return plan_mask_from(plan, args, NULL);
 }
 
 aclnnStatus plan_dropout_do_mask(Plan *plan, const DropoutDoMaskArgs *args)
@@ -131,7 +139,7 @@ aclnnStatus plan_dropout(Plan *plan, const DropoutArgs *args)
     TRY(check_real_range("p", args->p, 0, 1));
     TRY(plan_output(plan, args->maskOut, &shape, ACL_UINT8));
     TRY(plan_scratch(plan, &shape, ACL_UINT8, &mask));
-    TRY(plan_mask(plan, RNG_OF(args), probability, &mask));
+    TRY(plan_mask(plan, RNG_OF(args), probability, &mask, NULL));
     TRY(plan_masking(plan, args->input, &mask, dropout_scale(probability), args->out));
     return plan_copy(plan, &mask, args->maskOut);
 }

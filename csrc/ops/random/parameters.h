@@ -24,3 +24,9 @@ typedef struct {
 
 /* The whole numbers that a dtype holds, as far as INT64 does, and for floats without a gap. */
 IntegerRange whole_numbers_of(aclDataType dtype);
+
+/* The end of the range of PyTorch's random_(), as far as INT64 holds it. */
+static inline int64_t whole_range_end(aclDataType dtype)
+{
+    return min_i64(whole_numbers_of(dtype).highest, INT64_MAX - 1) + 1;
+}

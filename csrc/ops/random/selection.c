@@ -4,6 +4,7 @@
 
 #include "engine/cursor.h"
 #include "ops/random/parameters.h"
+#include "ops/random/stored_seed.h"
 #include "ops/sort/rank.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -42,7 +43,7 @@ aclnnStatus plan_randperm(Plan *plan, const RandpermArgs *args)
     return plan_copy(plan, &order, args->out);
 }
 
-enum { OUT, WEIGHTS, PEAKS, SCRATCH };
+enum { OUT, WEIGHTS, PEAKS, SCRATCH, STATE };
 
 typedef struct {
     PhiloxState rng;
@@ -116,10 +117,14 @@ static void sample(const Job *job)
             return;
         }
     }
-    parallel_slots(job, &job->operands[SCRATCH], rows, sample_rows);
+    Sampling seeded = *(const Sampling *)job->params;
+    Job inner = *job;
+    seeded.rng = rng_from(&job->operands[STATE], seeded.rng);
+    inner.params = &seeded;
+    parallel_slots(&inner, &job->operands[SCRATCH], rows, sample_rows);
 }
 
-aclnnStatus plan_multinomial(Plan *plan, const MultinomialArgs *args)
+aclnnStatus plan_multinomial_from(Plan *plan, const MultinomialArgs *args, const Tensor *state)
 {
     const Tensor *self = args->self;
     TRY(check_rank(self, 1, 2));
@@ -149,7 +154,12 @@ aclnnStatus plan_multinomial(Plan *plan, const MultinomialArgs *args)
     TRY(plan_reduce(plan, REDUCE_MAX, self, AXIS(axis), &peaks));
     TRY(plan_slots(plan, slot_count(rows, categories + sampling.samples), categories + 1 + ranking,
                    ACL_DOUBLE, &slots));
-    return plan_step(
-        plan, &(StepSpec){sample, PARAMS(sampling),
-                          USES(WRITES(args->out), READS(self), READS(&peaks), WRITES(&slots))});
+    return plan_step(plan, &(StepSpec){sample, PARAMS(sampling),
+                                       USES(WRITES(args->out), READS(self), READS(&peaks),
+                                            WRITES(&slots), READS(state))});
+}
+
+aclnnStatus plan_multinomial(Plan *plan, const MultinomialArgs *args)
+{
+    return plan_multinomial_from(plan, args, NULL);
 }
