@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "acl/acl.h"
 #include "aclnn_shim/shim.h"
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_cast.h"
+#include "support.h"
 
 enum { ELEMENTS = 1 << 16, ROUNDS = 200, CALLS = 50, BLOCKS = 100000, LAUNCHES = 1000000 };
 
@@ -32,21 +32,6 @@ static const char *const LEVELS[] = {"off", "warn", "strict"};
 static aclrtStream stream;
 static aclScalar *one;
 static void *workspace;
-
-static void require(int status)
-{
-    if (status != 0) {
-        (void)fprintf(stderr, "%s\n", aclGetRecentErrMsg());
-        exit(1);
-    }
-}
-
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void *allocate(size_t size, size_t cleared)
 {

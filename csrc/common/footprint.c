@@ -145,7 +145,7 @@ Overlap footprint_of_view(Footprint *footprint, uintptr_t first, int element_siz
     return axis == 0 ? OVERLAP_NO : spread(footprint, element_size, rank, shape, strides);
 }
 
-static Stripe stripe_of(const Footprint *footprint, int64_t period)
+Stripe footprint_stripe(const Footprint *footprint, int64_t period)
 {
     int64_t width = footprint->run;
     for (int i = 0; i < footprint->rank; i++)
@@ -161,7 +161,7 @@ Stripe footprint_narrowest_stripe(const Footprint *footprint)
     int64_t period = 0;
     for (int i = footprint->rank - 1; i >= 0; i--) {
         period = gcd(period, footprint->axes[i].stride);
-        const Stripe stripe = stripe_of(footprint, period);
+        const Stripe stripe = footprint_stripe(footprint, period);
         const double share = (double)(stripe.high - stripe.low) / (double)period;
         if (stripe.period && share < least_share) {
             narrowest = stripe;
@@ -169,13 +169,4 @@ Stripe footprint_narrowest_stripe(const Footprint *footprint)
         }
     }
     return narrowest;
-}
-
-bool footprint_meets_stripe(const Footprint *footprint, const Stripe *stripe)
-{
-    const Stripe own = stripe_of(footprint, stripe->period);
-    bool meets = own.period == 0;
-    for (int64_t shift = -stripe->period; shift <= stripe->period; shift += stripe->period)
-        meets |= own.low + shift < stripe->high && stripe->low < own.high + shift;
-    return meets;
 }

@@ -39,7 +39,16 @@ typedef struct {
 
 /* A stripe that holds the footprint, and leaves out as large a share of its period as can be. */
 Stripe footprint_narrowest_stripe(const Footprint *footprint);
-bool footprint_meets_stripe(const Footprint *footprint, const Stripe *stripe);
+/* The one of that period, or else all addresses. */
+Stripe footprint_stripe(const Footprint *footprint, int64_t period);
+
+static inline bool stripes_meet(const Stripe *a, const Stripe *b)
+{
+    bool meet = a->period != b->period || a->period == 0;
+    for (int64_t turns = -1; turns <= 1; turns++)
+        meet |= a->low + turns * a->period < b->high && b->low < a->high + turns * a->period;
+    return meet;
+}
 
 static inline bool footprints_equal(const Footprint *a, const Footprint *b)
 {

@@ -85,17 +85,43 @@ Interval *interval_find(Interval *root, uintptr_t begin, uintptr_t end, Interval
     return NULL;
 }
 
-Interval *interval_find_near(Interval *root, const Footprint *bytes, IntervalFilter *accept,
-                             void *context)
+typedef struct {
+    const Footprint *bytes;
+    IntervalFilter *accept;
+    void *context;
+    int64_t period; /* the latest one met, and the footprint's stripe in it */
+    Stripe stripe;
+} NearSearch;
+
+static bool may_meet(NearSearch *search, const Stripe *stripe)
 {
-    for (Interval *node = root; node && node->reach > bytes->begin; node = node->child[1]) {
-        if (node->subtree_stripe.period && !footprint_meets_stripe(bytes, &node->subtree_stripe))
-            return NULL;
-        Interval *earlier = interval_find_near(node->child[0], bytes, accept, context);
+    if (stripe->period == 0)
+        return true;
+    if (search->period != stripe->period) {
+        search->period = stripe->period;
+        search->stripe = footprint_stripe(search->bytes, stripe->period);
+    }
+    return stripes_meet(&search->stripe, stripe);
+}
+
+static Interval *find_near(Interval *root, NearSearch *search)
+{
+    const Footprint *bytes = search->bytes;
+    for (Interval *node = root;
+         node && node->reach > bytes->begin && may_meet(search, &node->subtree_stripe);
+         node = node->child[1]) {
+        Interval *earlier = find_near(node->child[0], search);
         if (earlier || node->begin >= bytes->end)
             return earlier;
-        if (node->end > bytes->begin && accept(node, context))
+        if (node->end > bytes->begin && may_meet(search, &node->stripe) &&
+            search->accept(node, search->context))
             return node;
     }
     return NULL;
+}
+
+Interval *interval_find_near(Interval *root, const Footprint *bytes, IntervalFilter *accept,
+                             void *context)
+{
+    return root ? find_near(root, &(NearSearch){bytes, accept, context, 0, {0}}) : NULL;
 }

@@ -89,7 +89,8 @@ int main(void)
             shared |= first[at] && second[at];
         CHECK(footprints_overlap(&a, &b) == (shared ? OVERLAP_YES : OVERLAP_NO));
         const Stripe stripe = footprint_narrowest_stripe(&a);
-        const bool is_apart = stripe.period && !footprint_meets_stripe(&b, &stripe);
+        const Stripe other = stripe.period ? footprint_stripe(&b, stripe.period) : stripe;
+        const bool is_apart = !stripes_meet(&stripe, &other);
         CHECK(!(shared && is_apart));
         told_apart += is_apart;
         interleaved += !shared && a.begin < b.end && b.begin < a.end;

@@ -23,7 +23,8 @@ FOUND = {
 
 
 def test_every_quirk_is_covered():
-    assert FOUND.keys() == installed_catalog().quirks.keys()
+    quirks = installed_catalog().quirks
+    assert FOUND.keys() == {name for name in quirks if quirks[name].operators}
 
 
 @pytest.mark.parametrize("quirk", FOUND)

@@ -217,3 +217,10 @@ def test_other_threads_run_while_a_call_waits():
         assert np.array_equal(ops.abs(X), np.abs(X))
         assert may_end.is_set()
         blocker.result()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool])
+def test_an_empty_optional_tensor_is_absent_whatever_its_dtype(dtype):
+    x, placeholder = np.float32([[1, 3]]), np.empty(0, dtype)
+    normalised = acl.ops.layer_norm(x, [2], placeholder, placeholder, 0.0)[0]
+    assert normalised.tolist() == [[-1, 1]]

@@ -190,3 +190,15 @@ def test_filling_fresh_memory_in_place_is_no_read(fill):
         fill(x)
         acl.ops.abs(x[1:2])
     assert acl.findings() == []
+
+
+def test_an_input_that_lies_element_by_element_inside_the_output_is_no_overlap():
+    z = acl.tensor(np.complex64([[1 + 2j, 3 + 4j], [5 + 6j, 7 + 8j]]))
+    parts = z.view(np.float32)
+    with acl.configure(checks="strict"):
+        acl.ops.complex(parts[:, 1::2], parts[:, ::2], out=z)
+        assert z.numpy().tolist() == [[2 + 1j, 4 + 3j], [6 + 5j, 8 + 7j]]
+        assert acl.findings() == []
+        with pytest.raises(acl.AclError, match="output-overlap"):
+            acl.ops.complex(parts[:, ::2].transpose(1, 0), parts[:, 1::2], out=z)
+    acl.clear_findings()

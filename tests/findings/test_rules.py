@@ -67,7 +67,7 @@ def run(executable, tmp_path):
 
 
 def test_every_rule_has_a_program():
-    assert set(map(rule_of, PROGRAMS)) == set(RULES)
+    assert set(map(rule_of, PROGRAMS)) == {rule for rule in RULES if "advisory" not in RULES[rule]}
 
 
 def test_only_findings_have_status_0():

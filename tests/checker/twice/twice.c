@@ -1,5 +1,6 @@
 /* An operator library that is right until the file $DEFECT_FILE names a way to be wrong. It stands
- * in for a vendor's libopapi, and relies on the shim's device memory being host memory. */
+ * in for a vendor's libopapi, and relies on the shim's device memory being host memory. To write an
+ * operator of your own, see examples/custom_operator instead. */
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
