@@ -8,7 +8,7 @@
 #include "plan/picks.h"
 #include "plan/rows.h"
 #include "plan/slots.h"
-#include "plans/sort.h"
+#include "plans/random.h"
 
 static aclnnStatus check_logits(const Tensor *logits, const Tensor *const *settings, int count)
 {
