@@ -9,6 +9,7 @@
 #include "plan/rows.h"
 #include "plan/slots.h"
 #include "plans/random.h"
+#include "plans/sort.h"
 
 static aclnnStatus check_logits(const Tensor *logits, const Tensor *const *settings, int count)
 {
