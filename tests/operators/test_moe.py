@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import aclnn_py as acl
 from aclnn_py import ops
 
 TOKENS, WIDTH, EXPERTS, K = 11, 16, 6, 2
@@ -128,3 +129,13 @@ def test_tokens_from_two_ranks_are_put_in_the_order_of_their_experts():
     moved, _, sources, counts = ops.moe_re_routing(tokens, np.array([[1, 2], [2, 1]], np.int32))
     assert moved.ravel().tolist() == sources.tolist() == [0, 3, 4, 1, 2, 5]
     assert counts.tolist() == [3, 3]
+
+
+@pytest.mark.parametrize(("experts", "rules"), [(2048, []), (2049, ["may-fail-on-device"])])
+def test_a_gate_past_the_manuals_limit_runs_and_is_reported(experts, rules):
+    acl.clear_findings()
+    _, chosen, _ = ops.moe_gating_top_k(np.arange(experts, dtype=np.float32)[None], None, 1)
+    assert chosen.tolist() == [[experts - 1]]
+    assert [finding.rule for finding in acl.findings()] == rules
+    assert all("npu_moe_gating_top_k" in finding.message for finding in acl.findings())
+    acl.clear_findings()

@@ -51,3 +51,11 @@ def test_an_empty_offset_of_a_quantised_product_is_no_offset():
     scales = np.array([0.5, 2], np.float32)
     product = ops.quant_matmul_v5(x, x, None, scales, x1_offset=empty, y_offset=empty)
     np.testing.assert_array_equal(product, [[9, 36], [9, 36]])
+
+
+def test_an_int8_result_takes_an_offset_once_if_it_is_also_in_the_scale():
+    x1, x2 = np.array([[10], [127]], np.int8), np.array([[3, -3]], np.int8)
+    offset = np.array([7, -2], np.float32)
+    scale = ops.trans_quant_param_v2(np.array([0.5], np.float32), offset)
+    result = ops.quant_matmul_v3(x1, x2, scale, offset, None)
+    assert (result.dtype, result.tolist()) == (np.int8, [[22, -17], [127, -128]])

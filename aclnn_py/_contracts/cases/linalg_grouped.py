@@ -201,6 +201,9 @@ def _group_product(x: Array, operands: list[Any], act: int, call: CallFacts) -> 
     weight, bias, scale, restoring, shift, by_token = operands
     x = unpacked(x) if call.dtype == "INT32" else x
     weight = weight_codes(weight, call.dtypes["weight"], x.shape[-1])
+    widths = {each.shape[-1] for each in (bias, scale, restoring) if each is not None} - {1}
+    if len(weight) != x.shape[-1] or widths - {weight.shape[1]}:  # the packing follows the dtype
+        raise Refused("shape-mismatch")
     if x.dtype.kind == "f":
         if restoring is not None:
             shift = np.atleast_2d(np.zeros_like(restoring) if shift is None else shift)

@@ -41,6 +41,9 @@ def init_routing_v3_cases(g: Gen) -> Samples:
 
     yield call()
     yield call(expertTokensNumFlag=False)
+    if g.is_float:
+        inputs = g.tensor((1, 2)), np.array([[1]]), np.array([[np.inf, 1]])
+        yield g.call(*inputs, expertCapacity=1, expertNum=2, dropPadMode=1, quantMode=1)
     for size in _SIZES:
         for mode in (-1, 0, 1) if g.is_float else (-1,):
             for form in range(3):

@@ -112,10 +112,10 @@ static aclnnStatus plan_dynamic_copies(Plan *plan, const Dispatch *dispatch, Row
         const bool is_shared = scale->shape.rank == 2 && scale->shape.dims[0] == 1;
         const int64_t experts = dispatch->placing.end - dispatch->placing.first;
         const Tensor plain = copies;
-        Tensor factors = *scale;
+        const RowMap rows = {owners, is_shared ? INT64_MAX : 1}; /* padding gets zeros */
+        Tensor factors;
         TRY(check_same_shape(scale, &(Shape){2, {is_shared ? 1 : experts, plain.shape.dims[1]}}));
-        if (!is_shared)
-            TRY(plan_by_group(plan, scale, owners, &factors));
+        TRY(plan_taken_rows(plan, scale, rows, tensor_count(owners), &factors));
         TRY(plan_times(plan, &plain, &factors, &copies));
     }
     TRY(plan_dynamic_codes(plan, &copies, ACL_INT8, &codes, dispatch->expanded_scale));
