@@ -52,6 +52,7 @@ def add_rms_norm_quant_cases(g: Gen) -> Samples:
 
     for shape in _ROWS:
         yield call(shape)
+        yield call(shape, y2Out=shape).shim_only()
         for axes in (1, 1 + bool(shape[0])):
             row = shape[-axes:]
             second = {"scales2Optional": g.tensor(row, 0.05, 9), "divMode": axes == 1}
@@ -64,10 +65,13 @@ def add_rms_norm_quant_cases(g: Gen) -> Samples:
 
 
 @reference
-def add_rms_norm_quant(x1: Array, x2: Array, gamma: Array, *rest: Any) -> tuple[Any, ...]:
+def add_rms_norm_quant(
+    x1: Array, x2: Array, gamma: Array, *rest: Any, call: CallFacts
+) -> tuple[Any, ...]:
     scale1, scale2, zero1, zero2, beta, _, epsilon, divides = rest
     values, _ = _normalized(x1 + x2, gamma, beta, epsilon)
-    second = None if scale2 is None else _static(values, scale2, zero2, divides)
+    has_second = scale2 is not None or "y2Out" in call.shapes
+    second = _static(values, scale2, zero2, divides) if has_second else None
     return _static(values, scale1, zero1, divides), second, x1 + x2, None
 
 

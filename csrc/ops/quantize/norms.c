@@ -61,15 +61,19 @@ aclnnStatus plan_add_rms_norm_quant(Plan *plan, const AddRmsNormQuantArgs *args)
     const Tensor *const scales[] = {args->scales1, args->scales2Optional};
     const Tensor *const zero_points[] = {args->zeroPoints1Optional, args->zeroPoints2Optional};
     Tensor *const outputs[] = {args->y1Out, args->y2Out};
+    const bool has_second =
+        scales[1] || (outputs[1] && shapes_equal(&outputs[1]->shape, &args->x1->shape));
+    Tensor scale;
     Tensor values;
     TRY(check_range("axis", args->axis, -1, -1));
     TRY(plan_normalized(plan, &norm, &values));
-    for (int i = 0; i < 2 && scales[i]; i++) {
+    for (int i = 0; i < 1 + has_second; i++) {
         if (!outputs[i])
             return shim_fail(RULE_NULL_ARGUMENT, "y2Out is null, and scales2Optional is not.");
         TRY(check_like_gamma(scales[i], args->gamma));
         TRY(check_like_gamma(zero_points[i], args->gamma));
-        TRY(plan_static_codes(plan, &values, scales[i], zero_points[i], args->divMode, ACL_INT8,
+        TRY(plan_or_number(plan, scales[i], 1, &scale));
+        TRY(plan_static_codes(plan, &values, &scale, zero_points[i], args->divMode, ACL_INT8,
                               outputs[i]));
     }
     return ACLNN_SUCCESS;
