@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import pytest
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from aclnn_py._spec.catalog import fold, installed_catalog
 from aclnn_py._verdict import Channel, counts
 
@@ -20,7 +20,7 @@ def _is_loaded() -> bool:
 
 
 def _is_strict() -> bool:
-    return _is_loaded() and acl.setting("checks").lower() == "strict"
+    return _is_loaded() and aclnn.setting("checks").lower() == "strict"
 
 
 def _is_allowed(rule: str, item: pytest.Item) -> bool:
@@ -46,20 +46,20 @@ class Judge:
     def begin_test(self) -> None:
         if not _is_loaded():
             return
-        if acl.setting("verdict") != str(self._channel.folder):  # for the children of a fork
-            acl.configure(verdict=self._channel.folder)
-        acl.lib.aclshimMarkLeaks()
+        if aclnn.setting("verdict") != str(self._channel.folder):  # for the children of a fork
+            aclnn.configure(verdict=self._channel.folder)
+        aclnn.lib.aclshimMarkLeaks()
 
     def end_test(self) -> None:
         if not _is_loaded():
             return
-        for device in range(acl.Device.count()):
-            with acl.Device(device):  # leaving finishes its work, and clears its fault
+        for device in range(aclnn.Device.count()):
+            with aclnn.Device(device):  # leaving finishes its work, and clears its fault
                 pass
         if self._has_passed and self._was_strict:
             from aclnn_py._native import calls
 
-            with acl.configure(checks="strict"):
+            with aclnn.configure(checks="strict"):
                 calls.report_leaks()
 
     def _mistakes(self) -> Iterator[tuple[str, str]]:
@@ -69,11 +69,11 @@ class Judge:
             is_own = found.process == os.getpid()
             if not is_own or not (_is_loaded() or installed_catalog().rules[found.rule].status):
                 yield found.rule, str(found)
-        for finding in acl.findings() if _is_loaded() else ():
+        for finding in aclnn.findings() if _is_loaded() else ():
             status = installed_catalog().rules[finding.rule].status
             if status == 0:
                 yield finding.rule, str(finding)
-            elif status == _FAULT and acl.lib.aclshimGetUnreadFaultCount() > self._unread_faults:
+            elif status == _FAULT and aclnn.lib.aclshimGetUnreadFaultCount() > self._unread_faults:
                 yield finding.rule, f"{finding} No call returned this fault to the test."
 
     def _judge(self, item: pytest.Item) -> None:
@@ -103,5 +103,5 @@ class Judge:
         self._has_passed = False
         self._channel.read()
         if _is_loaded():
-            acl.clear_findings()
-            self._unread_faults = acl.lib.aclshimGetUnreadFaultCount()
+            aclnn.clear_findings()
+            self._unread_faults = aclnn.lib.aclshimGetUnreadFaultCount()

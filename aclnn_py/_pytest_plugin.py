@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from aclnn_py._pytest_judge import Judge
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _aclnn_pool(request: pytest.FixtureRequest) -> Iterator[Callable[[Setup], Po
     with ExitStack() as stack:
 
         def pool_for(setup: Setup) -> Pool:
-            if (other := _other_home(request.config)) and setup.home == acl.home():
+            if (other := _other_home(request.config)) and setup.home == aclnn.home():
                 _skip_unless_possible(request, dict(setup.settings))
                 setup = replace(setup, home=other)
             if setup not in pools:
@@ -111,7 +111,7 @@ def _aclnn_other_soc(request: pytest.FixtureRequest) -> Iterator[str | None]:
     from aclnn_py._contracts.worker import Setup
     from aclnn_py._other_toolkit import redirecting_ops
 
-    with Pool(Setup(home)) as pool, acl.configure(soc=pool.soc), redirecting_ops(pool.run):
+    with Pool(Setup(home)) as pool, aclnn.configure(soc=pool.soc), redirecting_ops(pool.run):
         yield pool.soc
 
 
@@ -146,23 +146,23 @@ def _aclnn_isolation(request: pytest.FixtureRequest) -> Iterator[None]:
     with ExitStack() as stack:
         for settings in _settings_of(request.node):
             _skip_unless_possible(request, settings)
-            stack.enter_context(acl.configure(**settings))
+            stack.enter_context(aclnn.configure(**settings))
         judge.begin_test()
         yield
         judge.end_test()
 
 
 @pytest.fixture
-def aclnn_device() -> Iterator[acl.Device]:
+def aclnn_device() -> Iterator[aclnn.Device]:
     """Device 0, made current."""
-    with acl.Device() as device:
+    with aclnn.Device() as device:
         yield device
 
 
 @pytest.fixture
-def aclnn_stream(aclnn_device: acl.Device) -> Iterator[acl.Stream]:
+def aclnn_stream(aclnn_device: aclnn.Device) -> Iterator[aclnn.Stream]:
     """A stream of its own."""
-    with acl.Stream() as stream:
+    with aclnn.Stream() as stream:
         yield stream
 
 
@@ -179,7 +179,9 @@ def aclnn_quirks(request: pytest.FixtureRequest) -> Iterator[Callable[..., None]
 
         def turn_on(*names: str) -> None:
             _skip_unless_possible(request, {"quirks": names})
-            stack.enter_context(acl.configure(quirks=filter(None, [acl.setting("quirks"), *names])))
+            stack.enter_context(
+                aclnn.configure(quirks=filter(None, [aclnn.setting("quirks"), *names]))
+            )
 
         yield turn_on
 
@@ -195,7 +197,7 @@ def aclnn_probe(
     from aclnn_py._home import sole_environment
 
     other = _other_home(request.config)
-    toolkit = other or acl.home()
+    toolkit = other or aclnn.home()
 
     def run(
         source: str | os.PathLike[str], *arguments: object, check: bool = True, timeout: float = 60
@@ -203,8 +205,8 @@ def aclnn_probe(
         __tracebackhide__ = True
         path = request.path.parent / source
         program = tmp_path_factory.mktemp("probe") / path.stem
-        names = [] if other else [name for name in _PROBE_SETTINGS.split() if acl.setting(name)]
-        settings = {f"ACLNN_SHIM_{name.upper()}": acl.setting(name) for name in names}
+        names = [] if other else [name for name in _PROBE_SETTINGS.split() if aclnn.setting(name)]
+        settings = {f"ACLNN_SHIM_{name.upper()}": aclnn.setting(name) for name in names}
         options: dict[str, Any] = {"capture_output": True, "errors": "replace"}
         options["env"] = sole_environment(toolkit) | settings
         built = subprocess.run(compile_command([str(path)], program, toolkit), **options)

@@ -48,7 +48,7 @@ def assert_refused(
     status: int | None = None,
     **keywords: Any,
 ) -> AclError:
-    """Phase 1 of `acl.ops.NAME` must return that status, by default 161001 or 161002, and by that
+    """Phase 1 of `aclnn.ops.NAME` must return that status, by default 161001 or 161002, and by that
     rule if one is given. Another toolkit names no rules, and is held to the status alone."""
     __tracebackhide__ = True
     wanted = _REFUSALS if status is None else (status,)

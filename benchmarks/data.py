@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 
 SIZES = ("8", "64K", "16M")
 DTYPES = ("float32", "float16", "bfloat16")
@@ -26,7 +26,7 @@ Choice = TypeVar("Choice")
 @cache
 def _pool() -> Tensor:
     """One allocation that every row carves up, as the clients' allocators do."""
-    return from_dlpack(acl.empty(768 << 20, np.uint8))
+    return from_dlpack(aclnn.empty(768 << 20, np.uint8))
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from aclnn_py import ffi, lib
 from aclnn_py._dtypes import code_of
 from aclnn_py._spec.operators import Operator, installed_operators
@@ -61,7 +61,7 @@ def _phases(op: Operator) -> str:
 @cache
 def _compiled(name: str) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
-        library, home = f"{folder}/driver.so", acl.home()
+        library, home = f"{folder}/driver.so", aclnn.home()
         flags = ["-O2", "-shared", "-fPIC", f"-I{home}/include", f"-L{home}/lib64"]
         command = ["cc", *flags, "-xc", "-", "-o", library, "-lopapi", "-lascendcl"]
         source = _REPEAT + _phases(installed_operators()[name])
@@ -70,8 +70,8 @@ def _compiled(name: str) -> ctypes.CDLL:
 
 
 @cache
-def _workspace() -> acl.Tensor:
-    return acl.empty(2 << 30, np.uint8)
+def _workspace() -> aclnn.Tensor:
+    return aclnn.empty(2 << 30, np.uint8)
 
 
 def _address(pointer: Any) -> int:
@@ -95,7 +95,7 @@ class Program(ExitStack):
 
     def __init__(self, calls: Sequence[Call]) -> None:
         super().__init__()
-        self.stream = self.enter_context(acl.Stream())
+        self.stream = self.enter_context(aclnn.Stream())
         self.workspace_size = 0
         self._values = [self._bind(*call) for call in calls]
         steps = [ctypes.cast(_compiled(call[0]).phases, ctypes.c_void_p) for call in calls]
@@ -138,8 +138,8 @@ class Program(ExitStack):
         op = installed_operators()[name]
         given = [self._convert(p.kind, each) for p, each in zip(op.params, arguments, strict=True)]
         size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
-        acl.check(getattr(lib, f"{op.symbol}GetWorkspaceSize")(*given, size, executor))
-        acl.check(lib.aclDestroyAclOpExecutor(executor[0]))
+        aclnn.check(getattr(lib, f"{op.symbol}GetWorkspaceSize")(*given, size, executor))
+        aclnn.check(lib.aclDestroyAclOpExecutor(executor[0]))
         self.workspace_size = max(self.workspace_size, size[0])
         values = (_Value * len(given))()
         for value, param, each in zip(values, op.params, given, strict=True):
@@ -152,17 +152,17 @@ class Program(ExitStack):
     def captured(self) -> Candidate:
         """The same calls as a graph."""
         graph, stream = ffi.new("aclmdlRI *"), self.stream.handle
-        acl.check(lib.aclmdlRICaptureBegin(stream, lib.ACL_MODEL_RI_CAPTURE_MODE_GLOBAL))
+        aclnn.check(lib.aclmdlRICaptureBegin(stream, lib.ACL_MODEL_RI_CAPTURE_MODE_GLOBAL))
         self.run(waits=False)
-        acl.check(lib.aclmdlRICaptureEnd(stream, graph))
+        aclnn.check(lib.aclmdlRICaptureEnd(stream, graph))
         self.callback(lib.aclmdlRIDestroy, graph[0])
 
         def replay() -> None:
-            acl.check(lib.aclmdlRIExecuteAsync(graph[0], stream))
+            aclnn.check(lib.aclmdlRIExecuteAsync(graph[0], stream))
             self.stream.synchronize()
 
         return repeating(replay)
 
     def run(self, times: int = 1, waits: bool = True) -> None:
         """Each time ends with a synchronise, if it waits."""
-        acl.check(self._repeat(*self._arguments, ctypes.c_int64(times), waits))
+        aclnn.check(self._repeat(*self._arguments, ctypes.c_int64(times), waits))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from aclnn_py._native import calls as extension
 from aclnn_py._spec.operators import installed_operators
 from benchmarks.data import DTYPES, Data
@@ -29,17 +29,17 @@ def small_calls_from_c() -> dict[str, float]:
 
 def small_call_from_python() -> dict[str, float]:
     """As a share of PyTorch's time: on the same arrays, on each one's own tensors, and through the
-    C helper behind `acl.ops`, which makes the descriptors, runs both phases and cleans up."""
+    C helper behind `aclnn.ops`, which makes the descriptors, runs both phases and cleans up."""
     a, b = np.linspace(-1, 1, 8, dtype=np.float32), np.empty(8, np.float32)
     x, y = torch.from_numpy(a), torch.from_numpy(b)
-    source, target = operands = acl.tensor(a), acl.tensor(b)
+    source, target = operands = aclnn.tensor(a), aclnn.tensor(b)
     helper, cosh = extension.both_phases, list(installed_operators()).index("Cosh")
-    for result in acl.ops.cosh(a, out=b), helper(cosh, operands, None):
+    for result in aclnn.ops.cosh(a, out=b), helper(cosh, operands, None):
         np.testing.assert_allclose(result, np.cosh(a), rtol=1e-6)
     candidates = [
-        lambda: acl.ops.cosh(a, out=b),
+        lambda: aclnn.ops.cosh(a, out=b),
         lambda: torch.cosh(torch.from_numpy(a), out=torch.from_numpy(b)),
-        lambda: acl.ops.cosh(source, out=target),
+        lambda: aclnn.ops.cosh(source, out=target),
         lambda: helper(cosh, operands, None),
         lambda: torch.cosh(x, out=y),
     ]

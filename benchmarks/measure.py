@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from benchmarks.data import Data
 from benchmarks.driver import Program
 from benchmarks.timing import Candidate, best_times, repeating
@@ -59,7 +59,7 @@ def keep_freed_memory() -> None:
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
     torch.set_num_threads(count)
-    with acl.configure(threads=count):
+    with aclnn.configure(threads=count):
         yield
 
 
@@ -92,7 +92,7 @@ def _traffic(work: Work) -> int:
 @cache
 def _copied() -> Tensor:
     """In device memory, so that it has the same kind of pages as the operands."""
-    return from_dlpack(acl.empty((2, (160 << 20) + 1024), np.uint8)).fill_(1)
+    return from_dlpack(aclnn.empty((2, (160 << 20) + 1024), np.uint8)).fill_(1)
 
 
 def _memcpy(traffic: int) -> Candidate:

@@ -104,7 +104,7 @@ def of_extras() -> Iterator[Target]:
     text = "8 elements, both phases from C: share of the time of PyTorch's call"
     yield Target(text, 1 / 3, extras.small_calls_from_c(), is_ceiling=True)
     shares = extras.small_call_from_python()
-    text = "`acl.ops.cosh(a, out=b)`, 8 elements: share of PyTorch's time"
+    text = "`aclnn.ops.cosh(a, out=b)`, 8 elements: share of PyTorch's time"
     yield Target(f"{text} on the same arrays", 2, {"cosh": shares["arrays"]}, is_ceiling=True)
     yield Target(f"{text} on tensors", 1 / 1.2, {"cosh": shares["tensors"]}, is_ceiling=True)
     text = "The same through the C helper alone"

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 
 print(f"{'dtype':<10}{'device':<12}{'right':<12}{'here':<12}with the quirk")
 for dtype, on_device in [
@@ -12,7 +12,7 @@ for dtype, on_device in [
     (ml_dtypes.bfloat16, "nan nan"),
 ]:
     x = np.array([np.inf, -np.inf], dtype)
-    here = " ".join(map(str, acl.ops.logaddexp(x, x)))
-    with acl.configure(quirks="logaddexp-same-sign-inf"):
-        replayed = " ".join(map(str, acl.ops.logaddexp(x, x)))
+    here = " ".join(map(str, aclnn.ops.logaddexp(x, x)))
+    with aclnn.configure(quirks="logaddexp-same-sign-inf"):
+        replayed = " ".join(map(str, aclnn.ops.logaddexp(x, x)))
     print(f"{x.dtype.name:<10}{on_device:<12}{'inf -inf':<12}{here:<12}{replayed}")

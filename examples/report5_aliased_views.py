@@ -3,7 +3,7 @@ tested without one: the vendor's simulator mishandled a float view of integer da
 
 import numpy as np
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 
 for dtype in (np.float32, np.float16):
     values = np.random.default_rng(0).standard_normal((128, 50)).astype(dtype)
@@ -11,15 +11,15 @@ for dtype in (np.float32, np.float16):
     mask = np.zeros(values.shape, bool)
     mask[5, 5] = True
 
-    with acl.Stream() as stream:
-        x = acl.tensor(values)
-        hidden = acl.ops.logical_or(acl.ops.is_inf(x, stream=stream), mask, stream=stream)
-        acl.ops.inplace_masked_fill_scalar(x, hidden, -10000, stream=stream)
+    with aclnn.Stream() as stream:
+        x = aclnn.tensor(values)
+        hidden = aclnn.ops.logical_or(aclnn.ops.is_inf(x, stream=stream), mask, stream=stream)
+        aclnn.ops.inplace_masked_fill_scalar(x, hidden, -10000, stream=stream)
     wrong = np.sum(x.numpy() != np.where(np.isinf(values) | mask, -10000, values))
     print(f"{values.dtype}: right, and on the device: 0 mismatches; here: {wrong} of {values.size}")
 
 # The fused kernel clears sign bits by running the float Abs over an integer buffer.
-bits = acl.tensor(np.array([0xFF800000, 0xFF800001, 0x80000001], np.uint32))
-acl.ops.abs(bits.view(np.float32), out=bits.view(np.float32))
+bits = aclnn.tensor(np.array([0xFF800000, 0xFF800001, 0x80000001], np.uint32))
+aclnn.ops.abs(bits.view(np.float32), out=bits.view(np.float32))
 print("Abs through a float view: right: 7f800000 7f800001 00000001; here:", end=" ")
 print(*(f"{word:08x}" for word in bits.numpy()))
