@@ -46,6 +46,9 @@ static aclnnStatus rebind(aclOpExecutor *handle, AccessMode side, size_t index, 
                           void *addr)
 {
     REQUIRE(addr, RULE_NULL_ARGUMENT);
+    /* InfiniCore passes no executor, ignores the failure, and relies on the new address. */
+    if (!handle && tensor)
+        TRY(api_aclSetRawTensorAddr(tensor, addr));
     Plan *executor = NULL;
     TRY(executor_find(handle, &executor));
     size_t count = 0;

@@ -109,6 +109,14 @@ def test_rebinding_counts_tensors_alone_and_adds_the_offset(schedule):
     assert [lib.aclDestroyTensor(handle) for handle in handles] == [0] * 3
 
 
+def test_rebinding_without_an_executor_fails_and_still_moves_the_tensor():
+    first, second = (acl.empty(4, np.float32) for _ in range(2))
+    handle, address = describe(first, [4]), ffi.new("void **")
+    assert lib.AclSetTensorAddr(ffi.NULL, 0, handle, pointer(second)) == 161001
+    assert lib.aclGetRawTensorAddr(handle, address) == lib.aclDestroyTensor(handle) == 0
+    assert address[0] == pointer(second)
+
+
 def test_a_data_dependent_output_rewrites_the_callers_descriptor(schedule):
     x, mask, out = acl.tensor(np.float32([1, 2, 3])), acl.tensor([True, False, True]), acl.empty(3)
     _, size, executor = phase_1("MaskedSelect", x.handle, mask.handle, out.handle)
