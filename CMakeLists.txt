@@ -107,8 +107,26 @@ foreach(name ${placeholders})
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
 endforeach()
 
+# The parts into which a vendor splits libopapi. dlsym on one goes on to what it depends on.
+set(opapi_parts opapi_math opapi_nn opapi_cv opapi_transformer aclnn_math aclnn_ops_infer
+                aclnn_ops_train aclnn_rand)
+foreach(name ${opapi_parts})
+  add_library(${name} SHARED csrc/home/placeholder.c)
+  target_link_libraries(${name} PRIVATE -Wl,--no-as-needed opapi)
+endforeach()
+add_library(ascend_hal SHARED csrc/home/placeholder.c)
+
+add_executable(npu-smi csrc/home/npu_smi.c)
+target_link_libraries(npu-smi PRIVATE ascendcl)
+set_property(TARGET npu-smi PROPERTY INSTALL_RPATH "$ORIGIN/../lib64")
+
 set(home _aclnn_native/home)
-install(TARGETS ascendcl nnopbase opapi ${placeholders} DESTINATION ${home}/lib64)
+install(TARGETS ascendcl nnopbase opapi ascend_hal ${placeholders} ${opapi_parts}
+        DESTINATION ${home}/lib64)
+install(TARGETS ascend_hal DESTINATION ${home}/driver/lib64/driver)
+install(TARGETS npu-smi DESTINATION ${home}/bin)
+install(DIRECTORY csrc/home/pyacl/ ${generated}/pyacl/ DESTINATION ${home}/python/site-packages/acl
+        FILES_MATCHING PATTERN "*.py" PATTERN "__pycache__" EXCLUDE)
 install(DIRECTORY include ${generated}/include DESTINATION ${home})
 install(FILES csrc/home/set_env.sh DESTINATION ${home})
 foreach(folder opp runtime compiler)

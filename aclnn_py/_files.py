@@ -17,6 +17,7 @@ _SIGNATURES = {
     "JSON report": r'\{.*"format":\s*"aclnn-report"',
     "JUnit report": r'<.*<testsuite name="aclnn check"',
     "HTML report": r'<!doctype html>.*<meta name="aclnn-report-version"',
+    "link manifest": r'\{.*"format":\s*"aclnn-link"',
     "profile": r"(#[^\n]*\n\s*)*aclnn-profile\s",
     "probe": r"(//[^\n]*\n)+// It exits with 0 if the call behaves",
     "bug report": r"# [^\n]*\n\s*Contract `",

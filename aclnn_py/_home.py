@@ -6,6 +6,15 @@ from pathlib import Path
 
 from aclnn_py._spec.catalog import native_folder
 
+TOOLKIT_VERSION = "9.1.0"  # what aclsysGetCANNVersion reports
+# The search paths that get one of our folders, besides the loader's. CMake projects look for the
+# driver two folders above the toolkit, which is outside the package.
+_OWN_FOLDERS = {
+    "PATH": "bin",
+    "PYTHONPATH": "python/site-packages",
+    "CMAKE_LIBRARY_PATH": "driver/lib64/driver",
+}
+
 
 def home() -> Path:
     """The folder with include/ and lib64/, which stands in for a vendor's toolkit."""
@@ -20,25 +29,38 @@ def blas_environment() -> dict[str, str]:
     return {"ACLNN_SHIM_BLAS": str(Path(package.origin).parent / "lib" / "libscipy_openblas.so")}
 
 
+def _put_first(variable: str, folder: Path) -> str:
+    """An empty entry is kept: it stands for the working folder."""
+    present = os.environ.get(variable, os.defpath if variable == "PATH" else "")
+    return ":".join(dict.fromkeys([str(folder), *(present.split(":") if present else [])]))
+
+
 def environment(toolkit: Path) -> dict[str, str]:
     """The variables that make compilers and programs find a toolkit."""
     libraries = str(toolkit / "lib64")
     others = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    own_folders = _OWN_FOLDERS if toolkit == home() else {}
     return {
+        "ASCEND_HOME": str(toolkit),
         "ASCEND_HOME_PATH": str(toolkit),
         "ASCEND_TOOLKIT_HOME": str(toolkit),
         "ASCEND_OPP_PATH": str(toolkit / "opp"),
         "LD_LIBRARY_PATH": ":".join(dict.fromkeys([libraries, *filter(None, others)])),
+        **{name: _put_first(name, toolkit / folder) for name, folder in own_folders.items()},
         **blas_environment(),
     }
 
 
 def sole_environment(toolkit: Path) -> dict[str, str]:
-    """This process's variables and a toolkit's, with no other toolkit on the library path."""
+    """This process's variables and a toolkit's, with no other toolkit on the search paths."""
     variables = os.environ | environment(toolkit)
     own, *others = variables["LD_LIBRARY_PATH"].split(":")
     others = [folder for folder in others if not os.path.exists(f"{folder}/libascendcl.so")]  # noqa: PTH110
     variables["LD_LIBRARY_PATH"] = ":".join([own, *others])
+    for name in _OWN_FOLDERS.keys() & variables.keys() if toolkit != home() else ():
+        ours = os.path.realpath(home() / _OWN_FOLDERS[name])
+        folders = variables[name].split(":")
+        variables[name] = ":".join(folder for folder in folders if os.path.realpath(folder) != ours)
     opp = os.environ.get("ASCEND_OPP_PATH", "")
     if opp and not Path(opp).is_relative_to(home()) and toolkit != home():
         variables["ASCEND_OPP_PATH"] = opp  # a vendor's kernels may be installed apart

@@ -12,8 +12,10 @@ from codegen import (  # noqa: E402
     bindings,
     catalog_header,
     entry_points,
+    header_aliases,
     operator_code,
     profile_names,
+    pyacl,
 )
 
 
@@ -24,11 +26,14 @@ def main(build: Path) -> None:
         path.relative_to(ROOT / "include").as_posix(): path.read_text(encoding="utf-8")
         for path in sorted((ROOT / "include").rglob("*.h"))
     }
+    functions = read_toml(ROOT / "csrc/catalog/functions.toml")
     files = {
         "private/catalog.h": catalog_header.render(catalog),
         "private/profile_names.h": profile_names.render(catalog, operators),
-        **entry_points.render(read_toml(ROOT / "csrc/catalog/functions.toml"), headers),
+        **entry_points.render(functions, headers),
+        **pyacl.render(functions, headers),
         **operator_code.render(catalog, operators),
+        **header_aliases.render(op.include for op in operators.values()),
         **bindings.render(headers, operators),
     }
     for stale in build.rglob("*.h"):

@@ -20,16 +20,6 @@ static aclError check_choice(const char *name, int64_t value, int count)
     return ACL_SUCCESS;
 }
 
-/* From this version on, torch_npu gives clamp and the norms the dtypes that PyTorch does. */
-aclError api_aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *version)
-{
-    REQUIRE(version, RULE_RUNTIME_ARGUMENT);
-    TRY(check_choice("name", (int)name, ACL_PKG_NAME_DRIVER + 1));
-    *version = (aclCANNPackageVersion){
-        .version = "9.1.0", .majorVersion = "9", .minorVersion = "1", .releaseVersion = "0"};
-    return ACL_SUCCESS;
-}
-
 /* The host's figures, since its threads are the cores that do the work. */
 aclError api_aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value)
 {

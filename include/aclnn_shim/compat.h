@@ -45,6 +45,8 @@ typedef enum {
     ACL_PKG_NAME_DRIVER = 7,
 } aclCANNPackageName;
 
+#define ACL_PKG_VERSION_MAX_SIZE 128
+
 typedef struct {
     char version[128];
     char majorVersion[64];
@@ -56,6 +58,10 @@ typedef struct {
 
 ACL_FUNC_VISIBILITY aclError aclsysGetCANNVersion(aclCANNPackageName name,
                                                   aclCANNPackageVersion *version);
+/* Every package has the same version. versionStr has room for ACL_PKG_VERSION_MAX_SIZE bytes. */
+ACL_FUNC_VISIBILITY aclError aclsysGetVersionStr(char *pkgName, char *versionStr);
+/* major * 10,000,000 + minor * 100,000 + patch * 1,000. That encoding is assumed. */
+ACL_FUNC_VISIBILITY aclError aclsysGetVersionNum(char *pkgName, int32_t *versionNum);
 ACL_FUNC_VISIBILITY aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo,
                                                     int64_t *value);
 ACL_FUNC_VISIBILITY aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags,

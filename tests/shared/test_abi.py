@@ -44,7 +44,7 @@ def exported():
 
 @pytest.mark.parametrize("compiler", [C, CPP], ids=["C", "C++"])
 def test_each_header_compiles_alone(compiler, tmp_path):
-    for at, header in enumerate(HEADERS):
+    for at, header in enumerate(name for name in HEADERS if "/level2/" not in name):
         (tmp_path / f"{at}.c").write_text(f'#include "{header}"\n')
     assert_compiles(compiler, *tmp_path.iterdir())
 

@@ -77,7 +77,8 @@ def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
     sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
     if not sources:
         is_script = words[0].lower().endswith(".py")
-        if not (Path(words[0]).exists() if is_script else shutil.which(words[0])):
+        folders = environment(home())["PATH"]
+        if not (Path(words[0]).exists() if is_script else shutil.which(words[0], path=folders)):
             raise click.ClickException(f"Cannot run {words[0]}: there is no such program.")
         return [sys.executable, *words] if is_script else words
     rest = words[len(sources) :]
