@@ -19,7 +19,8 @@ def product_scale(sums: Array, sizes: Array, terms: Array | int, budget: int = 8
     Equal terms all round the same way. PyTorch's float32 product of constant matrices is up to a
     quarter of an ULP for each term from its float64 one. Where terms cancel, this adds nothing.
     """
-    return np.asarray(np.maximum(sizes, finite_size(sums) * terms / 3 / budget))
+    drift = np.where(2 * finite_size(sums) > sizes, finite_size(sums) * terms / 3 / budget, 0)
+    return np.asarray(np.maximum(sizes, drift))
 
 
 def matrix_product(a: Array, b: Array) -> Result:
