@@ -242,10 +242,27 @@ static void run_piece(const Job *job, int64_t begin, int64_t end)
               map_is_nontemporal(job->params, job->operands));
 }
 
+/* Setting up cursors would take longer than so few elements do. */
+static void run_plain_block(const MapProgram *program, const Tensor *operands, int64_t count)
+{
+    _Alignas(CACHE_LINE) char blocks[1 + MAX_MAP_INPUTS][BLOCK * sizeof(double[2])];
+    const void *inputs[MAX_MAP_INPUTS] = {0};
+    for (int i = 1; i <= program->input_count; i++) {
+        const size_t size = (size_t)program->compute_sizes[i];
+        memset(blocks[i], 0, BLOCK * size);
+        inputs[i - 1] = memcpy(blocks[i], operands[i].data, (size_t)count * size);
+    }
+    program->loop(blocks[0], inputs, count);
+    memcpy(operands->data, blocks[0], (size_t)(count * program->compute_sizes[0]));
+}
+
 void map_run(const Job *job)
 {
+    const MapProgram *program = job->params;
     const int64_t count = tensor_count(job->operands);
-    if (count <= BLOCK)
+    if (count <= BLOCK && program->is_plain)
+        run_plain_block(program, job->operands, count);
+    else if (count <= BLOCK)
         map_range(job->params, job->operands, 0, count, false);
     else if (!map_has_crossed_input(job) || !map_run_in_panels(job))
         parallel_for(job, count, PARALLEL_GRAIN, run_piece);

@@ -10,6 +10,7 @@ typedef struct {
     /* The hardware loses them in some AVX-512 loops. With AVX2 it costs a fifth of the bandwidth.
      */
     bool fetches_long_rows;
+    bool is_plain; /* it has a loop and no table, and its operands are dense and not converted */
     int input_count;
     int compute_sizes[1 + MAX_MAP_INPUTS]; /* element sizes on the loop's side */
     Conversion conversions[1 + MAX_MAP_INPUTS];

@@ -85,6 +85,9 @@ static aclnnStatus add_step(Plan *plan, MapProgram *program, const Tensor *const
         uses[i] = (Use){&operands[i], i == 0 ? ACCESS_WRITE : ACCESS_READ};
     }
     sort_axes(operands, count);
+    program->is_plain = program->loop && !program->table;
+    for (int i = 0; i < count; i++)
+        program->is_plain &= program->conversions[i].count == 0 && tensor_is_dense(&operands[i]);
     return plan_step(plan,
                      &(StepSpec){map_run, PARAMS(*program), .is_safe_in_place = true,
                                  .fusion = &elementwise_fusion, .uses = uses, .use_count = count});
