@@ -48,8 +48,11 @@ class Counterpart:
     known: dict[str, Callable] = field(default_factory=dict)
     # Applied to both results where they are not unique, or are random.
     view: Callable = lambda result: result
+    # Applied to each valid sample, for PyTorch and for us alike.
+    prepare: Callable = lambda sample: sample
     cases: Counter = field(default_factory=Counter)
     disagreements: list[str] = field(default_factory=list)
+    excused: int = 0  # valid samples that differ for a known reason
 
 
 COUNTERPARTS = []
@@ -180,7 +183,7 @@ def _trials(pair):
             pair.form != "gradient" or dtype.is_floating_point
         ):
             for sample in _seeded(info.sample_inputs_func, info, "cpu", dtype, False):
-                yield _try_sample, sample
+                yield _try_sample, pair.prepare(sample)
     if info.error_inputs_func and pair.form == "function":
         for error in _seeded(info.error_inputs_func, info, "cpu"):
             yield _try_error, error.sample_input
@@ -196,6 +199,7 @@ def run(pair):
             reason = next((reason for reason, holds in pair.known.items() if holds(sample)), None)
             if reason:
                 pair.cases[f"differ: {reason}"] += 1
+                pair.excused += trial is _try_sample
             else:
                 pair.disagreements.append(f"{sample.summary()}\n    {str(error)[:400]}")
     if not pair.cases[AGREED]:

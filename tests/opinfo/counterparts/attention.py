@@ -6,6 +6,13 @@ from aclnn_py import ops
 SDPA = "nn.functional.scaled_dot_product_attention"
 
 
+def with_small_scores(sample):
+    """The samples' scores reach 100, where float32's rounding of a score alone exceeds the
+    tolerance. Whether two results agreed would depend on each CPU's order of summation."""
+    sample.input, sample.args = sample.input / 8, tuple(each / 8 for each in sample.args)
+    return sample
+
+
 def arguments(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, enable_gqa=False):
     """As torch_npu passes them, but that an added mask goes in as pse."""
     require(dropout_p == 0 and query.dim() == key.dim() == value.dim() == 4)
@@ -25,14 +32,14 @@ def arguments(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False,
     return named | {"head_num": query.shape[1], "input_layout": "BNSD"}
 
 
-@counterpart(SDPA)
+@counterpart(SDPA, prepare=with_small_scores)
 def _(query, key, value, **options):
     return ops.flash_attention_score(query, key, value, **arguments(query, key, value, **options))[
         3
     ]
 
 
-@counterpart(SDPA)
+@counterpart(SDPA, prepare=with_small_scores)
 def _(query, key, value, **options):
     named = arguments(query, key, value, **options)
     require(named["pse"] is None)
@@ -48,7 +55,7 @@ def _(query, key, value, **options):
     )
 
 
-@counterpart(SDPA, form="gradient")
+@counterpart(SDPA, form="gradient", prepare=with_small_scores)
 def _(grad, _out, query, key, value, **options):
     require(query.dtype == torch.float32)  # in 16 bits, the saved output is too coarse
     named = arguments(query, key, value, **options)

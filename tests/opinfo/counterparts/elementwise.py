@@ -1,7 +1,7 @@
 from functools import partial
 
 import torch
-from harness import counterpart, require
+from harness import counterpart, dtype_name, require
 from pointwise import binary, forms, is_tensor, number, scalar_second, two_tensors
 
 from aclnn_py import ops
@@ -80,7 +80,9 @@ counterpart("tanh", lambda grad, out, x: ops.tanh_backward(grad, out), form="gra
 for info, op in [("add", ops.sum), ("maximum", ops.max_n), ("minimum", ops.min_n)]:
     counterpart(info, partial(lambda op, a, b: two_tensors(lambda *pair: op(pair), a, b), op))
 for name in ("bfloat16", "bool", "double", "float", "half", "int", "long", "short"):
-    counterpart(name, partial(lambda dtype, x: ops.cast(x, dtype), name))
+    counterpart(
+        name, partial(lambda dtype, x: ops.cast(x, dtype_name(dtype)), getattr(torch, name))
+    )
 
 
 counterpart("angle", lambda x: ops.angle_v2(x))
