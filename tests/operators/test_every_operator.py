@@ -15,6 +15,7 @@ from aclnn_py._contracts.in_process import assert_case_holds, seeded_cases
 from aclnn_py._contracts.inspection import quiet_arithmetic
 from aclnn_py._contracts.layouts import lay_out
 from aclnn_py._contracts.library import Library
+from aclnn_py._contracts.subject import Subject
 from aclnn_py._contracts.verdict import judge
 from aclnn_py._spec.operators import installed_operators
 
@@ -52,19 +53,26 @@ def valid_cases(name):
     return sorted(cases, key=lambda case: any(0 in t.shape for _, t in case.tensors()))
 
 
+def cases_with_a_valid_one(name, seed):
+    for count in (8, 32, 128):
+        cases = seeded_cases(name, count, seed)
+        if not cases or any(case.expectation == "runs" for case in cases):
+            return cases
+    pytest.fail(f"None of {count} cases is valid.")
+
+
 @pytest.mark.parametrize("name", OPERATORS)
-def test_valid_calls_are_right_and_invalid_ones_are_refused_by_their_rule(name):
+def test_valid_calls_are_right_and_invalid_ones_refused_on_every_soc_and_isa(name, isas):
     draw = random.Random(f"{name} {SEED}").choice
-    settings = {
-        "soc": draw(socs()),
-        "schedule": draw(["eager", "deferred"]),
-        "isa": draw(["baseline", None]),
-    }
-    with acl.configure(**settings):
-        cases = seeded_cases(name, 40, SEED)
-        for case in cases:
-            assert_case_holds(case)
-    assert cases or seeded_cases(name, 1, SEED)  # an older SoC may lack it
+    for at, soc in enumerate(socs()):
+        with acl.configure(soc=soc, schedule=draw(["eager", "deferred"])):
+            cases = cases_with_a_valid_one(name, SEED * len(socs()) + at)
+            for case in cases:
+                for isa in isas if case.expectation != "refused" else isas[:1]:
+                    with acl.configure(isa=isa):
+                        assert_case_holds(case)
+        lead = Subject(OPERATORS[name], OPERATORS, soc, True).lead
+        assert bool(cases) == bool(lead.accepted(soc))  # only a SoC that lacks it has none
 
 
 def extreme_values(param, value):
