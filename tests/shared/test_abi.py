@@ -12,6 +12,12 @@ from aclnn_py._spec.operators import installed_operators
 INCLUDE = acl.home() / "include"
 HEADERS = sorted(str(path.relative_to(INCLUDE)) for path in INCLUDE.rglob("*.h"))
 OPERATORS = [op for op in installed_operators().values() if op.prefix != "aclshim"]
+# In neither the tables nor torch_npu. Each name was found in that client's source.
+CALLED_BY_OTHER_CLIENTS = {
+    "PromptFlashAttention": "DIOPI",
+    "Square": "candle",
+    "StridedSliceAssignV2": "Jittor",
+}
 C = ["cc", "-std=c11", "-xc"]
 CPP = ["c++", "-std=c++11", "-xc++"]
 
@@ -52,9 +58,8 @@ def test_each_header_compiles_alone(compiler, tmp_path):
 def test_operators_have_the_tables_headers_and_prototypes(operator_table):
     conditions = []
     for op in OPERATORS:
-        if op.signature:  # for what torch_npu calls and the table lacks
-            assert op.name not in operator_table
-            continue
+        if op.signature and op.name not in operator_table:
+            continue  # it is known only from a client's call
         row = operator_table[op.name]
         assert (op.symbol, op.header) == (row.get("symbol", f"aclnn{op.name}"), row["header"])
         first = [param["ctype"] for param in row["params"]] + ["uint64_t*", "aclOpExecutor**"]
@@ -92,10 +97,13 @@ def test_constants_and_structs_have_the_tables_values_and_sizes(runtime_table):
     assert_all_hold([pair for pair in conditions if pair[0] in words], CPP)
 
 
-def test_no_symbol_is_invented(runtime_table, exported, shared):
-    known = {row["name"] for row in runtime_table["functions"]}
-    known |= {op.symbol + half for op in OPERATORS for half in ("", "GetWorkspaceSize")}
+def test_no_symbol_is_invented(runtime_table, operator_table, exported, shared, torch_npu_names):
+    known = {row["name"] for row in runtime_table["functions"]} | torch_npu_names
     known |= set(re.findall(r"\w+", "".join(path.read_text() for path in shared.glob("clients/*"))))
+    for op in OPERATORS:
+        is_cited = (op.name, op.signature) in CALLED_BY_OTHER_CLIENTS.items()
+        if op.name in operator_table or op.symbol in known or is_cited:
+            known |= {op.symbol, f"{op.symbol}GetWorkspaceSize"}
     assert {name for name in exported - known if not name.startswith(("aclshim", "shim_"))} == set()
 
 
