@@ -91,8 +91,8 @@ function(add_kernels isa)
 endfunction()
 
 add_kernels(baseline)
-if(ACLNN_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
-  # These builds are slow to compile, and every ISA has the same source.
+if(ACLNN_SANITIZE STREQUAL "thread" OR CMAKE_BUILD_TYPE STREQUAL "Debug")
+  # Sooner compiled. TSan loses little: every ISA shares its work out through the same pool.
   target_compile_definitions(opapi PRIVATE BASELINE_ONLY)
   target_compile_definitions(kernels_baseline PRIVATE BASELINE_ONLY)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -9,7 +9,8 @@ EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test test-c test-arm test-opinfo test-install bench lint format
+.PHONY: build demo test test-c test-address test-thread test-arm test-opinfo test-install
+.PHONY: abi opinfo-floors bench lint format
 
 $(VENV)/tools.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -34,25 +35,25 @@ demo: build
 test: build $(VENV)/test.extra
 	$(BIN)/pytest -q -n auto
 
-# The C tests, plain and under the sanitizers. Then every operator under ASan and UBSan.
-test-c: build $(VENV)/test.extra
+test-c: build
 	$(BIN)/ctest --test-dir build/dev --output-on-failure
-	for sanitizers in address,undefined thread; do \
-		folder=build/$${sanitizers%,*} && \
-		cmake -B $$folder -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
-			-DACLNN_C_TESTS=ON -DACLNN_SANITIZE=$$sanitizers && \
-		ninja -C $$folder --quiet && ctest --test-dir $$folder --output-on-failure || exit; \
-	done
-	cmake --install build/address --prefix build/address/installed >/dev/null
-	LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 \
-		aclnn check --level quick --home build/address/installed/_aclnn_native/home
+
+# The C tests and the operators' tests, under ASan and UBSan or under TSan.
+test-address test-thread: test-%: $(VENV)/test.extra
+	tests/sanitize.sh $*
+
+# Adds new functions, types, constants and observed dtypes to tests/abi/snapshots.
+abi: build
+	$(BIN)/python tests/abi/snapshot.py
 
 test-arm: $(VENV)/tools.stamp
 	tests/arm.sh
 
 test-opinfo: build $(VENV)/test.extra
 	$(BIN)/python tests/opinfo
+
+opinfo-floors: build $(VENV)/test.extra
+	$(BIN)/python tests/opinfo --raise-floors
 
 test-install: $(VENV)/tools.stamp
 	tests/install.sh

@@ -1,4 +1,4 @@
-"""python -m clients.torch_npu PYTHON, where PYTHON has the packages of requirements.txt"""
+"""python -m clients.torch_npu [--quick] PYTHON, where PYTHON has the packages of requirements.txt"""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+DEFAULT_MODE = 1  # of torch_npu's task queue
 BFLOAT16_MODEL = """
 import torch
 model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
@@ -32,17 +33,20 @@ def run(mode: int, *words: str, quiet: bool = False) -> subprocess.CompletedProc
     )
 
 
-def check_workloads(python: str) -> Iterator[str]:
+def check_workloads(python: str, quick: bool) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--strict", "--trace", str(Path(folder) / "trace.jsonl")]
         for mode in range(3):
             click.echo(f"== TASK_QUEUE_ENABLE={mode}")
-            if run(mode, *flags, python, "-m", "clients.torch_npu.compare").returncode:
+            words = [python, "-m", "clients.torch_npu.compare"]
+            if quick:
+                words += ["--quick"] if mode == DEFAULT_MODE else ["basics", "mlp-sgd", "streams"]
+            if run(mode, *flags, *words).returncode:
                 yield f"The workloads failed with TASK_QUEUE_ENABLE={mode}."
 
 
 def expect_failure(title: str, text: str, *words: str) -> Iterator[str]:
-    result = run(1, *words, quiet=True)
+    result = run(DEFAULT_MODE, *words, quiet=True)
     if result.returncode and text in result.stderr:
         click.echo(f"== {title}: fails with {text}, as it must")
     else:
@@ -63,9 +67,10 @@ def check_failures(python: str) -> Iterator[str]:
 
 @click.command()
 @click.argument("python", type=click.Path(exists=True, dir_okay=False))
-def main(python: str) -> None:
+@click.option("--quick", is_flag=True, help="The quick workloads, and fewer in the other modes.")
+def main(python: str, quick: bool) -> None:
     """Runs the workloads under strict in each mode of the task queue, then what must fail."""
-    if problems := [*check_workloads(python), *check_failures(python)]:
+    if problems := [*check_workloads(python, quick), *check_failures(python)]:
         raise click.ClickException("\n".join(problems))
 
 

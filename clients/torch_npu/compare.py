@@ -14,6 +14,9 @@ from torch import Tensor
 
 from clients.torch_npu.workloads import WORKLOADS
 
+# Those that download a model or take long. CI runs every other.
+NOT_QUICK = {"gpt2"}
+
 
 def error_of(actual: Tensor | str, expected: Tensor | str) -> float:
     """The largest error as a share of the largest value. What is no float must be equal."""
@@ -63,11 +66,13 @@ def compare(name: str) -> bool:
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
-def main(names: tuple[str, ...]) -> None:
+@click.option("--quick", is_flag=True, help="Leave out what downloads a model or takes long.")
+def main(names: tuple[str, ...], quick: bool) -> None:
     """Runs each workload on "cpu" and on "npu", and compares the results."""
     if not os.environ.get("ACLNN_SHIM_TRACE"):
         raise click.ClickException("Start this with `aclnn run --trace FILE`.")
-    if failed := [name for name in names or WORKLOADS if not compare(name)]:
+    chosen = [name for name in names or WORKLOADS if not (quick and name in NOT_QUICK)]
+    if failed := [name for name in chosen if not compare(name)]:
         raise click.ClickException(f"Failed: {', '.join(failed)}.")
 
 

@@ -1,5 +1,5 @@
 # torch_npu on the shim. See docs/torch-npu.md.
-.PHONY: torch-npu torch-npu-speed
+.PHONY: torch-npu torch-npu-quick torch-npu-speed
 
 # An environment of its own, because `import torch` loads torch_npu wherever it is installed.
 TORCH_NPU_VENV ?= build/torch-npu
@@ -12,6 +12,9 @@ $(TORCH_NPU_VENV)/installed.stamp: clients/torch_npu/requirements.txt
 
 torch-npu: build $(TORCH_NPU_VENV)/installed.stamp
 	$(BIN)/python -m clients.torch_npu $(TORCH_NPU_PYTHON)
+
+torch-npu-quick: build $(TORCH_NPU_VENV)/installed.stamp
+	$(BIN)/python -m clients.torch_npu --quick $(TORCH_NPU_PYTHON)
 
 torch-npu-speed: build $(TORCH_NPU_VENV)/installed.stamp
 	$(BIN)/aclnn run -- $(TORCH_NPU_PYTHON) -m clients.torch_npu.speed
