@@ -13,7 +13,7 @@ FORMULA(product, 3, (a * b * c));
 static aclnnStatus check_mask(const Tensor *x, const Tensor *mask, bool is_fixed)
 {
     if (is_fixed)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built fixedTriuMask.");
+        return NOT_BUILT("fixedTriuMask.");
     TRY(check_rank(x, 1, MAX_RANK));
     return check_broadcast_to(mask, x);
 }
@@ -59,15 +59,13 @@ aclnnStatus plan_biased_softmax(Plan *plan, const BiasedSoftmaxArgs *args)
 {
     const Tensor *const terms[] = {args->x, args->attenMask, args->relativePosBias};
     if (args->scaleValue != 1)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built a scaleValue other than 1.");
+        return NOT_BUILT("a scaleValue other than 1.");
     for (int i = 0; i < COUNT_OF(terms); i++) {
         if (!terms[i])
             continue;
         if (terms[i]->shape.rank != BIASED_RANK)
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built %s of rank %d, but of %d.", terms[i]->name,
-                             terms[i]->shape.rank, BIASED_RANK);
+            return NOT_BUILT("%s of rank %d, but of %d.", terms[i]->name, terms[i]->shape.rank,
+                             BIASED_RANK);
         TRY(check_same_dtype(terms[i], args->x));
         TRY(check_broadcast_to(terms[i], args->x));
     }

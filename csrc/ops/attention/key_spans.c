@@ -1,6 +1,7 @@
 #include "ops/attention/key_spans.h"
 
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 
 enum { PADDED, PACKED, PAGED };
@@ -128,8 +129,7 @@ aclnnStatus plan_key_spans(Plan *plan, const SpanInputs *inputs, KeySpans *spans
         return shim_fail(RULE_ATTRIBUTE_RANGE, "sparseMode is %" PRId64 ", expected 0 or 3.",
                          inputs->sparse_mode);
     if (inputs->before != INT64_MAX || inputs->after != INT64_MAX)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built a band by preTokens or nextTokens.");
+        return NOT_BUILT("a band by preTokens or nextTokens.");
     TRY(check_sides(inputs, &layouts));
     const Tensor *const given[] = {inputs->query_lengths, inputs->key_lengths};
     Tensor lengths[2];

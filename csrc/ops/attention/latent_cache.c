@@ -25,9 +25,7 @@ static aclnnStatus check_paging(const LatentCacheArgs *args, Paging *paging)
     int mode = 0;
     for (int i = 0; i < COUNT_OF(scales); i++)
         if (scales[i])
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built the quantised cache that %s asks for.",
-                             scales[i]->name);
+            return NOT_BUILT("the quantised cache that %s asks for.", scales[i]->name);
     TRY(check_choice("cacheMode", args->cacheMode, modes, &mode));
     TRY(check_rank(args->kv, 4, 4));
     TRY(check_extent(args->kv, HEAD, 1));

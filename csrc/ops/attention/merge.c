@@ -71,9 +71,7 @@ static aclnnStatus check_ring(const RingAttentionUpdateArgs *args, int *is_packe
     TRY(check_choice("inputSoftmaxLayout", args->inputSoftmaxLayout,
                      (const char *[]){"", "SBH", "TND", NULL}, &order));
     if (*is_packed && order != BY_TOKEN)
-        return shim_fail(
-            RULE_OPTION_UNSUPPORTED,
-            "aclnn-py has not built the inputLayout TND with another inputSoftmaxLayout.");
+        return NOT_BUILT("the inputLayout TND with another inputSoftmaxLayout.");
     TRY(check_rank(args->prevAttnOut, 3, 3));
     TRY(check_same_dtype(args->curAttnOut, args->prevAttnOut));
     TRY(check_same_shape(args->curAttnOut, &args->prevAttnOut->shape));

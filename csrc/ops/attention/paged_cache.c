@@ -1,6 +1,7 @@
 /* Moving tokens into and out of a paged cache of keys or values. The cost follows the tokens. */
 #include "common/walk.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/attention.h"
 
@@ -84,9 +85,7 @@ static aclnnStatus plan_writes(Plan *plan, const ScatterPaCacheArgs *args, Tenso
                                          args->seqLens};
     for (int i = 0; i < COUNT_OF(compression); i++)
         if (compression[i])
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built the compressed cache, which %s asks for.",
-                             compression[i]->name);
+            return NOT_BUILT("the compressed cache, which %s asks for.", compression[i]->name);
     Tensor slots;
     TRY(check_rank(args->slotMapping, 1, 1));
     TRY(view_slots(args->keyCacheRef, args->cacheMode, args->key, tensor_count(args->slotMapping),
@@ -106,16 +105,14 @@ static aclnnStatus check_all_are(const char *name, IntArray array, int64_t plain
 {
     for (int64_t i = 0; i < array.length; i++)
         if (array.values[i] != plain)
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built %s other than %" PRId64 ".", name, plain);
+            return NOT_BUILT("%s other than %" PRId64 ".", name, plain);
     return ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_scatter_pa_kv_cache(Plan *plan, const ScatterPaKvCacheArgs *args)
 {
     if (args->scatterMode && strcmp(args->scatterMode, "None") != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built a scatterMode other than None.");
+        return NOT_BUILT("a scatterMode other than None.");
     TRY(check_all_are("strides", args->strides, 1));
     TRY(check_all_are("offsets", args->offsets, 0));
     TRY(check_same_dtype(args->value, args->key));

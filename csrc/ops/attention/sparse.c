@@ -140,8 +140,7 @@ static aclnnStatus check_operands(const SparseAttentionArgs *args, Sparse *spars
     const Tensor *query = args->query;
     TRY(check_range("sparseBlockSize", args->sparseBlockSize, 1, MAX_EXTENT));
     if (args->attentionMode != 0 && args->attentionMode != LATENT_MODE)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built attentionMode %" PRId64 ".", args->attentionMode);
+        return NOT_BUILT("attentionMode %" PRId64 ".", args->attentionMode);
     if (!args->queryRope != !args->keyRope)
         return shim_fail(RULE_NULL_ARGUMENT, "Only one of queryRope and keyRope is given.");
     const Tensor *const alike[] = {args->value, args->queryRope, args->keyRope};

@@ -2,6 +2,7 @@
  * of the tokens, and dropout from a seed. */
 #include "ops/attention/training.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/reduce.h"
 
@@ -21,8 +22,7 @@ static aclnnStatus check_form(const char *layout, const char *softmax_layout, in
     TRY(check_choice("softmaxLayout", softmax_layout, (const char *[]){"", "same_as_input", NULL},
                      &order));
     if (out_dtype != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built outDtype %" PRId64 ".",
-                         out_dtype);
+        return NOT_BUILT("outDtype %" PRId64 ".", out_dtype);
     form->is_packed = packing == EITHER_PACKING ? layout && strcmp(layout, "TND") == 0 : packing;
     form->is_by_token = form->is_packed && order;
     return ACLNN_SUCCESS;
@@ -32,9 +32,7 @@ static aclnnStatus check_unscaled(const Tensor *const *scales, int count)
 {
     for (int i = 0; i < count; i++)
         if (is_given(scales[i]))
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built the quantised attention that %s asks for.",
-                             scales[i]->name);
+            return NOT_BUILT("the quantised attention that %s asks for.", scales[i]->name);
     return ACLNN_SUCCESS;
 }
 
@@ -72,8 +70,7 @@ static aclnnStatus plan_with_ropes(Plan *plan, const char *layout, const Tensor 
     if (!is_given(ropes[0]) || !is_given(ropes[1]))
         return shim_fail(RULE_NULL_ARGUMENT, "Only one of queryRope and keyRope is given.");
     if (!layout || !strchr(layout, 'D'))
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built queryRope in a layout with no axis of heads.");
+        return NOT_BUILT("queryRope in a layout with no axis of heads.");
     TRY(plan_with_rope(plan, plain[0], ropes[0], &joined[0]));
     TRY(plan_with_rope(plan, plain[1], ropes[1], &joined[1]));
     if (channel_count(ropes[0]) != channel_count(ropes[1]))

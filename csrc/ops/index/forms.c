@@ -1,4 +1,5 @@
 /* More operators that pick whole slices. */
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plan/picks.h"
 #include "plans/index.h"
@@ -21,9 +22,7 @@ aclnnStatus plan_index_fill(Plan *plan, const IndexFillArgs *args)
 static aclnnStatus check_built(const char *name, int64_t value, int64_t built)
 {
     if (value != built)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built %s %" PRId64 ", but only %" PRId64 ".", name,
-                         value, built);
+        return NOT_BUILT("%s %" PRId64 ", but only %" PRId64 ".", name, value, built);
     return ACLNN_SUCCESS;
 }
 

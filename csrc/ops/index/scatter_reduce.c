@@ -1,5 +1,6 @@
 /* PyTorch's scatter_reduce. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/picks.h"
 #include "plans/index.h"
@@ -136,7 +137,7 @@ aclnnStatus plan_scatter_reduce(Plan *plan, const ScatterReduceArgs *args)
     Scattering scattering;
     TRY(check_range("reduce", args->reduce, COMBINE_REPLACE, SCATTER_MEAN));
     if (args->reduce == SCATTER_MEAN && args->self->dtype == ACL_BOOL)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the mean of DT_BOOL.");
+        return NOT_BUILT("the mean of DT_BOOL.");
     TRY(plan_scattering(plan, args, &scattering));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
     if (tensor_count(args->index) == 0)

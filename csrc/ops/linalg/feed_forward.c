@@ -29,13 +29,10 @@ static aclnnStatus check_options(const FeedForwardArgs *args, const MapKernel **
     int index = 0;
     for (int i = 0; i < COUNT_OF(scales); i++)
         if (scales[i])
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built the quantised form that %s asks for.",
-                             scales[i]->name);
+            return NOT_BUILT("the quantised form that %s asks for.", scales[i]->name);
     TRY(check_choice("activation", args->activation, names, &index));
     if (index >= COUNT_OF(kernels))
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the activation %s.",
-                         names[index]);
+        return NOT_BUILT("the activation %s.", names[index]);
     *activation = kernels[index];
     return check_range("innerPrecise", args->innerPrecise, 0, 1);
 }

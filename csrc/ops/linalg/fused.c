@@ -8,8 +8,7 @@
 
 static aclnnStatus check_not_given(const Tensor *tensor)
 {
-    return tensor ? shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.", tensor->name)
-                  : ACLNN_SUCCESS;
+    return tensor ? NOT_BUILT("%s.", tensor->name) : ACLNN_SUCCESS;
 }
 
 /* The permutation must be that which swaps `axis` with the next, or else none, if `may_stay`. */
@@ -111,8 +110,7 @@ aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
     while (kind < KINDS && strcmp(args->fusedOpType, kinds[kind]) != 0)
         kind++;
     if (kind == KINDS)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the fusedOpType %.40s.",
-                         args->fusedOpType);
+        return NOT_BUILT("the fusedOpType %.40s.", args->fusedOpType);
     const bool stays_wide = kind == WIDEN || args->cubeMathType == ADDS_IN_FLOAT;
     Tensor result;
     TRY(check_not_given(args->bias));

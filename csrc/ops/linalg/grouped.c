@@ -16,7 +16,7 @@ static aclnnStatus check_unused(const TensorList *lists, int count)
 {
     for (int i = 0; i < count; i++)
         if (lists[i].length > 0)
-            return not_built(lists[i].members[0].name);
+            return NOT_BUILT("%s.", lists[i].members[0].name);
     return ACLNN_SUCCESS;
 }
 
@@ -195,7 +195,7 @@ static aclnnStatus choose_activation(int64_t type, const MapKernel **kernel)
                                         [SILU] = ISA_PICK(silu_kernel)};
     TRY(check_range("actType", type, NONE, SILU));
     *kernel = kernels[type];
-    return type == GELU_ERF ? not_built("actType 3") : ACLNN_SUCCESS;
+    return type == GELU_ERF ? NOT_BUILT("actType 3.") : ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_grouped_matmul_weight_nz(Plan *plan, const GroupedMatmulWeightNzArgs *args)
@@ -214,23 +214,23 @@ aclnnStatus plan_grouped_matmul_weight_nz(Plan *plan, const GroupedMatmulWeightN
     TRY(check_unused(unused, COUNT_OF(unused)));
     TRY(choose_activation(args->actType, &groups.activation));
     if (args->groupType != BY_LISTS && args->groupType != BY_ROWS && args->groupType != BY_DEPTH)
-        return not_built("a groupType other than -1, 0 and 2");
+        return NOT_BUILT("a groupType other than -1, 0 and 2.");
     TRY(check_range("groupListType", args->groupListType, GROUP_ENDS, GROUP_PAIRS));
     TRY(plan_group_operands(plan, &groups, args->splitItem));
     if (args->quantGroupSize != 0 && !groups.is_split) /* there, the scales' shape says it */
-        return not_built("a quantGroupSize for any but 8-bit x and 4-bit weights");
+        return NOT_BUILT("a quantGroupSize for any but 8-bit x and 4-bit weights.");
     if (args->groupType == BY_LISTS ||
         (args->groupType == BY_ROWS && (!list || args->x.length > 1)))
         return plan_known_groups(plan, &groups, NULL);
     if (!groups.is_joined)
-        return not_built("a splitItem of 0 or 1 with groups that groupList gives");
+        return NOT_BUILT("a splitItem of 0 or 1 with groups that groupList gives.");
     if (args->groupType == BY_ROWS)
         return plan_by_rows(plan, &groups, list, args->groupListType);
 
     const Product product = {.a = args->x.members, .b = args->weight.members};
     if (!list || args->x.length > 1 || args->weight.length > 1 || args->bias.length > 0 ||
         dtype_kind(product.b->dtype) == KIND_INTEGER)
-        return not_built("groupType 2 with a bias, codes, several operands or no groupList");
+        return NOT_BUILT("groupType 2 with a bias, codes, several operands or no groupList.");
     const Shape shape = stack_shape(list, product.a, product.b);
     TRY(plan_output(plan, args->out.members, &shape, product.a->dtype));
     return plan_by_depth(plan, product, list, args->groupListType, args->out.members);
@@ -240,7 +240,7 @@ aclnnStatus plan_grouped_matmul_add(Plan *plan, const GroupedMatmulAddArgs *args
 {
     Tensor x = *args->x;
     if (!args->transposeX || args->transposeWeight || args->groupType != BY_DEPTH)
-        return not_built("any form but transposeX, no transposeWeight and groupType 2");
+        return NOT_BUILT("any form but transposeX, no transposeWeight and groupType 2.");
     TRY(check_rank(&x, 2, 2));
     TRY(check_rank(args->weight, 2, 2));
     TRY(check_same_dtype(args->weight, &x));

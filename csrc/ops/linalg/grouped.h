@@ -1,8 +1,8 @@
 /* The operands of a grouped product. */
 #pragma once
 
-#include "ops/moe/groups.h"
 #include "ops/quantize/products.h"
+#include "plan/groups.h"
 
 enum { MAX_GROUPS = 1024 };
 

@@ -39,7 +39,7 @@ static aclnnStatus check_float_rows(Groups *groups)
     TRY(check_none(groups->scale, "an integer x"));
     TRY(check_none(groups->by_token, "an integer x"));
     if (groups->activation)
-        return not_built("an actType other than 0 for a floating-point x");
+        return NOT_BUILT("an actType other than 0 for a floating-point x.");
     if (groups->bias.length > 0 && groups->bias.members->dtype == ACL_INT32)
         return check_same_dtype(groups->bias.members, groups->x.members);
     if (dtype_kind(weight->dtype) == KIND_INTEGER && groups->antiquant_scale.length > 0)
@@ -185,15 +185,16 @@ aclnnStatus plan_group_operands(Plan *plan, Groups *groups, int64_t split_item)
     TRY(check_uniform(groups->x, 2, groups->is_joined ? 2 : MAX_RANK));
     TRY(check_uniform(groups->weight, 2 + groups->is_stacked, 2 + groups->is_stacked));
     TRY(has_codes(groups) ? check_code_rows(groups) : check_float_rows(groups));
-    TRY(plan_limits(
-        plan, MANUAL("npu_grouped_matmul"),
-        LIMITS({"weight", "The length of weight", groups->weight.length, LONGEST_LIST},
-               {"x", "The inner axis of x", longest_row(groups->x), LONGEST_ROW},
-               {"weight", "The inner axis of weight", longest_row(groups->weight), LONGEST_ROW})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul", "weight", "The length of weight",
+                         groups->weight.length, LONGEST_LIST));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul", "x", "The inner axis of x",
+                         longest_row(groups->x), LONGEST_ROW));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul", "weight", "The inner axis of weight",
+                         longest_row(groups->weight), LONGEST_ROW));
     const bool has_runs = groups->scale.length > 0 && is_packed(first) &&
                           groups->scale.members->shape.rank == first->shape.rank;
     if (has_runs && !groups->is_split && groups->bias.length > 0)
-        return not_built("a bias for 4-bit x with scales for runs of weights");
+        return NOT_BUILT("a bias for 4-bit x with scales for runs of weights.");
     if ((has_runs || groups->is_split) && groups->dtype == ACL_INT32)
         return shim_fail(RULE_DTYPE_MISMATCH, "The output is INT32, and the weights have scales.");
     TRY(plan_codes(plan, groups));

@@ -81,8 +81,7 @@ aclnnStatus plan_mhc_sinkhorn(Plan *plan, const MhcSinkhornArgs *args)
     const Tensor *const records[] = {args->normOut, args->sumOut};
     for (int i = 0; i < COUNT_OF(records); i++)
         if (records[i] && records[i]->dtype != ACL_DT_UNDEFINED && tensor_count(records[i]) > 0)
-            return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.",
-                             records[i]->name);
+            return NOT_BUILT("%s.", records[i]->name);
     TRY(check_range("numIters", args->numIters, 1, MOST_ITERATIONS));
     TRY(check_rank(args->x, 3, 4));
     const int last = args->x->shape.rank - 1;

@@ -39,8 +39,7 @@ static aclnnStatus plan_targets(Plan *plan, const CrossEntropyLossArgs *args, Ta
     TRY(check_choice("reduction", args->reduction, reductions, &targets->reduction));
     TRY(check_real_range("labelSmoothing", args->labelSmoothing, 0, 1));
     if (args->lseSquareScaleForZloss != 0 || args->returnZloss)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built the z-loss, which %s asks for.",
+        return NOT_BUILT("the z-loss, which %s asks for.",
                          args->returnZloss ? "returnZloss" : "lseSquareScaleForZloss");
     TRY(check_rank(args->x, 2, 2));
     const Shape samples = {1, {args->x->shape.dims[0]}};
@@ -174,8 +173,7 @@ aclnnStatus plan_loss_from_statistics(Plan *plan, const LossFromStatisticsArgs *
     const Tensor *logits = args->vocabParallelLogits;
     const Shape *rows = &args->logitsMax->shape;
     if (args->labelSmoothing != 0 || args->input || args->weight)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built labelSmoothing, input or weight.");
+        return NOT_BUILT("labelSmoothing, input or weight.");
     TRY(check_rank(args->logitsMax, 1, 1));
     TRY(check_same_shape(args->sumExpLogits, rows));
     TRY(check_same_shape(args->predictedLogits, rows));

@@ -1,7 +1,7 @@
 /* The end of a layer of experts: each token becomes the weighted sum of its copies. */
-#include "ops/moe/links.h"
-#include "ops/quantize/manual.h"
+#include "ops/moe/order.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/indices.h"
 #include "plan/reshape.h"
 #include "plans/moe.h"
@@ -17,7 +17,7 @@ static aclnnStatus check_combining(Plan *plan, const CombineArgs *args)
     const Tensor *scales = args->scalesOptional;
     TRY(check_all_null(unknown, COUNT_OF(unknown)));
     if (args->range1Optional.length || args->range2Optional.length || args->range3Optional.length)
-        return not_built("range1Optional, range2Optional or range3Optional");
+        return NOT_BUILT("range1Optional, range2Optional or range3Optional.");
     TRY(check_range("dropPadMode", args->dropPadMode, 0, IS_PADDED | IS_BY_TOKEN));
     const int rank = args->dropPadMode & IS_PADDED ? 3 : 2;
     TRY(check_rank(args->expandedX, rank, rank));

@@ -1,8 +1,9 @@
 /* The start of a layer of experts: each token is copied once for each of its experts, and the
  * copies are put in the order of the experts. */
-#include "ops/moe/groups.h"
+#include "ops/moe/order.h"
 #include "ops/quantize/codes.h"
 #include "plan/attributes.h"
+#include "plan/groups.h"
 #include "plan/indices.h"
 #include "plan/reshape.h"
 #include "plans/moe.h"
@@ -153,8 +154,8 @@ static aclnnStatus plan_dispatch(Plan *plan, Dispatch *dispatch, Tensor *counts)
     if (dispatch->is_padded) {
         TRY(check_range("expertNum", placing->end, 1, INT32_MAX));
         TRY(check_range("expertCapacity", placing->capacity, 1, INT32_MAX / placing->end));
-        TRY(plan_limits(plan, MANUAL("npu_moe_init_routing_v2"),
-                        LIMITS({"expertCapacity", "expertCapacity", placing->capacity, dims[0]})));
+        TRY(DOCUMENTED_LIMIT(plan, "npu_moe_init_routing_v2", "expertCapacity", "expertCapacity",
+                             placing->capacity, dims[0]));
         rows = placing->end * placing->capacity;
         shape = (Shape){3, {placing->end, placing->capacity, dims[1]}};
     } else
@@ -246,17 +247,16 @@ aclnnStatus plan_init_routing_v3(Plan *plan, const InitRoutingV3Args *args)
                          args->expandedScaleOut};
     Tensor counts;
     if (args->quantMode > DYNAMIC)
-        return not_built("a quantMode above 1 (8-bit floats, and 4-bit codes)");
+        return NOT_BUILT("a quantMode above 1 (8-bit floats, and 4-bit codes).");
     TRY(check_range("quantMode", args->quantMode, UNQUANTIZED, DYNAMIC));
     TRY(check_range("dropPadMode", args->dropPadMode, 0, 1));
     TRY(check_range("rowIdxType", args->rowIdxType, 0, 1));
     TRY(check_range("expertTokensNumType", args->expertTokensNumType, GROUP_ENDS, GROUP_PAIRS));
     if (args->dropPadMode && (args->rowIdxType || (args->expertTokensNumFlag && has_pairs)))
-        return not_built("dropPadMode 1 with rowIdxType 1 or expertTokensNumType 2");
+        return NOT_BUILT("dropPadMode 1 with rowIdxType 1 or expertTokensNumType 2.");
     TRY(check_active_range(args, &dispatch.placing));
-    TRY(plan_limits(plan, MANUAL("npu_moe_init_routing_v2"),
-                    LIMITS({"expertNum", "expertNum", args->expertNum,
-                            has_pairs ? MOST_PAIRED_EXPERTS : MOST_EXPERTS})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_init_routing_v2", "expertNum", "expertNum", args->expertNum,
+                         has_pairs ? MOST_PAIRED_EXPERTS : MOST_EXPERTS));
     TRY(plan_dispatch(plan, &dispatch, &counts));
     if (!args->expertTokensNumFlag)
         return ACLNN_SUCCESS;
@@ -349,10 +349,11 @@ aclnnStatus plan_expert_ends(Plan *plan, const ExpertEndsArgs *args)
     Tensor ends;
     TRY(check_rank(args->sortedExperts, 1, 1));
     TRY(check_range("numExperts", args->numExperts, 1, INT32_MAX));
-    TRY(plan_limits(plan, MANUAL("npu_moe_compute_expert_tokens"),
-                    LIMITS({"numExperts", "numExperts", args->numExperts, 2048},
-                           {"sortedExperts", "The length of sortedExperts",
-                            tensor_count(args->sortedExperts), (1 << 24) - 1})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_compute_expert_tokens", "numExperts", "numExperts",
+                         args->numExperts, 2048));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_compute_expert_tokens", "sortedExperts",
+                         "The length of sortedExperts", tensor_count(args->sortedExperts),
+                         (1 << 24) - 1));
     TRY(plan_output(plan, args->out, &shape, ACL_INT32));
     TRY(plan_dense(plan, args->sortedExperts, ACL_INT64, &sorted));
     TRY(plan_scratch(plan, &shape, ACL_INT64, &ends));

@@ -1,7 +1,7 @@
 /* The experts' own INT8 products, fused with what follows them in a layer. */
-#include "ops/moe/groups.h"
 #include "ops/quantize/products.h"
 #include "plan/attributes.h"
+#include "plan/groups.h"
 #include "plan/indices.h"
 #include "plan/reduce.h"
 #include "plan/reshape.h"
@@ -46,7 +46,7 @@ static aclnnStatus plan_unblocked(Plan *plan, const Tensor *blocks, Tensor *weig
     if (blocks->shape.rank != 5)
         return ACLNN_SUCCESS;
     if (is_packed(blocks))
-        return not_built("4-bit weights of rank 5");
+        return NOT_BUILT("4-bit weights of rank 5.");
     TRY(check_same_shape(blocks, &(Shape){5, {dims[0], dims[1], dims[2], 16, 32}}));
     tensor_move_axis(weights, 1, 3);
     return plan_reshape(plan, weights, &(Shape){3, {dims[0], dims[2] * 16, dims[1] * 32}});
@@ -114,9 +114,9 @@ static aclnnStatus check_routing(const FinalizeRoutingArgs *args)
     TRY(check_rank(args->x, 2, 2));
     if (!args->scaleOptional || !args->groupListOptional ||
         (!args->rowIndexOptional && args->x->shape.dims[0] > 0))
-        return not_built("a null scale, groupList or rowIndex");
+        return NOT_BUILT("a null scale, groupList or rowIndex.");
     if (args->transposeX || args->transposeW || args->dtype != ACL_FLOAT)
-        return not_built("transposeX, transposeW or a dtype other than 0");
+        return NOT_BUILT("transposeX, transposeW or a dtype other than 0.");
     for (int i = 0; i < COUNT_OF(by_row); i++)
         if (by_row[i])
             TRY(check_same_shape(by_row[i], &(Shape){1, {args->x->shape.dims[0]}}));
@@ -136,10 +136,12 @@ static aclnnStatus plan_routing_limits(Plan *plan, const FinalizeRoutingArgs *ar
                           depth, width,
                           is_packed(args->w) ? "2048 by 7168"
                                              : "multiples of 16 by multiples of 32 from 256 on"));
-    return plan_limits(plan, source,
-                       LIMITS({"x", "The number of rows of x", args->x->shape.dims[0], 131072},
-                              {"w", "The number of experts", args->w->shape.dims[0], 256},
-                              {"y", "The number of rows of y", shape->dims[0], 16384}));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul_finalize_routing", "x",
+                         "The number of rows of x", args->x->shape.dims[0], 131072));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul_finalize_routing", "w", "The number of experts",
+                         args->w->shape.dims[0], 256));
+    return DOCUMENTED_LIMIT(plan, "npu_grouped_matmul_finalize_routing", "y",
+                            "The number of rows of y", shape->dims[0], 16384);
 }
 
 static aclnnStatus plan_shared_expert(Plan *plan, const FinalizeRoutingArgs *args, Tensor tokens)
@@ -209,10 +211,11 @@ static aclnnStatus plan_gated_product(Plan *plan, const ExpertProduct *product,
     Tensor groups, unscaled, by_row, values, halves[2], gated;
     TRY(plan_expert_product(plan, product, &groups, &unscaled));
     TRY(check_same_shape(x_scale, &groups.shape));
-    TRY(plan_limits(plan, MANUAL("npu_grouped_matmul_swiglu_quant_v2"),
-                    LIMITS({"weight", "The number of columns", unscaled.shape.dims[1], 10240},
-                           {"x", "The length of a row of x", product->x->shape.dims[1],
-                            is_packed(product->weight) ? 19999 : 65535})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul_swiglu_quant_v2", "weight",
+                         "The number of columns", unscaled.shape.dims[1], 10240));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_grouped_matmul_swiglu_quant_v2", "x",
+                         "The length of a row of x", product->x->shape.dims[1],
+                         is_packed(product->weight) ? 19999 : 65535));
     TRY(plan_along(plan, x_scale, &unscaled, 0, &by_row));
     TRY(plan_times(plan, &unscaled, &by_row, &values));
     values.name = "the product";
@@ -234,7 +237,7 @@ aclnnStatus plan_swiglu_product_v2(Plan *plan, const SwigluProductV2Args *args)
     const TensorList assist = args->weightAssistMatrix;
     TRY(check_all_null(&args->bias, 1));
     if (args->dequantMode > 1 || args->quantMode != 0 || args->dequantDtype != ACL_FLOAT)
-        return not_built("a dequantMode above 1, or a dequantDtype or quantMode other than 0");
+        return NOT_BUILT("a dequantMode above 1, or a dequantDtype or quantMode other than 0.");
     TRY(check_range("dequantMode", args->dequantMode, 0, 1)); /* the scales' shape says the rest */
     TRY(check_list_length("weight", args->weight.length, 1));
     TRY(check_list_length("weightScale", args->weightScale.length, 1));

@@ -1,10 +1,10 @@
 /* Gates, which choose the experts of each token and weigh them. */
 #include <math.h>
 
-#include "ops/moe/links.h"
-#include "ops/quantize/manual.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/indices.h"
+#include "plan/links.h"
 #include "plan/reduce.h"
 #include "plan/reshape.h"
 #include "plans/activation.h"
@@ -118,9 +118,9 @@ static aclnnStatus check_gating(Plan *plan, const GatingArgs *args)
     TRY(check_rank(args->x, 2, 2));
     const int64_t experts = args->x->shape.dims[1];
     if (args->renorm != 0)
-        return not_built("a renorm other than 0");
+        return NOT_BUILT("a renorm other than 0.");
     if (args->normType != SOFTMAX && args->normType != SIGMOID)
-        return not_built("a normType other than 0 (softmax) and 1 (sigmoid)");
+        return NOT_BUILT("a normType other than 0 (softmax) and 1 (sigmoid).");
     TRY(check_same_dtype(args->biasOptional, args->x));
     if (args->biasOptional)
         TRY(check_same_shape(args->biasOptional, &(Shape){1, {experts}}));
@@ -138,11 +138,10 @@ static aclnnStatus check_gating(Plan *plan, const GatingArgs *args)
     if (size <= 2)
         TRY(plan_may_fail(plan, "groupCount", MANUAL("npu_moe_gating_top_k"),
                           "A group has %" PRId64 " experts, and must have more than 2.", size));
-    return plan_limits(
-        plan, MANUAL("npu_moe_gating_top_k"),
-        LIMITS({"x", "The number of experts, with each group rounded up to 32,",
-                ceil_div(size, EXPERT_ALIGNMENT) * EXPERT_ALIGNMENT * args->groupCount,
-                MOST_EXPERTS}));
+    return DOCUMENTED_LIMIT(plan, "npu_moe_gating_top_k", "x",
+                            "The number of experts, with each group rounded up to 32,",
+                            ceil_div(size, EXPERT_ALIGNMENT) * EXPERT_ALIGNMENT * args->groupCount,
+                            MOST_EXPERTS);
 }
 
 aclnnStatus plan_gating(Plan *plan, const GatingArgs *args)
@@ -211,14 +210,14 @@ aclnnStatus plan_gating_backward(Plan *plan, const GatingBackwardArgs *args)
     const int64_t *dims = args->xNorm->shape.dims;
     Tensor dense[EXPERTS + 1];
     if (args->normType != SIGMOID || args->renorm != 0)
-        return not_built("the gradient for any gate but normType 1 (sigmoid) with renorm 0");
+        return NOT_BUILT("the gradient for any gate but normType 1 (sigmoid) with renorm 0.");
     TRY(check_rank(args->xNorm, 2, 2));
     TRY(check_rank(args->gradY, 2, 2));
     TRY(check_same_shape(args->gradY, &(Shape){2, {dims[0], args->gradY->shape.dims[1]}}));
     TRY(check_same_shape(args->expertIdx, &args->gradY->shape));
     TRY(check_range("The number of columns of gradY", args->gradY->shape.dims[1], 1, dims[1]));
-    TRY(plan_limits(plan, MANUAL("npu_moe_gating_top_k_backward"),
-                    LIMITS({"xNorm", "The number of experts", dims[1], MOST_EXPERTS})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_gating_top_k_backward", "xNorm", "The number of experts",
+                         dims[1], MOST_EXPERTS));
     TRY(plan_output(plan, args->gradX, &args->xNorm->shape, args->gradY->dtype));
     TRY(plan_dense(plan, args->xNorm, ACL_FLOAT, &dense[SCORES]));
     TRY(plan_dense(plan, args->gradY, ACL_FLOAT, &dense[GRAD_Y]));
@@ -258,8 +257,7 @@ aclnnStatus plan_gating_softmax_v2(Plan *plan, const GatingSoftmaxV2Args *args)
     TRY(check_rank(args->x, 2, 3));
     TRY(check_range("k", args->k, 1, min_i64(shape.dims[shape.rank - 1], INT32_MAX)));
     TRY(check_range("renorm", args->renorm, 0, 1));
-    TRY(plan_limits(plan, MANUAL("npu_moe_gating_top_k_softmax"),
-                    LIMITS({"k", "k", args->k, LARGEST_K})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_gating_top_k_softmax", "k", "k", args->k, LARGEST_K));
     shape.dims[shape.rank - 1] = args->k;
     TRY(plan_output(plan, args->yOut, &shape, args->x->dtype));
     TRY(plan_output(plan, args->expertIdxOut, &shape, ACL_INT32));

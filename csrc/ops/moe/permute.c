@@ -1,7 +1,7 @@
 /* Megatron's permutation of tokens by a list of experts, its inverse, and their gradients. */
-#include "ops/moe/links.h"
-#include "ops/quantize/manual.h"
+#include "ops/moe/order.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plans/moe.h"
 
 enum { LARGEST_K = 512, MOST_COPIES = 16777214 };
@@ -9,11 +9,11 @@ enum { LARGEST_K = 512, MOST_COPIES = 16777214 };
 static aclnnStatus check_unpadded(Plan *plan, bool is_padded, const Tensor *indices, int64_t k)
 {
     if (is_padded)
-        return not_built("paddedMode");
-    return plan_limits(
-        plan, MANUAL("npu_moe_token_permute"),
-        LIMITS({indices->name, "The number of experts for each token", k, LARGEST_K},
-               {indices->name, "The number of indices", tensor_count(indices), MOST_COPIES}));
+        return NOT_BUILT("paddedMode.");
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_token_permute", indices->name,
+                         "The number of experts for each token", k, LARGEST_K));
+    return DOCUMENTED_LIMIT(plan, "npu_moe_token_permute", indices->name, "The number of indices",
+                            tensor_count(indices), MOST_COPIES);
 }
 
 aclnnStatus plan_token_permute(Plan *plan, const TokenPermuteArgs *args)

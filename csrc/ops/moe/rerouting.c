@@ -1,7 +1,7 @@
 /* Tokens that came in the order of their ranks are put in the order of their experts. */
-#include "ops/moe/groups.h"
-#include "ops/quantize/manual.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
+#include "plan/groups.h"
 #include "plan/reduce.h"
 #include "plan/reshape.h"
 #include "plans/moe.h"
@@ -42,11 +42,10 @@ aclnnStatus plan_re_routing(Plan *plan, const ReRoutingArgs *args)
     TRY(check_range("expertTokenNumType", args->expertTokenNumType, 0, 1));
     TRY(check_range("idxType", args->idxType, 0, 1));
     if (args->expertTokenNumType != GROUP_SIZES || args->idxType != 0)
-        return not_built("expertTokenNumType 0 or idxType 1");
+        return NOT_BUILT("expertTokenNumType 0 or idxType 1.");
     const Shape rows = {1, {args->tokens->shape.dims[0]}};
-    TRY(plan_limits(
-        plan, MANUAL("npu_moe_re_routing"),
-        LIMITS({"tokens", "The length of a token", args->tokens->shape.dims[1], 16383})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_re_routing", "tokens", "The length of a token",
+                         args->tokens->shape.dims[1], 16383));
     TRY(plan_output(plan, args->permuteTokensOut, &args->tokens->shape, args->tokens->dtype));
     TRY(plan_output(plan, args->permuteTokenIdxOut, &rows, ACL_INT32));
     TRY(plan_output(plan, args->expertTokenNumOut, &(Shape){1, {table->shape.dims[1]}},

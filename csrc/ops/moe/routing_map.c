@@ -2,9 +2,9 @@
  *
  * Without padding, a link is one of a token's k places, and the indices have its row. With padding,
  * a link is a row, each expert has as many, and the indices have its token. */
-#include "ops/moe/links.h"
-#include "ops/quantize/manual.h"
+#include "ops/moe/order.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/indices.h"
 #include "plan/reshape.h"
 #include "plans/moe.h"
@@ -127,11 +127,11 @@ aclnnStatus plan_map_permute(Plan *plan, const MapPermuteArgs *args)
     Tensor cells;
     Tensor indices;
     Tensor flat;
-    TRY(plan_limits(plan, MANUAL("npu_moe_token_permute_with_routing_map"),
-                    LIMITS({"routingMap", "The longer axis of routingMap",
-                            max_i64(dims[0], dims[1]), LONGEST_AXIS},
-                           {"numOutTokens", "The number of experts for each token",
-                            args->dropAndPad ? 0 : share, LARGEST_K})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_token_permute_with_routing_map", "routingMap",
+                         "The longer axis of routingMap", max_i64(dims[0], dims[1]), LONGEST_AXIS));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_token_permute_with_routing_map", "numOutTokens",
+                         "The number of experts for each token", args->dropAndPad ? 0 : share,
+                         LARGEST_K));
     TRY(plan_output(plan, args->permuteTokensOut,
                     &(Shape){2, {rows.dims[0], args->tokens->shape.dims[1]}}, args->tokens->dtype));
     TRY(plan_output(plan, args->sortedIndicesOut, &rows, ACL_INT32));
@@ -284,9 +284,9 @@ aclnnStatus plan_map_unpermute(Plan *plan, const MapUnpermuteArgs *args)
     Routes routes = {.is_padded = args->paddedMode, .token_count = shape.dims[0]};
     TRY(plan_routes(plan, args->paddedMode ? NULL : args->sortedIndices, args->sortedIndices,
                     &routes));
-    TRY(plan_limits(plan, MANUAL("npu_moe_token_unpermute_with_routing_map"),
-                    LIMITS({"sortedIndices", "The number of experts for each token",
-                            routes.links.to.divisor, LARGEST_K + 1})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_moe_token_unpermute_with_routing_map", "sortedIndices",
+                         "The number of experts for each token", routes.links.to.divisor,
+                         LARGEST_K + 1));
     TRY(plan_output(plan, args->unpermutedTokens, &shape, rows->dtype));
     if (probs) {
         TRY(plan_link_probs(plan, &routes, args->routingMapOptional, probs, &cells, &weights));

@@ -29,8 +29,7 @@ static aclnnStatus check_grouping(const Tensor *x, const Tensor *gamma, const Te
                                   const char *format)
 {
     if (format && strcmp(format, "NCHW") != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built a dataFormat other than NCHW.");
+        return NOT_BUILT("a dataFormat other than NCHW.");
     TRY(check_same_dtype(gamma, x));
     TRY(check_same_dtype(beta, x));
     return check_rank(x, 2, MAX_RANK);

@@ -1,9 +1,9 @@
 /* SwiGLU and GELU, whose results are quantised. */
 #include <math.h>
 
-#include "ops/moe/groups.h"
 #include "ops/quantize/codes.h"
 #include "plan/attributes.h"
+#include "plan/groups.h"
 #include "plan/reduce.h"
 #include "plan/reshape.h"
 #include "plans/quantize.h"
@@ -123,9 +123,9 @@ aclnnStatus plan_dequant_swiglu_quant(Plan *plan, const DequantSwigluQuantArgs *
     TRY(plan_groups(plan, args->x, args->groupIndexOptional, GROUP_SIZES, &groups));
     if (args->dstType != ACL_INT8 ||
         (args->activateDim != -1 && args->activateDim != args->x->shape.rank - 1))
-        return not_built("a dstType other than 2 (INT8), or an activateDim other than the last");
+        return NOT_BUILT("a dstType other than 2 (INT8), or an activateDim other than the last.");
     if (args->biasOptional && args->groupIndexOptional)
-        return not_built("biasOptional together with groupIndexOptional");
+        return NOT_BUILT("biasOptional together with groupIndexOptional.");
     TRY(plan_swiglu_limits(plan, args));
     TRY(plan_dequantized(plan, args, &groups, &values));
     TRY(plan_swiglu(plan, args, &values, &gated));
@@ -147,11 +147,10 @@ aclnnStatus plan_swiglu_quant(Plan *plan, const SwigluQuantArgs *args)
     TRY(check_quant_mode(args->quantModeOptional, &is_dynamic));
     TRY(check_range("groupListType", args->groupListType, GROUP_ENDS, GROUP_SIZES));
     if (args->dstType != ACL_INT8)
-        return not_built("a dstType other than 2 (INT8)");
+        return NOT_BUILT("a dstType other than 2 (INT8).");
     TRY(plan_groups(plan, args->x, args->groupIndexOptional, args->groupListType, &groups));
-    TRY(plan_limits(
-        plan, MANUAL("npu_swiglu_quant"),
-        LIMITS({"x", "The last axis of x", args->x->shape.dims[args->x->shape.rank - 1], 8192})));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_swiglu_quant", "x", "The last axis of x",
+                         args->x->shape.dims[args->x->shape.rank - 1], 8192));
     TRY(plan_swiglu(plan, &(DequantSwigluQuantArgs){.activateLeft = args->activateLeft}, args->x,
                     &gated));
     TRY(plan_table(plan, args->smoothScalesOptional, 1, &groups, &gated, &factors));
@@ -178,7 +177,7 @@ aclnnStatus plan_gelu_quant(Plan *plan, const GeluQuantArgs *args)
                      &is_tanh));
     TRY(check_rint(args->roundMode));
     if (args->dstType != ACL_INT8)
-        return not_built("a dstType other than 2 (INT8)");
+        return NOT_BUILT("a dstType other than 2 (INT8).");
     if (!is_dynamic && !args->inputScaleOptional)
         return shim_fail(RULE_NULL_ARGUMENT, "quantMode \"static\" needs inputScaleOptional.");
     TRY(check_rank(x, 1 + is_dynamic, MAX_RANK));

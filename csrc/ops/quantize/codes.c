@@ -1,6 +1,6 @@
 #include "ops/quantize/codes.h"
 
-#include "ops/moe/groups.h"
+#include "plan/groups.h"
 #include "plan/reshape.h"
 #include "plans/quantize.h"
 
@@ -12,7 +12,7 @@ enum { INT4_HIGHEST = 7, INT4_PER_WORD = 8 };
 
 aclnnStatus check_rint(const char *mode)
 {
-    return mode && strcmp(mode, "rint") != 0 ? not_built("a roundMode other than \"rint\"")
+    return mode && strcmp(mode, "rint") != 0 ? NOT_BUILT("a roundMode other than \"rint\".")
                                              : ACLNN_SUCCESS;
 }
 
@@ -113,7 +113,7 @@ aclnnStatus plan_coding(Plan *plan, const Coding *coding, const Tensor *out)
 aclnnStatus check_code_type(int64_t type, Coding *coding)
 {
     if (type != ACL_INT8 && type != ACL_INT32)
-        return not_built("a dstType other than 2 (INT8) and 3 (INT32)");
+        return NOT_BUILT("a dstType other than 2 (INT8) and 3 (INT32).");
     coding->highest = type == ACL_INT8 ? INT8_MAX : INT4_HIGHEST;
     coding->lowest = -coding->highest - 1;
     return ACLNN_SUCCESS;

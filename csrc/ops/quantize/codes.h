@@ -1,7 +1,7 @@
 /* What the quantising operators share. */
 #pragma once
 
-#include "ops/quantize/manual.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 
 /* The inputs of a kernel that makes codes. `scale` and `offset` broadcast to `x`. */

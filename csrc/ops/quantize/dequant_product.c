@@ -1,7 +1,7 @@
 /* Products that quantise a floating-point x first, and dequantise the result. */
-#include "ops/moe/groups.h"
 #include "ops/quantize/products.h"
 #include "plan/attributes.h"
+#include "plan/groups.h"
 #include "plans/quantize.h"
 
 static aclnnStatus plan_given_scale(Plan *plan, const QuantMatmulDequantArgs *args, int64_t count,
@@ -29,7 +29,7 @@ static aclnnStatus plan_quantized_x(Plan *plan, const QuantMatmulDequantArgs *ar
     if (args->xScaleOptional)
         return plan_given_scale(plan, args, is_per_tensor ? 1 : args->x->shape.dims[0], codes);
     if (is_per_tensor)
-        return not_built("\"pertensor\" without xScaleOptional");
+        return NOT_BUILT("\"pertensor\" without xScaleOptional.");
     return plan_dynamic_quant(plan, &(DynamicQuantArgs){args->x, args->smoothScaleOptional, NULL,
                                                         ACL_INT8, codes, scale, NULL});
 }

@@ -121,7 +121,7 @@ aclnnStatus plan_dynamic_quant_v4(Plan *plan, const DynamicQuantV4Args *args)
     TRY(check_choice("quantMode", args->quantMode,
                      (const char *[]){"pertoken", "perchannel", "pertensor", NULL}, &mode));
     if (args->dstTypeMax != 0)
-        return not_built("a dstTypeMax other than 0");
+        return NOT_BUILT("a dstTypeMax other than 0.");
     if (!args->isSymmetrical && !offset)
         return shim_fail(RULE_NULL_ARGUMENT, "offsetOut is null, and isSymmetrical is false.");
     if (mode == PER_TOKEN)
@@ -129,7 +129,7 @@ aclnnStatus plan_dynamic_quant_v4(Plan *plan, const DynamicQuantV4Args *args)
                                                             args->groupIndexOptional, args->dstType,
                                                             args->yOut, args->scaleOut, offset});
     if (args->groupIndexOptional || (factors && mode == PER_TENSOR))
-        return not_built("groups with \"perchannel\", or any smoothing with \"pertensor\"");
+        return NOT_BUILT("groups with \"perchannel\", or any smoothing with \"pertensor\".");
     TRY(check_rank(args->x, 2, MAX_RANK));
     const int rows = args->x->shape.rank - 2;
     if (factors) {
@@ -151,7 +151,7 @@ aclnnStatus plan_rotate_quant(Plan *plan, const RotateQuantArgs *args)
     TRY(check_rint(args->roundMode));
     if (args->scaleAlg != 0 || args->dstTypeMax != 0 || args->transposeY ||
         (args->axis != -1 && args->axis != args->x->shape.rank - 1))
-        return not_built("a scaleAlg, a dstTypeMax, transposeY, or an axis other than the last");
+        return NOT_BUILT("a scaleAlg, a dstTypeMax, transposeY, or an axis other than the last.");
     TRY(check_same_dtype(rotation, args->x));
     TRY(check_rank(args->x, 2, 2));
     TRY(check_rank(rotation, 2, 2));
@@ -216,7 +216,7 @@ aclnnStatus plan_dynamic_block_quant(Plan *plan, const DynamicBlockQuantArgs *ar
     Shape shape = args->x->shape;
     Tensor dense[VALUES + 1];
     if (args->dstType != ACL_INT8 || args->rowBlockSize != 1 || args->dstTypeMax != 0)
-        return not_built("a dstType other than 2, a rowBlockSize other than 1, or a dstTypeMax");
+        return NOT_BUILT("a dstType other than 2, a rowBlockSize other than 1, or a dstTypeMax.");
     TRY(check_rint(args->roundModeOptional));
     TRY(check_real_range("minScale", args->minScale, 0, INFINITY));
     TRY(check_range("colBlockSize", args->colBlockSize, 1, MAX_EXTENT));

@@ -1,5 +1,7 @@
 /* The factors of a product, from the codes that hold them. */
 #include "ops/quantize/products.h"
+#include "plan/groups.h"
+#include "plan/product.h"
 
 ISA_DECLARE(MapKernel, dequantized_kernel);
 ISA_DECLARE(MapKernel, less_eight_kernel);
@@ -67,4 +69,26 @@ aclnnStatus plan_restored(Plan *plan, const Tensor *codes, const Tensor *scale,
         shift = in_runs(*offset, runs);
     return plan_map(plan, &(Map){ISA_PICK(dequantized_kernel), 3, {&terms, &factors, &shift}},
                     ACL_FLOAT, &restored);
+}
+
+aclnnStatus plan_grouped_sums(Plan *plan, const Tensor *x, const Tensor *weights,
+                              const Tensor *scales, const Tensor *ranges, Tensor *sums)
+{
+    const Shape shape = {2, {x->shape.dims[0], weights->shape.dims[2]}};
+    TRY(check_size("The product", &shape));
+    TRY(plan_zero_sums(plan, &shape, sums));
+    for (int64_t group = 0; group < weights->shape.dims[0]; group++) {
+        const uint64_t mark = plan_scratch_mark(plan);
+        const Tensor codes = layer_of(weights, group);
+        const Tensor range = layer_of(ranges, group);
+        Tensor weight = codes;
+        if (scales) {
+            const Tensor scale = layer_of(scales, group);
+            TRY(plan_restored(plan, &codes, &scale, NULL, ACL_FLOAT, &weight));
+        }
+        TRY(plan_product_part(plan, &(Product){x, &weight, .alpha = 1},
+                              (ProductPart){&range, false}, sums));
+        plan_scratch_release(plan, mark);
+    }
+    return ACLNN_SUCCESS;
 }

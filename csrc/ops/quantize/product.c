@@ -17,15 +17,14 @@ static aclnnStatus plan_factors(Plan *plan, const QuantMatmulArgs *args, Tensor 
     const Tensor *const given[] = {args->x1, args->x2};
     const bool transposes[] = {args->transposeX1, args->transposeX2};
     if (is_split(args->x1, args->x2))
-        return not_built("this form of the product of 8-bit x1 and 4-bit x2");
+        return NOT_BUILT("this form of the product of 8-bit x1 and 4-bit x2.");
     if (is_packed(args->x1) != is_packed(args->x2))
         return check_same_dtype(args->x2, args->x1);
     for (int i = 0; i < 2; i++) {
         const int last = given[i]->shape.rank - 1;
         TRY(check_rank(given[i], 2, 6));
-        TRY(plan_limits(plan, MANUAL("npu_quant_matmul"),
-                        LIMITS({given[i]->name, "The last axis of a factor",
-                                given[i]->shape.dims[last], LONGEST_ROW})));
+        TRY(DOCUMENTED_LIMIT(plan, "npu_quant_matmul", given[i]->name, "The last axis of a factor",
+                             given[i]->shape.dims[last], LONGEST_ROW));
         TRY(i == 0 || transposes[i]
                 ? plan_row_codes(plan, given[i], &factors[i])
                 : plan_weight_codes(plan, given[i],
@@ -42,7 +41,7 @@ static aclnnStatus plan_sums(Plan *plan, const QuantMatmulArgs *args, Tensor *su
     Tensor batches[2];
     TRY(check_all_null((const Tensor *[]){args->yScale, args->x1Offset, args->yOffset}, 3));
     if (args->groupSize != 0)
-        return not_built("a groupSize other than 0");
+        return NOT_BUILT("a groupSize other than 0.");
     TRY(plan_factors(plan, args, factors));
     for (int i = 0; i < 2; i++) {
         batches[i] = factors[i];
@@ -101,7 +100,7 @@ static aclnnStatus plan_split_product(Plan *plan, const QuantMatmulArgs *args)
     TRY(check_range("The length of a group in groupSize", run, 1, dims[1]));
     TRY(check_same_shape(args->x2Scale, &(Shape){2, {ceil_div(dims[1], run), shape.dims[1]}}));
     if (dims[1] % run != 0)
-        return not_built("a groupSize that does not divide the inner axis");
+        return NOT_BUILT("a groupSize that does not divide the inner axis.");
     TRY(check_same_shape(&by_row, &(Shape){2, {dims[0], 1}}));
     TRY(plan_output(plan, args->out, &shape, dtype_or(args->out, ACL_FLOAT16)));
     TRY(plan_split_codes(plan, args->x1, &x));
@@ -154,7 +153,7 @@ aclnnStatus plan_quant_matmul_reduce_sum(Plan *plan, const QuantMatmulReduceSumA
     TRY(check_all_null((const Tensor *[]){args->x2Offset, args->bias}, 2));
     if (args->groupSize > 0 || args->dims.length != 1 || args->dims.values[0] != 0 ||
         args->keepDims)
-        return not_built("a positive groupSize, keepDims, or dims other than [0]");
+        return NOT_BUILT("a positive groupSize, keepDims, or dims other than [0].");
     TRY(check_rank(args->x1, 3, 3));
     TRY(check_rank(args->x2, 3, 3));
     TRY(plan_sums(plan, &product, &sums));

@@ -47,6 +47,10 @@ aclnnStatus plan_restored(Plan *plan, const Tensor *codes, const Tensor *scale,
 /* New scratch with x - 8. That is what 4-bit weights meet of an 8-bit x, which is split into two
  * signed halves. The caller's bias makes up for it. */
 aclnnStatus plan_split_codes(Plan *plan, const Tensor *x, Tensor *codes);
+/* New DOUBLE scratch with each row of codes times its group's matrix, or zeros. Any `scales` are
+ * those of plan_restored for each matrix. */
+aclnnStatus plan_grouped_sums(Plan *plan, const Tensor *x, const Tensor *weights,
+                              const Tensor *scales, const Tensor *ranges, Tensor *sums);
 
 /* What turns exact sums into a result. All broadcast to the sums, and may be null. */
 typedef struct {

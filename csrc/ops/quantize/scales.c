@@ -115,7 +115,7 @@ aclnnStatus check_one_scale_per_column(Tensor *scales)
     if (scales->shape.rank != 3)
         return ACLNN_SUCCESS;
     if (scales->shape.dims[1] != 1)
-        return not_built("scales for groups along the inner axis of 8-bit weights");
+        return NOT_BUILT("scales for groups along the inner axis of 8-bit weights.");
     tensor_move_axis(scales, 1, 0);
     tensor_keep_axes(scales, 1, 3);
     return ACLNN_SUCCESS;

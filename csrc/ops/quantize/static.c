@@ -14,7 +14,7 @@ ISA_DECLARE(MapKernel, dequantized_kernel);
 
 static aclnnStatus check_no_sqrt_mode(bool sqrt_mode)
 {
-    return sqrt_mode ? not_built("sqrtMode") : ACLNN_SUCCESS;
+    return sqrt_mode ? NOT_BUILT("sqrtMode.") : ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_quantize(Plan *plan, const QuantizeArgs *args)
@@ -41,7 +41,7 @@ aclnnStatus plan_ascend_quant(Plan *plan, const AscendQuantArgs *args)
     Coding coding = {ISA_PICK(multiplied_code_kernel), args->x, &scale, .offset = &offset};
     TRY(check_no_sqrt_mode(args->sqrtMode));
     if (args->roundMode && strcmp(args->roundMode, "round") != 0)
-        return not_built("a roundMode other than \"round\"");
+        return NOT_BUILT("a roundMode other than \"round\".");
     TRY(check_code_type(args->dstType, &coding));
     TRY(plan_along(plan, args->scale, args->x, args->axis, &scale));
     TRY(plan_along(plan, args->offset, args->x, args->axis, &offset));

@@ -312,11 +312,11 @@ static aclnnStatus plan_documented_limits(Plan *plan, const WeightQuantProductAr
         TRY(plan_may_fail(plan, "antiquantScale", source,
                           "A scale of 64 bits is documented for up to 96 rows of x, and weights "
                           "whose extents are multiples of 64."));
-    return plan_limits(
-        plan, source,
-        LIMITS({"weight", "The longer axis of weight", max_i64(dims[0], dims[1]), UINT16_MAX},
-               {"x", "The number of rows of a transposed x",
-                args->x->strides[0] == 1 && args->x->strides[1] > 1 ? rows : 0, UINT16_MAX}));
+    TRY(DOCUMENTED_LIMIT(plan, "npu_weight_quant_batchmatmul", "weight",
+                         "The longer axis of weight", max_i64(dims[0], dims[1]), UINT16_MAX));
+    return DOCUMENTED_LIMIT(
+        plan, "npu_weight_quant_batchmatmul", "x", "The number of rows of a transposed x",
+        args->x->strides[0] == 1 && args->x->strides[1] > 1 ? rows : 0, UINT16_MAX);
 }
 
 /* The blocks read floating-point factors, and write sums that are then quantised, if at all. */

@@ -3,6 +3,7 @@
 
 #include "ops/random/parameters.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plans/random.h"
 
@@ -33,7 +34,7 @@ aclnnStatus plan_whole_range(Plan *plan, const WholeRangeArgs *args)
 aclnnStatus plan_dropout_v3(Plan *plan, const DropoutV3Args *args)
 {
     if (args->noiseShape)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built noiseShape.");
+        return NOT_BUILT("noiseShape.");
     return plan_dropout(plan, &(DropoutArgs){args->input, args->p, true, args->seed, args->offset,
                                              args->out, args->maskOut});
 }

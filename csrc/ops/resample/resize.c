@@ -1,6 +1,7 @@
 /* ONNX's Resize, as far as it is an Upsample. */
 #include "ops/resample/taps.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plans/resample.h"
 
 enum { IMAGE_RANK = 4, FIRST_SCALED = 2 };
@@ -12,9 +13,9 @@ aclnnStatus plan_resize(Plan *plan, const ResizeArgs *args)
     TRY(check_choice("mode", args->mode, (const char *[]){"nearest", "bilinear", NULL},
                      &is_bilinear));
     if (is_bilinear)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the mode bilinear.");
+        return NOT_BUILT("the mode bilinear.");
     if (args->self->format == ACL_FORMAT_NHWC)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the format NHWC.");
+        return NOT_BUILT("the format NHWC.");
     TRY(check_rank(args->self, IMAGE_RANK, IMAGE_RANK));
     TRY(check_array_length("scales", args->scales.length, IMAGE_RANK, IMAGE_RANK));
     for (int axis = 0; axis < IMAGE_RANK; axis++) {

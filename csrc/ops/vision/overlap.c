@@ -1,5 +1,6 @@
 /* How much pairs of boxes overlap. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/formula.h"
 #include "plans/vision.h"
 
@@ -34,7 +35,7 @@ aclnnStatus plan_iou(Plan *plan, const IouArgs *args)
     Tensor shared;
     TRY(check_choice("mode", args->mode, (const char *[]){"iou", "iof", NULL}, &is_over_second));
     if (args->aligned)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built aligned boxes.");
+        return NOT_BUILT("aligned boxes.");
     TRY(check_same_dtype(args->gtBoxes, args->bBoxes));
     TRY(plan_real_scalar(plan, "eps", args->eps, &margin));
     TRY(plan_boxes(plan, args->bBoxes, 0, &margin, first, &areas[0]));

@@ -1,7 +1,4 @@
-#include "ops/moe/groups.h"
-
-#include "ops/quantize/products.h"
-#include "plan/product.h"
+#include "plan/groups.h"
 
 typedef struct {
     const char *name;
@@ -80,26 +77,4 @@ aclnnStatus plan_row_groups(Plan *plan, const Tensor *ranges, int64_t rows, Tens
 aclnnStatus plan_by_group(Plan *plan, const Tensor *table, const Tensor *groups, Tensor *expanded)
 {
     return plan_taken_rows(plan, table, (RowMap){groups, 1}, tensor_count(groups), expanded);
-}
-
-aclnnStatus plan_grouped_sums(Plan *plan, const Tensor *x, const Tensor *weights,
-                              const Tensor *scales, const Tensor *ranges, Tensor *sums)
-{
-    const Shape shape = {2, {x->shape.dims[0], weights->shape.dims[2]}};
-    TRY(check_size("The product", &shape));
-    TRY(plan_zero_sums(plan, &shape, sums));
-    for (int64_t group = 0; group < weights->shape.dims[0]; group++) {
-        const uint64_t mark = plan_scratch_mark(plan);
-        const Tensor codes = layer_of(weights, group);
-        const Tensor range = layer_of(ranges, group);
-        Tensor weight = codes;
-        if (scales) {
-            const Tensor scale = layer_of(scales, group);
-            TRY(plan_restored(plan, &codes, &scale, NULL, ACL_FLOAT, &weight));
-        }
-        TRY(plan_product_part(plan, &(Product){x, &weight, .alpha = 1},
-                              (ProductPart){&range, false}, sums));
-        plan_scratch_release(plan, mark);
-    }
-    return ACLNN_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /* Runs of rows, one for each expert, that a tensor gives and so only phase 2 knows. */
 #pragma once
 
-#include "ops/moe/links.h"
+#include "plan/links.h"
 
 /* As groupListType numbers them. A pair is a group and its size. */
 typedef enum { GROUP_ENDS, GROUP_SIZES, GROUP_PAIRS } GroupForm;
@@ -20,10 +20,6 @@ aclnnStatus plan_group_ranges(Plan *plan, const Grouping *grouping, Tensor *rang
 aclnnStatus plan_row_groups(Plan *plan, const Tensor *ranges, int64_t rows, Tensor *groups);
 /* New scratch with the table's row for each row's group, or zeros. */
 aclnnStatus plan_by_group(Plan *plan, const Tensor *table, const Tensor *groups, Tensor *expanded);
-/* New DOUBLE scratch with each row of codes times its group's matrix, or zeros. Any `scales` are
- * those of plan_restored for each matrix. */
-aclnnStatus plan_grouped_sums(Plan *plan, const Tensor *x, const Tensor *weights,
-                              const Tensor *scales, const Tensor *ranges, Tensor *sums);
 
 /* A position of the first axis, without that axis. */
 static inline Tensor layer_of(const Tensor *stack, int64_t index)

@@ -40,14 +40,6 @@ aclnnStatus plan_sum_rows(Plan *plan, Links links, const Tensor *weights, const 
 aclnnStatus plan_dot_rows(Plan *plan, Links links, const Tensor *left, const Tensor *right,
                           Tensor *dots);
 
-/* plan_indices for the rows of copies, where -1 marks one that was dropped. */
-aclnnStatus plan_copy_indices(Plan *plan, const Tensor *index, int64_t extent, Tensor *checked);
-/* All the elements of `keys` in rising order, and where each was, as dense INT64 vectors. Equal
- * ones keep their order. */
-aclnnStatus plan_sorted_keys(Plan *plan, const Tensor *keys, Tensor *sorted, Tensor *order);
-/* New scratch with inverse[order[i]] = i. `order` is dense INT64, and in range. */
-aclnnStatus plan_inverse_order(Plan *plan, const Tensor *order, Tensor *inverse);
-
 static inline int64_t *int64_operand(const Job *job, int operand)
 {
     return (int64_t *)job->operands[operand].data;
