@@ -1,11 +1,21 @@
 """Building C and C++ sources against a toolkit."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from aclnn_py._spec.catalog import SEE_OMITTED, installed_catalog
+
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+# As GCC, Clang and their linkers say it.
+_MISSING_NAME = re.compile(
+    r"\b(acl[\w/]*\.h)(?:: No such file|' file not found)"
+    r"|(?:undefined reference to|undefined symbol:|undeclared \w+|declaration of function)"
+    r" \W?(acl\w+)"
+    r"|\b(acl\w+)\W (?:was not declared|undeclared)"
+)
 
 
 def compile_command(sources: Sequence[str], program: Path, toolkit: Path) -> list[str]:
@@ -19,3 +29,13 @@ def compile_command(sources: Sequence[str], program: Path, toolkit: Path) -> lis
     folders = [f"-I{toolkit}/include", f"-L{toolkit}/lib64"]
     libraries = ["-lascendcl", "-lnnopbase", "-lopapi", "-lm", "-pthread"]
     return [*shlex.split(compiler), *paths, "-o", str(program), *folders, *libraries]
+
+
+def hints_on_missing_names(diagnostics: str) -> list[str]:
+    """For each of the toolkit's headers and symbols that a compiler did not find."""
+    names = ("".join(groups) for groups in _MISSING_NAME.findall(diagnostics))
+    hints = (
+        installed_catalog().why_absent(Path(name).stem) or f"{name} was not found. {SEE_OMITTED}"
+        for name in names
+    )
+    return list(dict.fromkeys(hints))

@@ -3,12 +3,13 @@
 import ctypes
 import os
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from _aclnn_native.ffi import ffi as ffi
 
 from aclnn_py._errors import DeviceFault, error_type
 from aclnn_py._home import blas_environment, home
+from aclnn_py._spec.catalog import SEE_OMITTED, installed_catalog
 
 if TYPE_CHECKING:
     from _aclnn_native.library import Library
@@ -17,7 +18,24 @@ os.environ.update(blas_environment())
 # Each by its own path, lowest first, so that none binds to another toolkit's on LD_LIBRARY_PATH.
 _paths = [str(home() / "lib64" / f"lib{name}.so") for name in ("ascendcl", "nnopbase", "opapi")]
 _loaded = [ffi.dlopen(path) for path in _paths]
-lib: "Library" = _loaded[-1]
+
+
+class _Symbols:
+    """The functions and constants of cffi's library, and a word on those that it lacks."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            symbol = vars(self)[name] = getattr(_loaded[-1], name)
+        except AttributeError:
+            reason = installed_catalog().why_absent(name)
+            raise AttributeError(reason or f"There is no symbol {name}. {SEE_OMITTED}") from None
+        return symbol
+
+    def __dir__(self) -> list[str]:
+        return dir(_loaded[-1])
+
+
+lib = cast("Library", _Symbols())
 
 
 def text(pointer: Any) -> str:
@@ -53,8 +71,8 @@ def _ctypes_type(ctype: Any) -> Any:
 
 class _TypedLibrary(ctypes.CDLL):
     def __getitem__(self, name: str) -> Any:
-        function = super().__getitem__(name)
         signature = ffi.typeof(getattr(lib, name))
+        function = super().__getitem__(name)
         function.argtypes = [_ctypes_type(argument) for argument in signature.args]
         function.restype = _ctypes_type(signature.result)
         return function

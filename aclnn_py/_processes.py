@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _SI_KERNEL = 0x80
@@ -78,7 +79,9 @@ def _reap(child: "subprocess.Popen[bytes]") -> None:
             os.waitpid(ended.si_pid, 0)
 
 
-def supervise(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[int, int]:
+def supervise(
+    arguments: Sequence[str], environment: Mapping[str, str], errors: IO[bytes] | None = None
+) -> tuple[int, int]:
     """Runs a program and passes signals on to it. Returns its `returncode`, and the signal that
     asked it to end, or 0. After such a signal, what it leaves running is ended too."""
     awaited = {n for n in _FORWARDED if signal.getsignal(n) != signal.SIG_IGN} | {signal.SIGCHLD}
@@ -91,7 +94,9 @@ def supervise(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     try:
-        child = subprocess.Popen(arguments, env=environment, close_fds=False, preexec_fn=prepare)
+        child = subprocess.Popen(
+            arguments, env=environment, stderr=errors, close_fds=False, preexec_fn=prepare
+        )
         ending = 0
         while child.returncode is None:
             received = signal.sigtimedwait(awaited, 1)

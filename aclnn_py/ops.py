@@ -17,4 +17,5 @@ if not _TYPE_CHECKING:
         try:
             return _catalog.look_up("operator", name, key, known, __all__)
         except _catalog.SpecError as error:
-            raise AttributeError(str(error)) from None
+            reason = _catalog.installed_catalog().why_absent(name)
+            raise AttributeError(reason or f"{error} {_catalog.SEE_OMITTED}") from None

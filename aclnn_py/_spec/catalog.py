@@ -3,8 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _MAX_NESTING = 32
+SEE_OMITTED = "`aclnn ops --omitted` lists what aclnn-py has not built, and why."
 
 
 class SpecError(ValueError):
@@ -124,6 +126,20 @@ class Quirk:
     details: str
 
 
+@dataclass(frozen=True)
+class KnownFailure:
+    name: str
+    summary: str
+    source: str
+    codes: Sequence[str] = ()
+    operators: Sequence[str] = ()
+    excepted: Sequence[str] = ()
+    socs: Sequence[str] = ()
+    argument: str = ""
+    when: str = ""
+    watch: str = ""
+
+
 class Catalog:
     """The tables under `root`/catalog."""
 
@@ -161,6 +177,30 @@ class Catalog:
     @cached_property
     def quirks(self) -> dict[str, Quirk]:
         return self._load("quirks", Quirk)
+
+    @cached_property
+    def known_failures(self) -> dict[str, KnownFailure]:
+        return self._load("known_failures", KnownFailure)
+
+    def failures_of(self, operator: str) -> list[KnownFailure]:
+        return [
+            failure
+            for failure in self.known_failures.values()
+            if any(fnmatchcase(operator, pattern) for pattern in failure.operators)
+            and not any(fnmatchcase(operator, pattern) for pattern in failure.excepted)
+        ]
+
+    def title_of(self, source: str) -> str:
+        """A source that sources.toml does not name describes itself."""
+        return self.sources[source].title if source in self.sources else source
+
+    def why_absent(self, symbol: str) -> str:
+        """For an operator in any spelling. Empty unless it is one that we leave out."""
+        key = fold(symbol).removeprefix("aclnn").removesuffix("getworkspacesize")
+        for name, reason in self.omitted.items():
+            if fold(name) == key:
+                return f"aclnn-py has not built aclnn{name}. {reason} {SEE_OMITTED}"
+        return ""
 
     @cached_property
     def omitted(self) -> dict[str, str]:

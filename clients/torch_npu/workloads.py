@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from clients.torch_npu import language_models, models
+from clients.torch_npu import language_models, models, trainer
 
 Results = dict[str, Tensor | str]
 
@@ -185,6 +185,8 @@ WORKLOADS = {
     "resnet": Workload(resnet, 1e-3, "Convolution ConvolutionBackward BatchNormBackward"),
     "gpt2": Workload(gpt2, 1e-3, "Addmm LayerNormBackward EmbeddingDenseBackward"),
     "llama": Workload(llama, 4e-2, "FlashAttentionScore FlashAttentionScoreGrad"),
+    "trainer": Workload(partial(trainer.train, uses_lora=False), 1e-4, "Cumsum NLLLossBackward"),
+    "lora": Workload(partial(trainer.train, uses_lora=True), 1e-4, "Cumsum NLLLossBackward"),
     "autocast": Workload(autocast, 5e-3, "Addmm"),
     "streams": Workload(streams, 1e-5, "Matmul Tanh"),
     "layers": Workload(layers, 1e-5, "LSTM LstmBackward AdaptiveMaxPool2dBackward Cdist Svd"),

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from aclnn_py._spec.catalog import Catalog, Quirk, SpecError
 from aclnn_py._spec.operators import FLAGS, Operator, Param, Source, snake_case
+from codegen import known_failures
 from codegen.catalog_header import c_name
 
 MODES = {"in": "ACCESS_READ", "out": "ACCESS_WRITE", "inout": "ACCESS_UPDATE"}
@@ -166,7 +167,8 @@ def _planner(catalog: Catalog, op: Operator, operators: Mapping[str, Operator]) 
     values += [f"ISA_PICK({op.kernel}_kernel)"] if op.plan and op.kernel else []
     lines.append(f"const {_args_type(root)} args = {{{', '.join(values)}}};")
     lines += [line for q in quirks if q not in wrapping for line in _quirk_hook(q, "&args")]
-    lines.append(f"return plan_{_plan_name(root)}(plan, &args);")
+    lines.append(f"TRY(plan_{_plan_name(root)}(plan, &args));")
+    lines += [*known_failures.lines(catalog, op, root), "return ACLNN_SUCCESS;"]
 
     # Each layer calls the one before it, and the last is the operator's planner.
     layers = [lines]

@@ -41,14 +41,22 @@ static aclnnStatus bind(Binding *binding, const void *tensor, void *addr)
     return ACLNN_SUCCESS;
 }
 
+/* With no executor only the descriptor moves. InfiniCore relies on that, before phase 1. */
+static aclnnStatus move_descriptor(const void *tensor, void *addr)
+{
+    TensorDescriptor *descriptor = NULL;
+    TRY(shim_descriptor_find(HANDLE_TENSOR, tensor, "tensor", (void *)&descriptor));
+    descriptor->data = addr;
+    return ACLNN_SUCCESS;
+}
+
 /* The index counts the tensors on one side. One that is changed in place is on both. */
 static aclnnStatus rebind(aclOpExecutor *handle, AccessMode side, size_t index, aclTensor *tensor,
                           void *addr)
 {
     REQUIRE(addr, RULE_NULL_ARGUMENT);
-    /* InfiniCore passes no executor, ignores the failure, and relies on the new address. */
-    if (!handle && tensor)
-        TRY(api_aclSetRawTensorAddr(tensor, addr));
+    if (!handle)
+        return move_descriptor(tensor, addr);
     Plan *executor = NULL;
     TRY(executor_find(handle, &executor));
     size_t count = 0;
@@ -70,15 +78,18 @@ static aclnnStatus rebind_member(aclOpExecutor *handle, AccessMode side, size_t 
     REQUIRE(addr, RULE_NULL_ARGUMENT);
     Plan *executor = NULL;
     const ArrayDescriptor *list = NULL;
-    TRY(executor_find(handle, &executor));
+    if (handle)
+        TRY(executor_find(handle, &executor));
     TRY(shim_descriptor_find(HANDLE_TENSOR_LIST, tensors, "tensors", (void *)&list));
+    const void *const *members = (const void *const *)list->items;
+    if (!handle && relativeIndex < (size_t)list->length)
+        return move_descriptor(members[relativeIndex], addr);
     size_t parameters = 0;
-    for (int i = 0; i < executor->binding_count; i += executor->bindings[i].siblings) {
+    for (int i = 0; executor && i < executor->binding_count; i += executor->bindings[i].siblings) {
         Binding *first = &executor->bindings[i];
         if ((first->mode & side) && parameters++ == irIndex &&
             relativeIndex < (size_t)min_i64(first->siblings, list->length))
-            return bind(first + relativeIndex, ((const void *const *)list->items)[relativeIndex],
-                        addr);
+            return bind(first + relativeIndex, members[relativeIndex], addr);
     }
     return shim_fail(RULE_REBIND_INDEX, "There is no member %zu of %sparameter %zu.", relativeIndex,
                      side_name(side), irIndex);

@@ -145,11 +145,15 @@ static aclnnStatus check_rank_and_format(const Item *item, const ParamSpec *para
     if (item->is_scalar)
         return ACLNN_SUCCESS;
     if (tensor->rank > MAX_RANK)
-        return shim_fail(RULE_RANK_LIMIT,
-                         "The %s tensor cannot be larger than 8 dimensions. It has %d.", item->name,
-                         tensor->rank);
+        return shim_observed(
+            shim_fail(RULE_RANK_LIMIT,
+                      "The %s tensor cannot be larger than 8 dimensions. It has %d.", item->name,
+                      tensor->rank),
+            "a public report on InplaceCopy, from a 910B");
     if (!is_plain(tensor->format) && !(param->is_nz && tensor->format == ACL_FORMAT_FRACTAL_NZ))
-        return shim_fail(RULE_FORMAT, "%s has format %d, expected a plain one such as ND (2).",
+        return shim_fail(RULE_FORMAT,
+                         "%s has format %d, expected a plain one such as ND (2). "
+                         "aclnn-py has not built it for this parameter, and a device may take it.",
                          item->name, (int)tensor->format);
     return ACLNN_SUCCESS;
 }

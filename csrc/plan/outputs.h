@@ -3,10 +3,19 @@
 
 #include "plan/reduce.h"
 
+/* Clients describe the one result of a full reduction as [1] too. This views it as `shape`. */
+static inline void view_single_result(Tensor *out, const Shape *shape)
+{
+    if (out && out->dtype != ACL_DT_UNDEFINED && shapes_equal(&out->shape, &(Shape){1, {1}}) &&
+        shape_count(shape) == 1)
+        (void)tensor_reshape(out, shape);
+}
+
 static inline aclnnStatus plan_reduced_output(Plan *plan, Tensor *out, const Tensor *self,
                                               AxisSet axes, bool keeps_axes, aclDataType dtype)
 {
     const Shape shape = reduced_shape(&self->shape, axes, keeps_axes);
+    view_single_result(out, &shape);
     return plan_output(plan, out, &shape, dtype);
 }
 
@@ -31,6 +40,7 @@ static inline aclnnStatus check_holds_position(const Tensor *out, int64_t highes
 static inline aclnnStatus plan_positions_output(Plan *plan, Tensor *out, const Shape *shape,
                                                 int64_t length)
 {
+    view_single_result(out, shape);
     TRY(plan_output(plan, out, shape, ACL_INT64));
     return out ? check_holds_position(out, length - 1) : ACLNN_SUCCESS;
 }

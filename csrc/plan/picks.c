@@ -146,7 +146,7 @@ aclnnStatus pick_by_list(Plan *plan, const Tensor *table, TensorList list, Picks
 }
 
 aclnnStatus pick_elements(Plan *plan, const Tensor *table, int axis, const Tensor *index,
-                          Picks *picks)
+                          bool wraps, Picks *picks)
 {
     *picks = (Picks){.shape = index->shape, .indexed = AXIS(axis)};
     if (tensor_count(index) == 0) /* PyTorch takes any shape then */
@@ -164,7 +164,7 @@ aclnnStatus pick_elements(Plan *plan, const Tensor *table, int axis, const Tenso
         if (index->strides[at] == 0) /* an expanded index moves whole slices */
             distinct.shape.dims[at] = 1;
     }
-    TRY(plan_positions(plan, table, AXIS(axis), &distinct, false, &picks->positions));
+    TRY(plan_positions(plan, table, AXIS(axis), &distinct, wraps, &picks->positions));
     tensor_broadcast(&picks->positions, &index->shape);
     return ACLNN_SUCCESS;
 }

@@ -38,7 +38,7 @@ aclnnStatus pick_by_rows(Plan *plan, const Tensor *table, const Tensor *indices,
 aclnnStatus pick_by_list(Plan *plan, const Tensor *table, TensorList list, Picks *picks);
 /* As in PyTorch's gather: each element of `index` replaces its own coordinate on `axis`. */
 aclnnStatus pick_elements(Plan *plan, const Tensor *table, int axis, const Tensor *index,
-                          Picks *picks);
+                          bool wraps, Picks *picks);
 
 /* `out` has the table's dtype and the shape of the picks. */
 aclnnStatus plan_picked(Plan *plan, const Tensor *table, const Picks *picks, const Tensor *out);

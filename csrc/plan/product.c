@@ -342,13 +342,15 @@ bool soc_multiplies_float(void)
 
 aclnnStatus check_cube_math_type(int64_t mode, const Tensor *a, const Tensor *b)
 {
-    TRY(check_range("cubeMathType", mode, CUBE_KEEP_DTYPE, CUBE_USE_HF32));
+    TRY(check_range("cubeMathType", mode, CUBE_KEEP_DTYPE, CUBE_ADD_IN_FLOAT));
     if (soc_multiplies_float() || (a->dtype != ACL_FLOAT && b->dtype != ACL_FLOAT))
         return ACLNN_SUCCESS;
-    if (mode == CUBE_KEEP_DTYPE)
-        return shim_fail(RULE_CUBE_MATH_TYPE,
-                         "Self dtype %s or mat2 dtype %s not support under keep type mode.",
-                         dtype_name(a->dtype), dtype_name(b->dtype));
+    if (mode == CUBE_KEEP_DTYPE || mode == CUBE_ADD_IN_FLOAT)
+        return shim_observed(
+            shim_fail(RULE_CUBE_MATH_TYPE,
+                      "Self dtype %s or mat2 dtype %s not support under keep type mode.",
+                      dtype_name(a->dtype), dtype_name(b->dtype)),
+            "a public report on Matmul, from a 310");
     if (mode == CUBE_USE_HF32)
         return shim_fail(RULE_CUBE_MATH_TYPE, "cubeMathType is 3, and %s has no HF32.",
                          shim_settings()->chip);

@@ -32,6 +32,12 @@ aclDataType product_compute_dtype(aclDataType dtype);
 
 /* Refuses a cubeMathType that is none, or that this SoC lacks for operands of this dtype. Every
  * mode computes in full precision. */
-typedef enum { CUBE_KEEP_DTYPE, CUBE_ALLOW_LESS, CUBE_USE_FLOAT16, CUBE_USE_HF32 } CubeMathType;
+typedef enum {
+    CUBE_KEEP_DTYPE,
+    CUBE_ALLOW_LESS,
+    CUBE_USE_FLOAT16,
+    CUBE_USE_HF32,
+    CUBE_ADD_IN_FLOAT
+} CubeMathType;
 aclnnStatus check_cube_math_type(int64_t mode, const Tensor *a, const Tensor *b);
 bool soc_multiplies_float(void);

@@ -76,6 +76,9 @@ void work_end(int cancel_state);
 /* Keeps the reason for aclGetRecentErrMsg, and returns the rule's status. It needs no lock. */
 SHARED PRINTF_LIKE(2) int shim_fail(Rule rule, const char *format, ...);
 int fail_with_status(int status, Rule rule, const char *reason);
+/* Passes a check's status on. If that is a failure, its message now says that a device refused the
+ * like in `report`. */
+SHARED int shim_observed(int status, const char *report);
 SHARED Rule shim_recent_rule(void);
 SHARED int shim_recent_status(void);
 /* How often this thread has failed. */

@@ -55,6 +55,7 @@ aclError api_aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode)
     TRY(stream_find(stream, true, &first));
     TRY(check_mode(mode));
     TRY(capture_refuse_stream(first));
+    TRY(device_check_streams(first->device));
     Capture *capture = shim_alloc(sizeof *capture);
     Graph *graph = capture ? shim_alloc(sizeof *graph) : NULL;
     aclmdlRI handle = graph ? shim_handle_open(HANDLE_GRAPH, graph) : NULL;
@@ -71,6 +72,7 @@ aclError api_aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode)
                          .graph = graph,
                          .handle = handle};
     open_captures = capture;
+    first->device->streams++;
     join(capture, first);
     return ACL_SUCCESS;
 }

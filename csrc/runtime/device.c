@@ -64,6 +64,18 @@ aclError device_find(int32_t id, Device **device)
     return ACL_SUCCESS;
 }
 
+aclError device_check_streams(const Device *device)
+{
+    enum { MOST_STREAMS = 2000 };
+    if (device->streams < MOST_STREAMS)
+        return ACL_SUCCESS;
+    return shim_observed(
+        shim_fail(RULE_STREAM_LIMIT,
+                  "The stream resources are insufficient. Device %d has %d streams and graphs.",
+                  device->id, device->streams),
+        "public reports of about 2,000 live graphs");
+}
+
 void device_raise(Device *device, const Task *task, const Fault *fault)
 {
     unread_faults += !device->is_fault_unread;

@@ -16,6 +16,7 @@ struct Device {
     int64_t users; /* calls of aclrtSetDevice that no reset has answered */
     Context *primary;
     uint64_t used_bytes;
+    int streams;    /* live ones, and one for each live graph */
     uint64_t peers; /* a bit for each device whose memory it may use */
     Fault fault;
     int fault_status;
@@ -27,6 +28,8 @@ Context *context_if_any(void);
 aclError context_current(Context **context);
 
 aclError device_find(int32_t id, Device **device);
+/* Fails if the device has no stream left. */
+aclError device_check_streams(const Device *device);
 void device_raise(Device *device, const Task *task, const Fault *fault);
 /* Fails with the device's fault, if it has one. */
 aclError device_status(const Device *device);

@@ -23,6 +23,7 @@ static const char *device_prefix(int status)
     case ACLNN_ERR_PARAM_INVALID: return "AclNN_Parameter_Error(EZ1001): ";
     case ACL_ERROR_RT_CONTEXT_NULL: return "EE1001: ";
     case ACL_ERROR_RT_MEMORY_ALLOCATION: return "EL0004: ";
+    case ACL_ERROR_RT_NO_STREAM_RESOURCE: return "EL0009: ";
     case ACL_ERROR_RT_VECTOR_CORE_EXCEPTION: return "EZ9999: ";
     default: return "";
     }
@@ -46,6 +47,18 @@ int fail_with_status(int status, Rule rule, const char *reason)
     recent.rule = rule;
     recent.count++;
     recent.unread_status = status;
+    return status;
+}
+
+int shim_observed(int status, const char *report)
+{
+    if (status == ACL_SUCCESS)
+        return status;
+    const Text before = recent.message;
+    const char *call = strrchr(before.chars, '(');
+    recent.message.chars[0] = '\0';
+    text_add(&recent.message, "%.*sThis is observed: it rests on %s. %s",
+             (int)(call - before.chars), before.chars, report, call);
     return status;
 }
 

@@ -45,6 +45,7 @@ void graph_release(Graph *graph)
 {
     if (--graph->references > 0)
         return;
+    graph->device->streams--;
     for (Task *task = graph->head, *next = NULL; task; task = next) {
         next = task->next;
         task->destroy(task);

@@ -1,5 +1,6 @@
 #include "runtime/run.h"
 
+#include "runtime/finding.h"
 #include "runtime/listener.h"
 #include "runtime/progress.h"
 #include "runtime/settings.h"
@@ -110,6 +111,11 @@ bool run_head(Stream *stream)
         attempt_task(&run);
     if (stream->attempt.is_unfinished && run.fault.rule == RULE_NONE && park(&run))
         return false;
+    if (rule_is_advisory(run.fault.rule)) { /* a last step saw values that a device gets wrong */
+        shim_report((Finding){.rule = run.fault.rule, .call = task->origin}, "%s",
+                    run.fault.message.chars);
+        run.fault.rule = RULE_NONE;
+    }
     if (run.fault.rule != RULE_NONE) {
         device_raise(stream->device, task, &run.fault);
         ANNOUNCE(task_faulted, task, &run.fault);

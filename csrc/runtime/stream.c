@@ -12,6 +12,7 @@ Stream *stream_new(Device *device, aclrtContext context)
         memset(stream->attachments, 0, attachment_sizes.Stream);
         *stream = (Stream){.references = 1, .id = next_id, .device = device, .context = context};
         next_id = next_id < INT32_MAX ? next_id + 1 : 0;
+        device->streams++;
     }
     return stream;
 }
@@ -22,6 +23,7 @@ void stream_release(Stream *stream)
         return;
     stream_unsubscribe(stream);
     ANNOUNCE(stream_freed, stream);
+    stream->device->streams--;
     shim_free(stream);
 }
 
@@ -46,10 +48,12 @@ aclError api_aclrtCreateStream(aclrtStream *stream)
     REQUIRE(stream, RULE_RUNTIME_ARGUMENT);
     Context *context = NULL;
     TRY(context_current(&context));
+    TRY(device_check_streams(context->device));
     Stream *created = stream_new(context->device, context->handle);
     aclrtStream handle = created ? shim_handle_open(HANDLE_STREAM, created) : NULL;
     if (!handle) {
-        shim_free(created);
+        if (created)
+            stream_release(created);
         return OUT_OF_MEMORY;
     }
     *stream = handle;

@@ -91,6 +91,21 @@ def test_a_refused_phase_2_writes_nothing_and_keeps_the_executor(schedule):
     assert (out.numpy() == 0.5).all()
 
 
+@pytest.mark.parametrize("prefix", ["acl", "Acl"])
+@pytest.mark.parametrize("side", ["", "Input", "Output"])
+def test_rebinding_with_no_executor_moves_the_descriptor(prefix, side):
+    old, new = acl.empty(4), acl.empty(4)
+    handle, address = describe(old, [4]), ffi.new("void **")
+    assert getattr(lib, f"{prefix}Set{side}TensorAddr")(ffi.NULL, 7, handle, pointer(new)) == 0
+    assert (lib.aclGetRawTensorAddr(handle, address), address[0]) == (0, pointer(new))
+    members = lib.aclCreateTensorList([handle], 1)
+    dynamic = getattr(lib, f"{prefix}SetDynamic{side}TensorAddr")
+    assert dynamic(ffi.NULL, 0, 0, members, pointer(old)) == 0
+    assert (lib.aclGetRawTensorAddr(handle, address), address[0]) == (0, pointer(old))
+    assert (dynamic(ffi.NULL, 0, 1, members, pointer(old)), rule()) == (161002, "rebind-index")
+    assert lib.aclDestroyTensorList(members) == 0
+
+
 def test_rebinding_counts_tensors_alone_and_adds_the_offset(schedule):
     a, b, c, out, other_out = (acl.tensor(np.full(4, 10.0**n, np.float32)) for n in range(5))
     handles = [describe(memory, [2], offset=1) for memory in (a, b, out)]
@@ -107,14 +122,6 @@ def test_rebinding_counts_tensors_alone_and_adds_the_offset(schedule):
     assert out.numpy().tolist() == [1000, 21, 21, 1000]
     assert other_out.numpy().tolist() == [10000, 201, 201, 10000]
     assert [lib.aclDestroyTensor(handle) for handle in handles] == [0] * 3
-
-
-def test_rebinding_without_an_executor_fails_and_still_moves_the_tensor():
-    first, second = (acl.empty(4, np.float32) for _ in range(2))
-    handle, address = describe(first, [4]), ffi.new("void **")
-    assert lib.AclSetTensorAddr(ffi.NULL, 0, handle, pointer(second)) == 161001
-    assert lib.aclGetRawTensorAddr(handle, address) == lib.aclDestroyTensor(handle) == 0
-    assert address[0] == pointer(second)
 
 
 def test_a_data_dependent_output_rewrites_the_callers_descriptor(schedule):

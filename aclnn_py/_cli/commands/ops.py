@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from aclnn_py._spec.catalog import Source, fold, installed_catalog
+from aclnn_py._spec.catalog import SEE_OMITTED, Source, SpecError, installed_catalog
 from aclnn_py._spec.operators import (
     MEANINGS,
     SCALAR_KINDS,
@@ -114,6 +114,23 @@ def _evidence_lines(operators: list[Operator], socs: list[str]) -> Iterator[str]
     yield from _citations(operators, socs)
 
 
+def _failure_lines(op: Operator, socs: list[str]) -> Iterator[str]:
+    catalog = installed_catalog()
+    for failure in catalog.failures_of(op.name):
+        if set(failure.socs or socs) & set(socs):
+            where = " or ".join(failure.socs) or "a device"
+            source = catalog.title_of(failure.source)
+            text = f"May fail on {where}: {failure.summary} Source: {source}."
+            yield textwrap.fill(text, 100, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _find(name: str) -> Operator:
+    try:
+        return find_operator(name, installed_operators())
+    except SpecError as error:
+        raise SpecError(installed_catalog().why_absent(name) or f"{error} {SEE_OMITTED}") from None
+
+
 def _show(op: Operator, socs: list[str]) -> None:
     click.echo(f"{op.symbol}: {op.summary}\n\n#include <{op.include}>")
     for prototype in op.prototypes():
@@ -122,7 +139,7 @@ def _show(op: Operator, socs: list[str]) -> None:
     click.echo(f"Meaning: {MEANINGS.get(op.meaning, 'not graded')}.")
     click.echo("\n".join(_dtype_lines(op, socs)))
     remarks = [*_engine_lines(op, socs), *textwrap.wrap(op.note, 100)]
-    for lines in filter(None, (remarks, _citations([op], socs))):
+    for lines in filter(None, (remarks, [*_failure_lines(op, socs)], _citations([op], socs))):
         click.echo("\n" + "\n".join(lines))
 
 
@@ -136,10 +153,7 @@ def command(name: str | None, soc: str | None, table: bool, omitted: bool, evide
     """List the operators, or show one: its signature, dtypes per SoC and their evidence."""
     catalog, operators = installed_catalog(), installed_operators()
     socs = [catalog.soc(soc).name] if soc else list(catalog.socs)
-    for absent, reason in catalog.omitted.items():
-        if name and fold(name).removeprefix("aclnn") == fold(absent):
-            raise click.ClickException(f"aclnn{absent} is left out. {reason}")
-    chosen = [find_operator(name, operators)] if name else list(operators.values())
+    chosen = [_find(name)] if name else list(operators.values())
     if omitted:
         click.echo("\n".join(f"aclnn{absent}: {why}" for absent, why in catalog.omitted.items()))
     elif evidence:

@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import click
 
 from aclnn_py._cli.settings import require_valid_settings, setting_flags, was_flag
-from aclnn_py._compiler import SOURCE_SUFFIXES, compile_command
+from aclnn_py._compiler import SOURCE_SUFFIXES, compile_command, hints_on_missing_names
 from aclnn_py._files import empty_file, require_replaceable
 from aclnn_py._home import environment, home
 from aclnn_py._processes import supervise
@@ -22,10 +23,10 @@ from aclnn_py._verdict import Channel, Found, counts
 MODULE_NAME_BYTES = 100  # what a finding keeps of it
 
 
-def _execute(arguments: Sequence[str]) -> tuple[int, int]:
+def _execute(arguments: Sequence[str], errors: IO[bytes] | None = None) -> tuple[int, int]:
     """The exit code, as a shell would give it, and the signal that asked for the end, or 0."""
     try:
-        status, ending = supervise(arguments, os.environ | environment(home()))
+        status, ending = supervise(arguments, os.environ | environment(home()), errors)
     except OSError as error:
         raise click.ClickException(f"Cannot run {arguments[0]}: {error.strerror}.") from None
     if status < 0:
@@ -38,11 +39,16 @@ def _compile(sources: Sequence[str], program: Path) -> None:
     for source in sources:
         if not Path(source).is_file():
             raise click.ClickException(f"There is no file {source}.")
-    status, ending = _execute(compile_command(sources, program, home()))
+    with tempfile.TemporaryFile() as errors:
+        status, ending = _execute(compile_command(sources, program, home()), errors)
+        errors.seek(0)
+        printed = errors.read()
+    click.echo(printed, err=True, nl=False)
     if ending:
         raise SystemExit(128 + ending)
     if status:
-        raise click.ClickException(f"{' '.join(sources)} did not compile.")
+        hints = hints_on_missing_names(printed.decode(errors="replace"))
+        raise click.ClickException("\n".join([f"{' '.join(sources)} did not compile.", *hints]))
 
 
 def _files_to_empty() -> list[Path]:

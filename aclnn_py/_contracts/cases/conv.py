@@ -93,7 +93,7 @@ def convolution_cases(g: Gen) -> Samples:
     yield call(padded, False, padding=[2, 2, 1, 1]).always()
     yield call(padded, False, padding=[2, 1, 2, 1]).refused("option-unsupported").shim_only()
     yield call(_LAYERS[0], False, "ND").refused("format-tag")
-    yield call(_LAYERS[0], False, "NHWC").refused("format-tag").shim_only()
+    yield call(_LAYERS[0], False, "NHWC").refused("option-unsupported").shim_only()
     yield g.call(g.tensor((2, 3)), g.tensor((2, 3))).refused("rank-mismatch")
     yield g.call(g.tensor((1, 2, 3)), g.tensor((1, 2, 3)), g.tensor((2,))).refused("shape-mismatch")
 

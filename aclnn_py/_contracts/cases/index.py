@@ -130,7 +130,8 @@ def gather_cases(g: Gen) -> Samples:
     yield g.call(x, 2, g.index((2, 2), 2)).refused("dim-range")
     yield g.call(x, 1, g.index((2,), 2)).refused("rank-mismatch")
     yield g.call(x, 1, g.index((3, 2), 2)).refused("shape-mismatch")
-    for wrong in (3, -1):
+    yield g.call(x, 1, [[-1, -3], [2, -2]])
+    for wrong in (3, -4):
         yield g.call(x, 1, [[0, wrong]], out=(1, 2)).faults()
 
 

@@ -32,14 +32,14 @@ _BATCHES: dict[int, list[tuple[Shape, Shape]]] = {
 
 def cube_math_types(g: Gen, call: Callable[[int], Sample]) -> Samples:
     """One call in each mode, and past them."""
-    for mode in range(4):
+    for mode in range(5):
         if installed_catalog().socs[g.soc].multiplies_float or mode in (1, 2):
             yield call(mode)
         elif g.dtype == "FLOAT":
             yield call(mode).refused("cube-math-type")
         else:  # refused once the checker mixes a FLOAT operand in
             yield call(mode).either()
-    for mode in (-1, 4):
+    for mode in (-1, 5):
         yield call(mode).refused("attribute-range")
 
 

@@ -34,14 +34,15 @@ static aclnnStatus read_layouts(const Args *args, Layouts *layouts)
 
 static aclnnStatus check_options(const Args *args)
 {
-    const Tensor *const unimplemented[] = {
+    const Tensor *const not_built[] = {
         args->deqScale1,     args->quantScale1,           args->deqScale2,
         args->quantScale2,   args->quantOffset2,          args->queryPaddingSize,
         args->kvPaddingSize, args->keyRopeAntiquantScale, args->dequantScaleQuery};
-    for (int i = 0; i < COUNT_OF(unimplemented); i++)
-        TRY(check_absent(unimplemented[i]));
+    for (int i = 0; i < COUNT_OF(not_built); i++)
+        TRY(check_absent(not_built[i]));
     if (args->queryQuantMode != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "queryQuantMode %" PRId64 " is not implemented.",
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built queryQuantMode %" PRId64 ".",
                          args->queryQuantMode);
     if (args->qStartIdx.length > 0 || args->kvStartIdx.length > 0 || args->pseType != 0)
         return shim_fail(
@@ -69,17 +70,17 @@ static aclnnStatus check_combination(const Args *args, bool is_packed)
     const bool is_plain = !is_list && !is_quantised && !is_packed;
     const char *refused =
         is_list && (is_packed || is_given(args->blockTable))
-            ? "A list of keys is not implemented with packed sequences or blockTable"
+            ? "a list of keys with packed sequences or blockTable"
         : is_given(args->keySharedPrefix) &&
                 (!is_plain || is_given(args->blockTable) || is_given(args->keyRope))
-            ? "keySharedPrefix is implemented only for one unpaged, unpacked tensor of float keys"
+            ? "keySharedPrefix, but for one unpaged, unpacked tensor of float keys"
         : is_given(args->keyRope) && (is_list || is_quantised)
-            ? "keyRope is not implemented with a list of keys, or with DT_INT8 keys"
+            ? "keyRope with a list of keys, or with DT_INT8 keys"
         : is_packed && (is_given(args->pseShift) || is_quantised)
-            ? "Packed sequences are not implemented with pseShift, or with DT_INT8 keys"
+            ? "packed sequences with pseShift, or with DT_INT8 keys"
             : NULL;
     if (refused)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "%s.", refused);
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.", refused);
     TRY(check_both_or_neither(args->queryRope, args->keyRope));
     TRY(check_both_or_neither(args->keySharedPrefix, args->valueSharedPrefix));
     TRY(check_both_or_neither(args->keyAntiquantScale, args->valueAntiquantScale));
@@ -309,8 +310,8 @@ static aclnnStatus plan_dequantisation(Plan *plan, const Args *args, Problem *pr
                                       : args->keyAntiquantMode;
         TRY(check_range(name, mode, 0, is_joint ? PER_TOKEN : LAST_MODE));
         if (mode > PER_TOKEN_AND_HEAD)
-            return shim_fail(RULE_OPTION_UNSUPPORTED, "%s %" PRId64 " is not implemented.", name,
-                             mode);
+            return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s %" PRId64 ".",
+                             name, mode);
         TRY(plan_side_factors(plan, problem, scales[side], is_joint, side, mode, KEY_SCALE));
         TRY(plan_side_factors(plan, problem, offsets[side], is_joint, side, mode, KEY_OFFSET));
     }

@@ -84,7 +84,7 @@ aclnnStatus plan_heads_output(Plan *plan, Tensor *out, const char *layout, const
 aclnnStatus check_absent(const Tensor *tensor)
 {
     if (is_given(tensor))
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "%s is not implemented, and must be null.",
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s, so it must be null.",
                          tensor->name);
     return ACLNN_SUCCESS;
 }
@@ -97,10 +97,11 @@ static aclnnStatus check_length_count(const Lengths *lengths, int64_t batches)
                          "%s has %" PRId64 " values, and packed sequences need one each.",
                          lengths->name, count);
     if (count > 1 && count < batches)
-        return shim_fail(RULE_ARRAY_LENGTH,
-                         "%s has %" PRId64 " values, expected 1 or at least %" PRId64
-                         ", one for each batch.",
-                         lengths->name, count, batches);
+        return shim_observed(shim_fail(RULE_ARRAY_LENGTH,
+                                       "%s has %" PRId64 " values, expected 1 or at least %" PRId64
+                                       ", one for each batch.",
+                                       lengths->name, count, batches),
+                             "a public report on FusedInferAttentionScoreV3, from an A3");
     return ACLNN_SUCCESS;
 }
 
@@ -116,10 +117,14 @@ static aclnnStatus read_length(const Lengths *lengths, int64_t batch, int64_t *e
     const bool is_last =
         lengths->is_cumulative && !lengths->may_end_early && at == array.length - 1;
     const int64_t lowest = is_last ? lengths->capacity : *end;
-    if (value < lowest || value > lengths->capacity)
-        return shim_fail(RULE_SEQUENCE_LENGTH,
-                         "%s[%" PRId64 "] is %" PRId64 ", expected %" PRId64 " to %" PRId64 ".",
-                         lengths->name, at, value, lowest, lengths->capacity);
+    if (value < lowest || value > lengths->capacity) {
+        const aclnnStatus status =
+            shim_fail(RULE_SEQUENCE_LENGTH,
+                      "%s[%" PRId64 "] is %" PRId64 ", expected %" PRId64 " to %" PRId64 ".",
+                      lengths->name, at, value, lowest, lengths->capacity);
+        return is_last ? shim_observed(status, "a public report in which a device returned 561002")
+                       : status;
+    }
     *length = value - *end;
     *end = lengths->is_cumulative ? value : 0;
     return ACLNN_SUCCESS;
@@ -183,7 +188,7 @@ aclnnStatus set_bias(Problem *problem, const Tensor *bias, bool may_be_larger)
         return ACLNN_SUCCESS;
     TRY(check_same_dtype(bias, &problem->operands[QUERY]));
     TRY(check_rank(bias, 4, 4));
-    return view_scores(problem, bias, 1U << BATCH | (may_be_larger ? 0 : 1U << POSITION),
+    return view_scores(problem, bias, 1U << BATCH | 1U << (may_be_larger ? HEAD : POSITION),
                        may_be_larger, &problem->operands[BIAS]);
 }
 
@@ -236,6 +241,9 @@ aclnnStatus set_mask(Problem *problem, const Tensor *mask, bool may_be_larger, S
                                              {rank == 3 ? extent(mask, 0) : 1, 1,
                                               extent(mask, rank - 2), extent(mask, rank - 1)}});
     attention->reads_mask = true;
-    return view_scores(problem, &full, 1U << BATCH | 1U << HEAD, may_be_larger,
-                       &problem->operands[MASK]);
+    const aclnnStatus status = view_scores(problem, &full, 1U << BATCH | 1U << HEAD, may_be_larger,
+                                           &problem->operands[MASK]);
+    return may_be_larger ? status
+                         : shim_observed(status, "a public report in which a device listed its "
+                                                 "shapes of masks, and returned 561103");
 }

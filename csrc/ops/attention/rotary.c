@@ -30,7 +30,7 @@ static aclnnStatus check_rotation(const Tensor *x, const Tensor *cos, const Tens
 {
     TRY(check_range("mode", mode, 0, MODE_INTERLEAVE_HALF));
     if (mode > MODE_INTERLEAVE)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "The %s mode is not implemented.",
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the %s mode.",
                          mode == MODE_QUARTER ? "quarter" : "interleave-half");
     TRY(check_same_dtype(cos, x));
     TRY(check_same_dtype(sin, x));
@@ -42,7 +42,7 @@ static aclnnStatus check_rotation(const Tensor *x, const Tensor *cos, const Tens
         return shim_fail(RULE_SHAPE_MISMATCH,
                          "%s has shape %s and cos %s, expected one even extent on their last axes.",
                          x->name, shape_text(&x->shape).chars, shape_text(&cos->shape).chars);
-    return check_broadcast_to(cos, x);
+    return shim_observed(check_broadcast_to(cos, x), "a public report on ApplyRotaryPosEmb");
 }
 
 /* out = a b + sign c d */

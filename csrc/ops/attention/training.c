@@ -11,8 +11,8 @@ enum { PSE_BEFORE_SCALE = 1 };
 static aclnnStatus check_no_start(const char *name, IntArray starts)
 {
     if (starts.length > 1 || (starts.length == 1 && starts.values[0] != 0))
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "%s is %s, and only [0] is implemented.", name,
-                         list_text(starts.values, starts.length).chars);
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s of %s, but only [0].",
+                         name, list_text(starts.values, starts.length).chars);
     return ACLNN_SUCCESS;
 }
 
@@ -33,11 +33,11 @@ static aclnnStatus check_options(const Args *args, const char **layout)
     if (args->sparseMode > SPARSE_COMPRESSED_PREFIX ||
         (args->sparseMode == SPARSE_PREFIX && args->is_packed))
         return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "sparseMode %" PRId64 " is not implemented for %s.", args->sparseMode,
+                         "aclnn-py has not built sparseMode %" PRId64 " for %s.", args->sparseMode,
                          *layout);
     if (args->pseType != PSE_BEFORE_SCALE)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "pseType %" PRId64 " is not implemented; 1 is.",
-                         args->pseType);
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built pseType %" PRId64 ", but only 1.", args->pseType);
     if (!(args->keepProb > 0 && args->keepProb <= 1))
         return shim_fail(RULE_ATTRIBUTE_RANGE, "keepProb is %g, expected above 0 and at most 1.",
                          args->keepProb);

@@ -111,7 +111,7 @@ aclnnStatus plan_convolution(Plan *plan, const ConvolutionArgs *args)
     const int64_t *sides = args->padding.values;
     if (sides[0] != sides[1] || sides[2] != sides[3])
         return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "padding is %s, and unequal ends of an axis are not implemented.",
+                         "aclnn-py has not built unequal ends of an axis, and padding is %s.",
                          list_text(sides, 4).chars);
     ConvolutionArgs by_axis = *args;
     by_axis.padding = (IntArray){(const int64_t[]){sides[0], sides[2]}, 2};

@@ -42,7 +42,7 @@ aclnnStatus plan_gather(Plan *plan, const GatherArgs *args)
     int axis = 0;
     Picks picks;
     TRY(check_dim(args->self, args->dim, &axis));
-    TRY(pick_elements(plan, args->self, axis, args->index, &picks));
+    TRY(pick_elements(plan, args->self, axis, args->index, true, &picks));
     return plan_picked_output(plan, args->self, &picks, args->out);
 }
 

@@ -41,7 +41,7 @@ aclnnStatus plan_scatter(Plan *plan, const ScatterArgs *args)
                       : check_same_dtype(&src, args->self));
     TRY(check_dim(args->self, args->dim, &axis));
     TRY(check_range("reduce", args->reduce, COMBINE_REPLACE, COMBINE_MULTIPLY));
-    TRY(pick_elements(plan, args->self, axis, args->index, &picks));
+    TRY(pick_elements(plan, args->self, axis, args->index, false, &picks));
     if (!src.is_scalar && tensor_count(args->index) > 0)
         TRY(narrow_to_index(&src, args->index));
     return plan_updated_copy(plan, args->self, &picks, &src, (Combine)args->reduce, args->out);

@@ -120,7 +120,8 @@ static aclnnStatus plan_scattering(Plan *plan, const ScatterReduceArgs *args,
     tensor_ensure_axis(&scattering->self);
     tensor_ensure_axis(updates);
     tensor_ensure_axis(&index);
-    TRY(pick_elements(plan, &scattering->self, scattering->axis, &index, &scattering->picks));
+    TRY(pick_elements(plan, &scattering->self, scattering->axis, &index, false,
+                      &scattering->picks));
     if (tensor_count(&index) == 0)
         return ACLNN_SUCCESS;
     TRY(check_rank(updates, index.shape.rank, index.shape.rank));

@@ -103,7 +103,6 @@ static aclnnStatus plan_product_in(Plan *plan, const FusedMatmulArgs *args, aclD
 
 aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
 {
-    enum { ADDS_IN_FLOAT = 4 }; /* a cubeMathType */
     enum { NOTHING, ADD, MULTIPLY, GELU_ERF, GELU_TANH, WIDEN, KINDS };
     static const char *const kinds[] = {"", "add", "mul", "gelu_erf", "gelu_tanh", "16cast32"};
     int kind = NOTHING;
@@ -111,7 +110,7 @@ aclnnStatus plan_fused_matmul(Plan *plan, const FusedMatmulArgs *args)
         kind++;
     if (kind == KINDS)
         return NOT_BUILT("the fusedOpType %.40s.", args->fusedOpType);
-    const bool stays_wide = kind == WIDEN || args->cubeMathType == ADDS_IN_FLOAT;
+    const bool stays_wide = kind == WIDEN || args->cubeMathType == CUBE_ADD_IN_FLOAT;
     Tensor result;
     TRY(check_not_given(args->bias));
     TRY(plan_product_in(plan, args, stays_wide ? ACL_FLOAT : args->x1->dtype, &result));

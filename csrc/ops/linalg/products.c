@@ -30,10 +30,11 @@ static aclnnStatus check_factors(const Tensor *a, const Tensor *b, Factors *fact
     const Matrix left = matrix_at(&factors->a, 0);
     const Matrix right = matrix_at(&factors->b, 0);
     if (left.columns != right.rows)
-        return shim_fail(RULE_SHAPE_MISMATCH,
-                         "The k-axis of the two inputs are different. %s has shape %s, and %s %s.",
-                         a->name, shape_text(&a->shape).chars, b->name,
-                         shape_text(&b->shape).chars);
+        return shim_observed(
+            shim_fail(RULE_SHAPE_MISMATCH,
+                      "The k-axis of the two inputs are different. %s has shape %s, and %s %s.",
+                      a->name, shape_text(&a->shape).chars, b->name, shape_text(&b->shape).chars),
+            "a public report on Matmul");
     Tensor batches[] = {factors->a, factors->b};
     batches[0].shape.rank -= 2;
     batches[1].shape.rank -= 2;

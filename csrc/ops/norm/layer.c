@@ -131,7 +131,8 @@ aclnnStatus plan_layer_norm(Plan *plan, const LayerNormArgs *args)
 aclnnStatus plan_rms_norm(Plan *plan, const RmsNormArgs *args)
 {
     if (!soc_has(TRAIT_MIXES_NORM_DTYPES))
-        TRY(check_same_dtype(args->gamma, args->x));
+        TRY(shim_observed(check_same_dtype(args->gamma, args->x),
+                          "a public report on RmsNorm, from a 910"));
     const Layer layer = {args->x,
                          .gamma = args->gamma,
                          .epsilon = args->epsilon,

@@ -224,8 +224,8 @@ aclnnStatus plan_max_pool(Plan *plan, const MaxPoolArgs *args)
                                   .out = args->out,
                                   .rank = 2};
     if (args->autoPad != 0)
-        return shim_fail(RULE_ATTRIBUTE_RANGE, "autoPad is %" PRId64 ", and only 0 is implemented.",
-                         args->autoPad);
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built autoPad %" PRId64 ", but only 0.", args->autoPad);
     TRY(check_int_array("strides", args->strides, 2, 1, (int64_t[2]){0}));
     TRY(check_four_paddings("pads", &indexed.padding));
     return plan_indexed_max_pool(plan, &indexed);

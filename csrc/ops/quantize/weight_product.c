@@ -226,10 +226,11 @@ static aclnnStatus check_group_size(const WeightQuantProductArgs *args, bool is_
                          group, depth);
     if (is_int4 && args->weight->format == ACL_FORMAT_FRACTAL_NZ && group != 0 && group != 64 &&
         group != 128)
-        return shim_fail(RULE_ATTRIBUTE_RANGE,
-                         "antiquantGroupSize is %" PRId64
-                         ", expected 64 or 128 for DT_INT4 weights in FRACTAL_NZ.",
-                         group);
+        return shim_observed(shim_fail(RULE_ATTRIBUTE_RANGE,
+                                       "antiquantGroupSize is %" PRId64
+                                       ", expected 64 or 128 for DT_INT4 weights in FRACTAL_NZ.",
+                                       group),
+                             "a public report on WeightQuantBatchMatmulV2");
     return ACLNN_SUCCESS;
 }
 
@@ -261,7 +262,7 @@ static aclnnStatus check_operands(const WeightQuantProductArgs *args)
         return shim_fail(RULE_DTYPE_MISMATCH, "%s is %s, expected %s for x of %s.", bias->name,
                          dtype_name(bias->dtype), dtype_name(bias_dtype),
                          dtype_name(args->x->dtype));
-    TRY(check_rank(args->x, 2, 2));
+    TRY(shim_observed(check_rank(args->x, 2, 2), "a public report on WeightQuantBatchMatmulV2"));
     return check_rank(args->weight, 2, 2);
 }
 

@@ -2,7 +2,7 @@
  * others are declared beside the plan function that they stand in for. */
 #pragma once
 
-#include "executor/operator.h"
+#include "ops/quirks/conditions.h"
 
 aclnnStatus quirk_foreach_first_50(Plan *plan, const Argument *arguments, Planner *planner);
 aclnnStatus quirk_strided_view_internal_error(Plan *plan, const Argument *arguments,

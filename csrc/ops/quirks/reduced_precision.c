@@ -43,7 +43,8 @@ aclnnStatus quirk_reduced_precision_matmul(Plan *plan, const Argument *arguments
     for (int at = 0; at < spec->param_count; at++) {
         replaced[at] = arguments[at];
         const Tensor *factor = is_factor(spec, at) ? arguments[at].tensor : NULL;
-        if (mode == CUBE_KEEP_DTYPE || !factor || factor->dtype != ACL_FLOAT)
+        if (mode == CUBE_KEEP_DTYPE || mode == CUBE_ADD_IN_FLOAT || !factor ||
+            factor->dtype != ACL_FLOAT)
             continue;
         Tensor *rounded = replaced[at].tensor = plan_alloc(plan, sizeof *rounded);
         if (!rounded)

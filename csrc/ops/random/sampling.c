@@ -73,7 +73,7 @@ aclnnStatus plan_apply_top_k_top_p(Plan *plan, const ApplyTopKTopPArgs *args)
     TRY(plan_rows(plan, &(Rows){&kernel, 1, .inputs = {&rising}, .outputs = {&rising},
                                 .value_inputs = {args->k, args->p},
                                 .constants = {args->k != NULL, args->p != NULL}}));
-    TRY(pick_elements(plan, args->out, 1, &order, &picks));
+    TRY(pick_elements(plan, args->out, 1, &order, false, &picks));
     TRY(plan_copy(plan, logits, args->out)); /* an update reads what it then replaces */
     return plan_updates(plan, args->out, &picks, &rising, COMBINE_REPLACE);
 }

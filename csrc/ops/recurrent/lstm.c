@@ -123,7 +123,8 @@ static Tensor kept_view(const Network *net, const Pass *pass, int kind)
 static aclnnStatus plan_unpacking(Plan *plan, const LstmArgs *args, Network *net)
 {
     if (args->batchFirst)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "batchFirst is not implemented with batchSizes.");
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built batchFirst with batchSizes.");
     TRY(check_rank(args->batchSizes, 1, 1));
     TRY(check_rank(args->input, 2, 2));
     const int64_t steps = tensor_count(args->batchSizes);
@@ -154,7 +155,7 @@ static aclnnStatus plan_clear_padding(Plan *plan, const Network *net, const Tens
 static aclnnStatus plan_network(Plan *plan, const LstmArgs *args, Network *net)
 {
     if (args->train && args->numLayers > 1 && args->dropout != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "Dropout between layers is not implemented.");
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built dropout between layers.");
     TRY(check_range("numLayers", args->numLayers, 1, MAX_CELL_STEPS));
     TRY(check_list_length("hx", args->hx.length, 2));
     TRY(check_rank(args->hx.members, 3, 3));
@@ -370,7 +371,7 @@ static aclnnStatus plan_gradient_outputs(Plan *plan, const LstmBackwardArgs *arg
     const Shape each = sequence_shape(net, net->size);
     const aclDataType dtype = net->input.dtype;
     if (args->outputMask.length > 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "outputMask is not implemented.");
+        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built outputMask.");
     for (int kind = 0; kind < COUNT_OF(kept); kind++) {
         TRY(check_list_length("Each list of gates or states", kept[kind].length, net->passes));
         for (int64_t i = 0; i < net->passes; i++)

@@ -45,7 +45,7 @@ aclnnStatus plan_max_dim(Plan *plan, const MaxDimArgs *args)
     TRY(check_axes(self, (IntArray){&args->dim, 1}, &axes));
     TRY(check_groups_filled(self, axes));
     const Shape shape = reduced_shape(&self->shape, axes, args->keepdim);
-    TRY(plan_output(plan, args->out, &shape, self->dtype));
+    TRY(plan_reduced_output(plan, args->out, self, axes, args->keepdim, self->dtype));
     TRY(plan_positions_output(plan, args->indices, &shape, reduced_count(&self->shape, axes)));
 
     if (self->dtype == ACL_FLOAT || dtype_is_half(self->dtype)) {

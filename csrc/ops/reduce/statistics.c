@@ -18,7 +18,7 @@ aclnnStatus plan_var_mean(Plan *plan, const VarMeanArgs *args)
     AxisSet axes = 0;
     TRY(check_axes(self, args->dim, &axes));
     TRY(plan_reduced_output(plan, args->varOut, self, axes, args->keepdim, self->dtype));
-    TRY(plan_output(plan, args->meanOut, &args->varOut->shape, self->dtype));
+    TRY(plan_reduced_output(plan, args->meanOut, self, axes, args->keepdim, self->dtype));
 
     Tensor means;
     TRY(plan_scratch(plan, &args->varOut->shape, ACL_DOUBLE, &means));

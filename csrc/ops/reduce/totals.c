@@ -63,9 +63,9 @@ static double logarithm(double sum, double reference, double exponent)
 aclnnStatus plan_reduce_log_sum(Plan *plan, const ReduceLogSumArgs *args)
 {
     if (args->axes.length == 0 && args->noopWithEmptyAxes)
-        return shim_fail(RULE_ATTRIBUTE_RANGE,
-                         "noopWithEmptyAxes is not supported with empty axes, since it is unknown "
-                         "whether a device then takes the logarithm.");
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built noopWithEmptyAxes with empty axes, since it is "
+                         "unknown whether a device then takes the logarithm.");
     Reduction sum = {.kind = REDUCE_SUM, .finish = logarithm};
     TRY(check_axes(args->data, args->axes, &sum.axes));
     return plan_total(plan, sum, args->data, args->keepDims, args->data->dtype, args->reduce);

@@ -56,7 +56,7 @@ aclnnStatus plan_cat(Plan *plan, const CatArgs *args)
         Shape expected = shape;
         TRY(check_rank(member, shape.rank, shape.rank));
         expected.dims[axis] = member->shape.dims[axis];
-        TRY(check_same_shape(member, &expected));
+        TRY(shim_observed(check_same_shape(member, &expected), "a public report on Cat"));
         shape.dims[axis] += member->shape.dims[axis];
         TRY(check_size("The result", &shape));
     }

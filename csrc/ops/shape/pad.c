@@ -221,8 +221,10 @@ static aclnnStatus check_edge_padding(Tensor *view, IntArray values, int64_t axe
     TRY(check_array_length("padding", values.length, 2 * axes, 2 * axes));
     for (int i = 0; padding->mode == PAD_REFLECT && i < values.length; i++)
         if (values.values[i] < 0)
-            return shim_fail(RULE_PADDING_NEGATIVE, "padding is %s, and none may be negative.",
-                             list_text(values.values, values.length).chars);
+            return shim_observed(shim_fail(RULE_PADDING_NEGATIVE,
+                                           "padding is %s, and none may be negative.",
+                                           list_text(values.values, values.length).chars),
+                                 "a public report from a 910B2, whose phase 2 returned 561103");
     int64_t settled[2 * MAX_RANK] = {0};
     for (int64_t pair = 0; pair < axes; pair++)
         TRY(settle_pair(&values.values[2 * pair], view->shape.dims[view->shape.rank - 1 - pair],

@@ -138,6 +138,7 @@ static aclnnStatus plan_ordering(Plan *plan, Ordering ordering, const Tensor *se
                                  const Shape *shape, Tensor *values, Tensor *positions)
 {
     const int64_t length = reduced_count(&self->shape, AXIS(axis));
+    view_single_result(values, shape);
     TRY(plan_output(plan, values, shape, self->dtype));
     TRY(plan_positions_output(plan, positions, shape, length));
     if (shape_count(shape) == 0)
@@ -222,7 +223,7 @@ aclnnStatus plan_median(Plan *plan, const MedianArgs *args)
     const Shape flat = {1, {tensor_count(args->self)}};
     Tensor line = *args->self;
     if (flat.dims[0] == 0 && dtype_kind(line.dtype) == KIND_FLOAT) {
-        TRY(plan_output(plan, args->valuesOut, &(Shape){0}, line.dtype));
+        TRY(plan_reduced_output(plan, args->valuesOut, &line, ALL_AXES, false, line.dtype));
         return plan_fill(plan, NAN, args->valuesOut);
     }
     TRY(check_groups_filled(&line, ALL_AXES));

@@ -124,10 +124,12 @@ static aclnnStatus read_rounding(const VectorCastArgs *args, Rounding *rounding)
         return shim_fail(RULE_ATTRIBUTE_RANGE, "roundMode is %" PRId64 ", expected 0 to 5.",
                          args->roundMode);
     if (args->roundMode == ACLSHIM_CAST_NONE && to == ACL_INT32 && args->src->dtype != to)
-        return shim_fail(RULE_ROUND_MODE,
-                         "CAST_NONE cannot convert %s to %s. CAST_RINT, CAST_FLOOR, CAST_CEIL, "
-                         "CAST_ROUND and CAST_TRUNC can.",
-                         dtype_name(args->src->dtype), dtype_name(to));
+        return shim_observed(
+            shim_fail(RULE_ROUND_MODE,
+                      "CAST_NONE cannot convert %s to %s. CAST_RINT, CAST_FLOOR, CAST_CEIL, "
+                      "CAST_ROUND and CAST_TRUNC can.",
+                      dtype_name(args->src->dtype), dtype_name(to)),
+            "a public report from a 910B3, which wrote nothing for FLOAT");
     *rounding = to == ACL_FLOAT16 ? (Rounding){0, 11, -14, 65504}
                 : to == ACL_BF16  ? (Rounding){0, 8, -126, 0x1.fep127}
                 : to == ACL_FLOAT ? (Rounding){0, 24, -126, FLT_MAX}

@@ -157,7 +157,8 @@ aclnnStatus plan_deformable_attention_grad(Plan *plan, const DeformableAttention
     const bool has_points_last = location.shape.dims[4] == 2;
     if (has_points_last && location.shape.dims[5] == 2)
         return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "With 2 points, either of the last axes of location could hold x and y.");
+                         "aclnn-py has not built 2 points, with which "
+                         "either of the last axes of location could hold x and y.");
     tensor_move_axis(&location, 5, 5 - has_points_last);
     const DeformableAttentionArgs forward = {args->value, args->spatialShape, args->levelStartIndex,
                                              &location, .attnWeight = args->attnWeight};
