@@ -247,8 +247,8 @@ def max_pool_cases(g: Gen) -> Samples:
 
     yield from _sliding_cases(g, call, dilates=True)
     yield call((2, 4, 4), Window([2], [1], [1] * 4))
-    yield call((2, 4, 4), Window([2], [1], [1, 0, 0, 0])).refused("attribute-range").shim_only()
-    yield call((2, 4, 4), Window([2], [1]), 1).refused("attribute-range").shim_only()
+    yield call((2, 4, 4), Window([2], [1], [1, 0, 0, 0])).refused("option-unsupported").shim_only()
+    yield call((2, 4, 4), Window([2], [1]), 1).refused("option-unsupported").shim_only()
 
 
 @reference

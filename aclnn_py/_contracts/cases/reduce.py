@@ -192,7 +192,7 @@ def mean_v2(x: Array, dims: Dims, keep: bool, is_noop: bool, *, call: CallFacts)
 @reference
 def reduce_log_sum(x: Array, dims: Dims, keep: bool, is_noop: bool, *, call: CallFacts) -> Result:
     if is_noop and not dims:
-        raise Refused("attribute-range")
+        raise Refused("option-unsupported")
     total = extended(x).sum(axes_of(x, dims), keepdims=keep)
     return Result(narrowed(np.log(total)), call.dtype, scale=np.ones(np.shape(total)))
 
