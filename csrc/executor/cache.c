@@ -144,13 +144,20 @@ static Entry *entry_of(const PlanKey *key)
     return &entries[key->hash * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ENTRY_BITS)];
 }
 
+/* Launches share a plan, as those of a graph do for long. Only one with a data-dependent shape
+ * looks at the bindings again. */
+static bool is_free(const Plan *plan)
+{
+    return plan->references == 1 || (!plan->has_handle && plan->trim_count == 0);
+}
+
 const KeptPlan *plan_cache_find(const PlanKey *key)
 {
     if (key->length == 0)
         return NULL;
     const Entry *entry = entry_of(key);
     const bool found =
-        entry->length == key->length && entry->kept.plan->references == 1 &&
+        entry->length == key->length && is_free(entry->kept.plan) &&
         memcmp(entry->words, key->words, (size_t)key->length * sizeof(uint64_t)) == 0;
     return found ? &entry->kept : NULL;
 }

@@ -6,7 +6,7 @@
 #include "common/interval.h"
 #include "common/walk.h"
 
-enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16 };
+enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16, FEW_OPERANDS = 16 };
 
 typedef enum {
     USED_IN_PLACE,
@@ -16,7 +16,6 @@ typedef enum {
 
 /* An operand of a step, at its address. */
 typedef struct {
-    Interval span; /* of a write */
     const Step *step;
     const Operand *operand;
     const Access *access; /* null if it is no memory of the caller's */
@@ -32,11 +31,16 @@ typedef struct {
     bool completed;
     bool is_staged; /* some operand is not used in place */
     Trim *trims;
-    Interval *writes; /* those of the steps bound so far */
     void *private_memory;
     Bound *bound;
     Tensor tensors[]; /* what the kernels see, for each operand of each step */
 } Launch;
+
+/* What the steps bound so far write. A graph keeps its launches, so this is no part of one. */
+typedef struct {
+    Interval *tree;
+    Interval *spans; /* one for each operand */
+} Writes;
 
 /* The operand without the axes that only repeat it, unless its step needs them filled. */
 static Tensor distinct_elements(const Bound *bound)
@@ -135,7 +139,8 @@ static void stage(Launch *launch, Bound *bound, Staging staging)
     launch->is_staged = true;
 }
 
-static void bind_operand(Launch *launch, int at, const Step *step, const Operand *operand)
+static void bind_operand(Launch *launch, Writes *writes, int at, const Step *step,
+                         const Operand *operand)
 {
     Bound *bound = &launch->bound[at];
     Tensor *tensor = &launch->tensors[at];
@@ -169,8 +174,8 @@ static void bind_operand(Launch *launch, int at, const Step *step, const Operand
     if ((first & (uintptr_t)(alignment - 1)) || (step->needs_dense && !tensor_is_dense(tensor)))
         stage(launch, bound, COPIED_AROUND_STEP);
     if (operand->mode & ACCESS_WRITE) {
-        interval_cover(&bound->span, &access->bytes);
-        interval_insert(&launch->writes, &bound->span);
+        interval_cover(&writes->spans[at], &access->bytes);
+        interval_insert(&writes->tree, &writes->spans[at]);
     }
 }
 
@@ -185,6 +190,7 @@ static bool same_view(const Tensor *a, const Tensor *b)
 
 typedef struct {
     const Launch *launch;
+    const Writes *writes;
     int input;
 } Read;
 
@@ -193,7 +199,7 @@ static bool clobbers(Interval *span, void *context)
     const Launch *launch = ((const Read *)context)->launch;
     const int input = ((const Read *)context)->input;
     const Bound *reader = &launch->bound[input];
-    const Bound *writer = CONTAINER_OF(span, Bound, span);
+    const Bound *writer = &launch->bound[span - ((const Read *)context)->writes->spans];
     if (writer->step == reader->step && reader->step->is_safe_in_place && !writer->repeats &&
         same_view(&launch->tensors[writer - launch->bound], &launch->tensors[input]))
         return false;
@@ -207,25 +213,34 @@ static bool interval_may_meet(const Interval *root, uintptr_t begin, uintptr_t e
 }
 
 /* Whether this step or an earlier one would write over an input before it has been read. */
-static bool is_clobbered(const Launch *launch, int input)
+static bool is_clobbered(const Launch *launch, const Writes *writes, int input)
 {
     const Footprint *bytes = &launch->bound[input].access->bytes;
-    return interval_may_meet(launch->writes, bytes->begin, bytes->end) &&
-           interval_find_near(launch->writes, bytes, clobbers, &(Read){launch, input}) != NULL;
+    return interval_may_meet(writes->tree, bytes->begin, bytes->end) &&
+           interval_find_near(writes->tree, bytes, clobbers, &(Read){launch, writes, input}) !=
+               NULL;
 }
 
-static void bind_steps(Launch *launch)
+static bool bind_steps(Launch *launch)
 {
+    const size_t count = (size_t)launch->plan->operand_count;
+    Interval few[FEW_OPERANDS];
+    Writes writes = {.spans = count <= FEW_OPERANDS ? few : shim_alloc(count * sizeof *few)};
+    if (!writes.spans)
+        return false;
     int end = 0;
     for (const Step *step = launch->plan->first_step; step; step = step->next) {
         const int first = end;
         for (int i = 0; i < step->operand_count; i++)
-            bind_operand(launch, end++, step, &step->operands[i]);
+            bind_operand(launch, &writes, end++, step, &step->operands[i]);
         for (int i = first; i < end; i++)
             if (launch->bound[i].access && launch->bound[i].operand->mode == ACCESS_READ &&
-                !launch->tensors[i].is_output && is_clobbered(launch, i))
+                !launch->tensors[i].is_output && is_clobbered(launch, &writes, i))
                 stage(launch, &launch->bound[i], COPIED_FIRST);
     }
+    if (writes.spans != few)
+        shim_free(writes.spans);
+    return true;
 }
 
 /* Returns whether the steps can use the caller's workspace. */
@@ -324,9 +339,10 @@ bool launch_as_job(const Task *task, Kernel *kernel, Job *job)
 Task *launch_new(Plan *plan, void *workspace)
 {
     const size_t count = (size_t)plan->operand_count;
+    const size_t accesses = count + (plan->workspace_size > 0);
     Launch *launch =
         shim_alloc(sizeof *launch + count * (sizeof(Tensor) + sizeof(Bound)) +
-                   (count + 1) * sizeof(Access) + (size_t)plan->trim_count * sizeof(Trim));
+                   accesses * sizeof(Access) + (size_t)plan->trim_count * sizeof(Trim));
     if (!launch)
         return NULL;
     const Settings *settings = shim_settings_now();
@@ -340,14 +356,14 @@ Task *launch_new(Plan *plan, void *workspace)
     launch->threads = settings->threads;
     launch->bound = (Bound *)(launch->tensors + count);
     launch->task.accesses = (Access *)(launch->bound + count);
-    launch->trims = (Trim *)(launch->task.accesses + count + 1);
+    launch->trims = (Trim *)(launch->task.accesses + accesses);
     for (int i = 0; i < plan->trim_count; i++)
         launch->trims[i] = plan->trims[i];
     plan->references++;
-    bind_steps(launch);
-    launch->task.may_skip_bytes = settings->checks == CHECKS_STRICT && may_skip_bytes(launch);
-    if (place_scratch(launch, workspace))
+    if (bind_steps(launch) && place_scratch(launch, workspace)) {
+        launch->task.may_skip_bytes = settings->checks == CHECKS_STRICT && may_skip_bytes(launch);
         return &launch->task;
+    }
     destroy_launch(&launch->task);
     return NULL;
 }

@@ -100,6 +100,7 @@ static aclnnStatus build(Request *request, const PlanKey *key, aclOpExecutor **e
     *executor = shim_handle_open(HANDLE_EXECUTOR, plan);
     if (!*executor)
         return OUT_OF_MEMORY;
+    plan->has_handle = true;
     for (int i = 0; i < request->item_count; i++) {
         TensorDescriptor *output = request->tensors[i].is_output
                                        ? shim_handle_find(HANDLE_TENSOR, request->items[i].handle)
@@ -137,6 +138,7 @@ static aclnnStatus plan_again(const KeptPlan *kept, const Argument *given, const
     if (!*executor)
         return OUT_OF_MEMORY;
     plan->references++;
+    plan->has_handle = true;
     plan->repeatable = false;
     note_handles(plan, given);
     Binding *binding = plan->bindings;

@@ -34,6 +34,7 @@ static void use_up(Plan *plan, aclOpExecutor *executor)
     if (plan->repeatable)
         return;
     shim_handle_close(executor);
+    plan->has_handle = false;
     plan_release(plan);
 }
 

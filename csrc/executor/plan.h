@@ -33,7 +33,8 @@ typedef struct Chunk Chunk;
 
 /* A plan that phase 1 has accepted is the executor, and never changes but for its bindings. */
 struct Plan {
-    int references; /* its handle, the cache, and each launch still queued */
+    int references;  /* its handle, the cache, and each launch still queued */
+    bool has_handle; /* its bindings are a caller's, so the cache cannot hand it out */
     bool repeatable;
     bool must_stay_finite;
     uint64_t workspace_asked; /* what phase 1 returned, which may be a token */

@@ -21,6 +21,7 @@ aclnnStatus api_aclDestroyAclOpExecutor(aclOpExecutor *executor)
     Plan *found = NULL;
     TRY(executor_find(executor, &found));
     shim_handle_close(executor);
+    found->has_handle = false;
     plan_release(found);
     return ACLNN_SUCCESS;
 }
