@@ -101,7 +101,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 endif()
 
-set(placeholders runtime acl_op_compiler hccl ge_runner graph acl_tdt_channel)
+set(placeholders runtime acl_op_compiler hccl ge_runner graph acl_tdt_channel mspti msprofiler)
 foreach(name ${placeholders})
   add_library(${name} SHARED csrc/home/placeholder.c)
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)

@@ -56,7 +56,7 @@ static bool count_block(Interval *span, void *unused)
     static const HandleType BLOCK = {"block", true};
     const Block *block = CONTAINER_OF(span, Block, span);
     if (block->kind != BLOCK_FREED && block->kind != BLOCK_BORROWED &&
-        block->serial > marked_serial)
+        block->kind != BLOCK_REGISTERED && block->serial > marked_serial)
         count(RULE_MEMORY_LEAK, block->origin, &BLOCK, block->size);
     return false;
 }

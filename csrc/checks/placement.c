@@ -1,6 +1,7 @@
 /* Whether each access lies in the memory that it should: the right allocation, side and device. */
 #include "runtime/finding.h"
 #include "runtime/listener.h"
+#include "runtime/registration.h"
 
 static bool is_on_device(const Block *block)
 {
@@ -18,7 +19,8 @@ static void judge_side(const Task *task, const Access *access)
     if (access->residence == ON_HOST && is_on_device(block))
         shim_report(finding_about(RULE_COPY_DIRECTION, task, access),
                     "kind says that %s is on the host, and it is device memory.", access->name);
-    if (access->residence != ON_DEVICE || (block && block->kind != BLOCK_HOST))
+    if (access->residence != ON_DEVICE || (block && !block_is_on_host(block)) ||
+        host_memory_is_mapped(&access->bytes))
         return;
     if (task->is_copy)
         shim_report(finding_about(RULE_COPY_DIRECTION, task, access),

@@ -2,6 +2,7 @@
 
 #include "api_ascendcl.h"
 #include "runtime/listener.h"
+#include "runtime/task_group.h"
 
 typedef struct {
     Stream *stream;
@@ -90,8 +91,12 @@ aclError api_aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *s
     return ACL_SUCCESS;
 }
 
-static aclError check_joined(const Capture *capture)
+static aclError check_finished(const Capture *capture)
 {
+    for (int i = 0; i < capture->member_count; i++)
+        if (capture->members[i].stream->group)
+            return shim_fail(RULE_TASK_GROUP, "Stream %d has a task group that never ended.",
+                             capture->members[i].stream->id);
     for (int i = 1; i < capture->member_count; i++) {
         const Member *member = &capture->members[i];
         if (member->last && member->last->ticket > capture->members[0].now.after[i])
@@ -110,6 +115,7 @@ static void close_capture(Capture *capture)
     *link = capture->next;
     for (int i = 0; i < capture->member_count; i++) {
         capture->members[i].stream->capture = NULL;
+        capture->members[i].stream->group = NULL;
         stream_release(capture->members[i].stream);
     }
     shim_free(capture);
@@ -124,7 +130,7 @@ aclError api_aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI)
     Capture *capture = first->capture;
     if (!capture || capture->members[0].stream != first)
         return shim_fail(RULE_CAPTURE_MISSING, "No open capture began on stream.");
-    const aclError status = check_joined(capture);
+    const aclError status = check_finished(capture);
     capture->graph->capturing = NULL;
     if (status == ACL_SUCCESS)
         *modelRI = capture->handle;
@@ -132,6 +138,11 @@ aclError api_aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI)
         api_aclmdlRIDestroy(capture->handle);
     close_capture(capture);
     return status;
+}
+
+Graph *capture_graph(const Stream *stream)
+{
+    return stream->capture->graph;
 }
 
 void capture_add(Stream *stream, Task *task)
@@ -145,6 +156,8 @@ void capture_add(Stream *stream, Task *task)
              earlier = earlier->previous)
             ANNOUNCE(captured_unordered, task, earlier, other->stream);
     }
+    if (stream->group)
+        task_group_add(stream->group, task);
     graph_append(graph, task);
     task->previous = member->last;
     task->ticket = member->now.after[index] = graph->count;
@@ -191,6 +204,9 @@ aclError capture_refuse_stream(const Stream *stream)
 {
     if (stream->capture)
         return shim_fail(RULE_STREAM_CAPTURED, "Stream %d is being captured.", stream->id);
+    if (stream->update)
+        return shim_fail(RULE_TASK_GROUP, "Stream %d has an update of a task group open.",
+                         stream->id);
     return ACL_SUCCESS;
 }
 

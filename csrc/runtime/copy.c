@@ -162,7 +162,7 @@ static aclError enqueue(const Transfer *described, aclrtStream handle)
         TRY(queue_drain_conflicts(&described->accesses[SOURCE]));
         TRY(stream_find(handle, true, &stream)); /* another thread may have destroyed it */
     }
-    const bool staged = pageable && (stream->head || stream->capture);
+    const bool staged = pageable && (stream->head || stream_feeds_graph(stream));
     const Rows *rows = &described->rows;
     Transfer *transfer = shim_alloc(sizeof *transfer + (staged ? rows->width * rows->height : 0));
     if (!transfer)

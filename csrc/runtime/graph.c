@@ -1,20 +1,25 @@
-/* A graph: what was captured, and its launches. */
+#include "runtime/graph.h"
+
 #include "api_ascendcl.h"
 #include "runtime/capture.h"
+#include "runtime/conflicts.h"
+#include "runtime/event.h"
 #include "runtime/memory.h"
 #include "runtime/ordering.h"
 #include "runtime/settings.h"
-
-typedef struct Replay Replay;
+#include "runtime/task_group.h"
 
 /* Stands in a stream for a task of the graph, which may be queued many times at once. */
 typedef struct {
     Task task;
-    Task *original;
+    Task *original; /* null once it has left the stream */
     Replay *replay;
+    Mark *spare; /* for an external event */
 } Proxy;
 
 struct Replay {
+    Replay *next;
+    Replay **link; /* what points to it */
     Graph *graph;
     uint64_t unfinished;
     Proxy proxies[];
@@ -33,6 +38,7 @@ static bool can_join(const Task *chain, const Task *task)
 void graph_append(Graph *graph, Task *task)
 {
     task->next = NULL;
+    task->older = graph->tail;
     if (!can_join(graph->last_chain, task))
         graph->last_chain = task;
     graph->last_chain->chain_length++;
@@ -41,15 +47,20 @@ void graph_append(Graph *graph, Task *task)
     graph->count++;
 }
 
+void tasks_destroy(Task *first)
+{
+    for (Task *task = first, *next = NULL; task; task = next) {
+        next = task->next;
+        task->destroy(task);
+    }
+}
+
 void graph_release(Graph *graph)
 {
     if (--graph->references > 0)
         return;
     graph->device->streams--;
-    for (Task *task = graph->head, *next = NULL; task; task = next) {
-        next = task->next;
-        task->destroy(task);
-    }
+    tasks_destroy(graph->head);
     shim_free(graph->name);
     shim_free(graph);
 }
@@ -86,11 +97,73 @@ static void fuse(Task *head)
 
 static void destroy_proxy(Task *task)
 {
-    Replay *replay = ((Proxy *)task)->replay;
+    Proxy *proxy = (Proxy *)task;
+    Replay *replay = proxy->replay;
+    Graph *graph = replay->graph;
+    proxy->original = NULL;
     if (--replay->unfinished > 0)
         return;
-    graph_release(replay->graph);
+    *replay->link = replay->next;
+    if (replay->next)
+        replay->next->link = replay->link;
+    if (!graph->replays) {
+        tasks_destroy(graph->retired);
+        graph->retired = NULL;
+    }
+    graph_release(graph);
     shim_free(replay);
+}
+
+static void stand_in(Proxy *proxy, Task *original, const Stream *stream)
+{
+    proxy->task = *original;
+    proxy->original = original;
+    proxy->task.run = original->run ? run_proxy : NULL;
+    proxy->task.destroy = destroy_proxy;
+    /* The search for the first non-finite result needs each task's own. */
+    if (original->chain_length > 1 && !shim_settings_now()->nonfinite)
+        proxy->task.prepare = fuse;
+    memory_vet_replayed(&proxy->task);
+    ordering_judge_replayed(stream, &proxy->task);
+}
+
+/* False if it is too late: the proxy has begun, or was cancelled. */
+static bool redirect(Proxy *proxy, Task *fresh)
+{
+    const Task queued = proxy->task;
+    Stream *stream = queued.stream;
+    if (!queued.run || (stream->head == &proxy->task && (stream->running || stream->attempt.count)))
+        return false;
+    conflicts_remove(&proxy->task);
+    stand_in(proxy, fresh, stream);
+    proxy->task.next = queued.next;
+    proxy->task.ticket = queued.ticket;
+    proxy->task.stream = stream;
+    if ((proxy->task.may_wait || proxy->task.is_untracked) && stream->due < queued.ticket)
+        stream->due = queued.ticket;
+    conflicts_add(&proxy->task);
+    return true;
+}
+
+void graph_replace(Graph *graph, Task *old, Task *fresh)
+{
+    fresh->next = old->next;
+    fresh->older = old->older;
+    fresh->previous = old->previous;
+    fresh->ticket = old->ticket;
+    *(old->older ? &old->older->next : &graph->head) = fresh;
+    *(old->next ? &old->next->older : &graph->tail) = fresh;
+    bool is_in_use = false;
+    for (Replay *replay = graph->replays; replay; replay = replay->next) {
+        Proxy *proxy = &replay->proxies[old->ticket - 1];
+        is_in_use |= proxy->original == old && !redirect(proxy, fresh);
+    }
+    if (is_in_use) {
+        old->next = graph->retired;
+        graph->retired = old;
+    } else {
+        old->destroy(old);
+    }
 }
 
 static aclError graph_find(aclmdlRI handle, Graph **graph)
@@ -101,10 +174,41 @@ static aclError graph_find(aclmdlRI handle, Graph **graph)
     return ACL_SUCCESS;
 }
 
+aclError graph_check_complete(const Graph *graph)
+{
+    return graph->capturing ? capture_refuse_stream(graph->capturing) : ACL_SUCCESS;
+}
+
 static aclError graph_find_complete(aclmdlRI handle, Graph **graph)
 {
     TRY(graph_find(handle, graph));
-    return (*graph)->capturing ? capture_refuse_stream((*graph)->capturing) : ACL_SUCCESS;
+    return graph_check_complete(*graph);
+}
+
+/* With all the memory that a launch needs, so that none is queued in part. */
+static Replay *replay_new(Graph *graph)
+{
+    Replay *replay = shim_alloc(sizeof *replay + graph->count * sizeof(Proxy));
+    if (!replay)
+        return NULL;
+    Proxy *proxy = replay->proxies;
+    for (const Task *original = graph->head; original; original = original->next, proxy++) {
+        const bool needs_mark = task_uses_external_event(original);
+        proxy->replay = replay;
+        proxy->spare = needs_mark ? mark_new() : NULL;
+        if (needs_mark && !proxy->spare) {
+            while (proxy-- > replay->proxies)
+                mark_release(proxy->spare);
+            shim_free(replay);
+            return NULL;
+        }
+    }
+    *replay = (Replay){graph->replays, &graph->replays, graph, graph->count};
+    if (replay->next)
+        replay->next->link = &replay->next;
+    graph->replays = replay;
+    graph->references++;
+    return replay;
 }
 
 static aclError launch(Graph *graph, Stream *queue)
@@ -114,25 +218,22 @@ static aclError launch(Graph *graph, Stream *queue)
                          graph->device->id, queue->device->id);
     if (graph->count == 0)
         return ACL_SUCCESS;
-    Replay *replay = shim_alloc(sizeof *replay + graph->count * sizeof(Proxy));
+    Replay *replay = replay_new(graph);
     if (!replay)
         return OUT_OF_MEMORY;
-    *replay = (Replay){.graph = graph, .unfinished = graph->count};
-    graph->references++;
-
+    bool signals = false;
     Proxy *proxy = replay->proxies;
     for (Task *original = graph->head; original; original = original->next, proxy++) {
-        *proxy = (Proxy){.task = *original, .original = original, .replay = replay};
-        proxy->task.run = run_proxy;
-        proxy->task.destroy = destroy_proxy;
-        /* The search for the first non-finite result needs each task's own. */
-        if (original->chain_length > 1 && !shim_settings_now()->nonfinite)
-            proxy->task.prepare = fuse;
-        memory_vet_task(&proxy->task); /* its memory may have been freed since the capture */
-        ordering_judge_replayed(queue, &proxy->task);
+        stand_in(proxy, original, queue);
+        if (proxy->spare)
+            event_replay(original, &proxy->task, queue->device, proxy->spare);
+        signals |= proxy->task.signals != NULL;
         queue_push(queue, &proxy->task);
     }
-    return queue_schedule(queue);
+    const aclError status = queue_schedule(queue);
+    if (signals)
+        queue_resume();
+    return status;
 }
 
 aclError api_aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
@@ -196,6 +297,7 @@ aclError api_aclmdlRIDestroy(aclmdlRI modelRI)
     Graph *graph = NULL;
     TRY(graph_find_complete(modelRI, &graph));
     shim_handle_close(modelRI);
+    task_groups_destroy(graph);
     graph_release(graph);
     return ACL_SUCCESS;
 }

@@ -101,8 +101,9 @@ Place memory_locate(const Access *access, Block **block)
     *block = block_find(base, NULL, NULL);
     if (!*block)
         *block = block_of(interval_find(blocks, bytes->begin, bytes->end, NULL, NULL));
-    /* A loan is a window on host memory, which a host copy may well exceed. */
-    if (*block && (*block)->kind == BLOCK_BORROWED && access->residence != ON_DEVICE)
+    /* These two are windows on host memory, which a host copy may well exceed. */
+    if (*block && ((*block)->kind == BLOCK_BORROWED || (*block)->kind == BLOCK_REGISTERED) &&
+        access->residence != ON_DEVICE)
         *block = NULL;
     if (!*block)
         return PLACE_UNTRACKED;
@@ -150,6 +151,23 @@ void memory_vet_task(Task *task)
     }
 }
 
+/* A mapping is left out: new memory may be mapped at an old address on purpose. */
+void memory_vet_replayed(Task *task)
+{
+    memory_vet_task(task);
+    const Access *end = task->stray ? task->stray + 1 : task->accesses + task->access_count;
+    for (const Access *access = task->accesses; access < end; access++) {
+        const Block *block = access->block;
+        if (block && block->serial > task->serial &&
+            (block->kind == BLOCK_DEVICE || block->kind == BLOCK_HOST)) {
+            task->stray = access;
+            task->stray_rule = RULE_USE_AFTER_FREE;
+            task->strays_into_reuse = true;
+            return;
+        }
+    }
+}
+
 Text stray_text(const Task *task)
 {
     const Access *access = task->stray;
@@ -157,9 +175,10 @@ Text stray_text(const Task *task)
     text_add(&text, "%s covers bytes %" PRIdPTR " to %" PRIdPTR " from %p, %s.", access->name,
              (intptr_t)(access->bytes.begin - (uintptr_t)access->base),
              (intptr_t)(access->bytes.end - (uintptr_t)access->base), access->base,
-             task->stray_rule == RULE_VIEW_PAST_ALLOCATION ? "which leaves its allocation"
-             : task->stray_rule == RULE_USE_AFTER_FREE     ? "which was freed"
-                                                           : "which is no memory that it can use");
+             task->strays_into_reuse ? "which was freed after the capture, and allocated again"
+             : task->stray_rule == RULE_VIEW_PAST_ALLOCATION ? "which leaves its allocation"
+             : task->stray_rule == RULE_USE_AFTER_FREE ? "which was freed"
+                                                       : "which is no memory that it can use");
     return text;
 }
 

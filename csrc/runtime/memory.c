@@ -7,6 +7,7 @@
 #include "runtime/finding.h"
 #include "runtime/inject.h"
 #include "runtime/listener.h"
+#include "runtime/registration.h"
 #include "runtime/settings.h"
 
 enum { GRANULE = 32 };
@@ -20,7 +21,7 @@ static uint64_t host_capacity(void)
 }
 
 /* By default no more than the host has, so that a full device is a status and not a kill. */
-static uint64_t device_capacity(void)
+uint64_t device_capacity(void)
 {
     static const uint64_t by_soc[SOC_COUNT] = {SOC_MEMORY_BYTES};
     const Settings *settings = shim_settings_now();
@@ -149,6 +150,8 @@ static aclError release(void *pointer, BlockKind kind)
     memory_quiesce(block);
     if (kind == BLOCK_DEVICE)
         block->device->used_bytes -= block->usable;
+    else
+        registrations_drop(block->span.begin, block->span.end);
     arena_give_back(block);
     return ACL_SUCCESS;
 }

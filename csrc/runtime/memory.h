@@ -7,6 +7,7 @@
 typedef enum {
     BLOCK_DEVICE,
     BLOCK_HOST,
+    BLOCK_REGISTERED, /* the caller's own host memory, pinned */
     BLOCK_BORROWED,
     BLOCK_FREED,
     BLOCK_RESERVED, /* addresses alone */
@@ -25,6 +26,11 @@ struct Block {
     Block *next_spare;
 };
 
+static inline bool block_is_on_host(const Block *block)
+{
+    return block->kind == BLOCK_HOST || block->kind == BLOCK_REGISTERED;
+}
+
 typedef enum {
     PLACE_INSIDE,    /* within one live block */
     PLACE_PAST,      /* partly outside its block */
@@ -37,11 +43,14 @@ Place memory_locate(const Access *access, Block **block);
 bool memory_is_accessible(const Access *access);
 /* Finds the block of each access, and marks a task that would stray or is untracked. */
 void memory_vet_task(Task *task);
+/* The same for a task that was made some time ago, whose memory may have changed hands. */
+void memory_vet_replayed(Task *task);
 Text stray_text(const Task *task);
 /* The block, live or freed, that a pointer is in; or null. */
 const Block *memory_owner(const void *pointer);
 void blocks_visit(IntervalFilter *visit);
 
+uint64_t device_capacity(void);
 /* Fails unless the device has `needed` bytes free. */
 aclError memory_check_room(const Device *device, size_t asked, size_t needed);
 /* Finishes the work that may use a block about to go away. The lock is let go meanwhile. */

@@ -16,7 +16,7 @@ void ordering_judge_replayed(const Stream *stream, const Task *task)
     if (!is_judging())
         return;
     ANNOUNCE(task_submitted, stream, task);
-    if (!task->stray && (!stream || !(stream->stalled_at || stream->capture)))
+    if (!task->stray && (!stream || !(stream->stalled_at || stream_feeds_graph(stream))))
         ANNOUNCE(task_to_order, stream, task);
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/ordering.h"
 #include "runtime/run.h"
 #include "runtime/settings.h"
+#include "runtime/task_group.h"
 
 enum { QUEUE_DEPTH = 1024, DEFAULT_PATIENCE_SECONDS = 60 };
 
@@ -375,6 +376,10 @@ aclError queue_submit(Stream *stream, Task *task)
 {
     if (stream->capture) {
         capture_add(stream, task);
+        return ACL_SUCCESS;
+    }
+    if (stream->update && task->run) {
+        task_update_add(stream->update, task);
         return ACL_SUCCESS;
     }
     queue_push(stream, task);

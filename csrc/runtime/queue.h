@@ -8,6 +8,8 @@
 #include "runtime/task.h"
 
 typedef struct Capture Capture;
+typedef struct TaskGroup TaskGroup;
+typedef struct TaskUpdate TaskUpdate;
 
 struct Stream {
     int references;
@@ -33,11 +35,19 @@ struct Stream {
     Task *stalled_at; /* see ordering.h */
     Stream *next_stalled;
     Capture *capture;
+    TaskGroup *group; /* each of these two while it is open */
+    TaskUpdate *update;
     bool is_subscribed;
     uint64_t subscriber; /* the thread that runs its callbacks */
     Stream *next_subscribed;
     uint64_t attachments[]; /* the listeners' */
 };
+
+/* Whether its work goes into a graph, and does not run. */
+static inline bool stream_feeds_graph(const Stream *stream)
+{
+    return stream->capture || stream->update;
+}
 
 /* A moment that streams and the host can wait for: one recording of an event. */
 struct Mark {
@@ -46,6 +56,7 @@ struct Mark {
     Stream *stream; /* where its task is queued; null before that and after */
     int64_t time;
     bool is_ordered; /* all that it comes after is known */
+    Mark *next_owed; /* for event.c */
     uint64_t attachments[];
 };
 
@@ -70,7 +81,7 @@ void queue_push(Stream *stream, Task *task);
 /* Runs what the schedule says to. The lock may be let go
  * meanwhile, as in each function below. */
 aclError queue_schedule(Stream *stream);
-/* Both of these, unless the stream is being captured. */
+/* Both of these, unless the task goes into a graph. */
 aclError queue_submit(Stream *stream, Task *task);
 /* Each of these returns false if the work is still pending when the time is up. */
 bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout);

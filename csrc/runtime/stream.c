@@ -153,7 +153,7 @@ int shim_launch_check(const Stream *stream, Task *task)
 int shim_launch(Stream *stream, Task *task, bool wait)
 {
     const Device *device = stream->device;
-    if (!wait || stream->capture)
+    if (!wait || stream_feeds_graph(stream))
         return queue_submit(stream, task);
     queue_push(stream, task);
     const bool done = queue_await(stream, WAIT_DEFAULT);

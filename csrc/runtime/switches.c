@@ -1,10 +1,7 @@
 /* What a framework asks and sets at start-up. No switch changes what an operator computes. */
-#include <unistd.h>
-
 #include "api_ascendcl.h"
 #include "runtime/device.h"
 #include "runtime/queue.h"
-#include "runtime/settings.h"
 
 enum { COMPILE_OPTION_COUNT = 64 };
 
@@ -17,17 +14,6 @@ static aclError check_choice(const char *name, int64_t value, int count)
     if (value < 0 || value >= count)
         return shim_fail(RULE_RUNTIME_ARGUMENT, "%s is %" PRId64 ", expected 0..%d.", name, value,
                          count - 1);
-    return ACL_SUCCESS;
-}
-
-/* The host's figures, since its threads are the cores that do the work. */
-aclError api_aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value)
-{
-    REQUIRE(value, RULE_RUNTIME_ARGUMENT);
-    TRY(device_find((int32_t)deviceId, &(Device *){NULL}));
-    TRY(check_choice("deviceInfo", deviceInfo, ACL_DEVICE_INFO_L2_SIZE + 1));
-    *value = deviceInfo == ACL_DEVICE_INFO_L2_SIZE ? max_i64(sysconf(_SC_LEVEL2_CACHE_SIZE), 0)
-                                                   : shim_settings_now()->threads;
     return ACL_SUCCESS;
 }
 
@@ -95,6 +81,24 @@ aclError api_aclrtSetOpExecuteTimeOut(uint32_t timeout)
 {
     (void)timeout;
     return ACL_SUCCESS;
+}
+
+aclError api_aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t *actualTimeout)
+{
+    REQUIRE(actualTimeout, RULE_RUNTIME_ARGUMENT);
+    (void)timeout;
+    *actualTimeout = UINT64_MAX; /* no operator is ever cut short */
+    return ACL_SUCCESS;
+}
+
+/* A hint about caches, which the host keeps coherent by itself. */
+aclError api_aclrtCmoAsync(void *src, size_t size, aclrtCmoType cmoType, aclrtStream stream)
+{
+    REQUIRE(src, RULE_RUNTIME_ARGUMENT);
+    TRY(stream_find(stream, true, &(Stream *){NULL}));
+    if (size == 0)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "size is 0.");
+    return check_choice("cmoType", cmoType, ACL_RT_CMO_TYPE_FLUSH + 1);
 }
 
 /* There is no device log to write to. */

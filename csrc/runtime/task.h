@@ -90,9 +90,10 @@ struct Task {
     Mark *signals;       /* reached when it ends */
     const Access *stray; /* if set, it faults on this access and does not run */
     Rule stray_rule;
-    bool strays_late; /* that began after it was submitted */
-    Stream *stream;   /* while it is queued */
-    Task *older;      /* these three are for conflicts.c */
+    bool strays_late;       /* that began after it was submitted */
+    bool strays_into_reuse; /* its memory was freed, and now belongs to a later allocation */
+    Stream *stream;         /* while it is queued */
+    Task *older;            /* these three are for conflicts.c; in a graph, `older` undoes `next` */
     Task *newer;
     TaskIndex *index;
 };

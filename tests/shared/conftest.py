@@ -37,5 +37,5 @@ def torch_npu_names():
     venv = ROOT / os.environ.get("TORCH_NPU_VENV", "build/torch-npu")
     libraries = list(venv.glob("lib/*/site-packages/torch_npu/lib/*.so"))
     assert libraries, f"torch_npu is not installed in {venv}."
-    found = (re.findall(rb"acl\w+", path.read_bytes()) for path in libraries)
+    found = (re.findall(rb"(?:acl|mspti)\w+", path.read_bytes()) for path in libraries)
     return {name.decode() for names in found for name in names}
