@@ -213,7 +213,8 @@ def _truncated_quotient(a: Array, b: Array, dtype: str) -> Any:
 @reference
 def div(a: Array, b: Array, *, call: CallFacts) -> Any:
     if is_integral(a):
-        is_whole = "INT" in call.dtype and "INT" in call.dtypes.get("out", "")
+        out = call.dtypes.get("self" if call.name.startswith("Inplace") else "out", "")
+        is_whole = "INT" in call.dtype and "INT" in out
         return div_mod(a, b, int(is_whole), call=call)
     return except_at_complex_poles(np.divide)(a, b)
 
