@@ -126,7 +126,7 @@ def _skip_unless_possible(request: pytest.FixtureRequest, settings: dict[str, An
         name = variable.lower().removeprefix("aclnn_shim_")
         if name == "soc" and value and installed_catalog().soc(value).name != soc:
             pytest.skip(f"The toolkit's SoC is {soc}.")
-        if name in ("quirks", "faults", "profile", "memory", "devices") and value:
+        if name in ("quirks", "faults", "profile", "dtypes", "memory", "devices") and value:
             pytest.skip(f"Another toolkit has no setting {name}.")
 
 

@@ -18,6 +18,7 @@ FLAGS = {
     "devices": "How many devices there are.",
     "memory": "The capacity of each device, such as 512M.",
     "profile": "A file of whitelists that were measured on a device.",
+    "dtypes": "Dtypes to add to whitelists or to remove, such as Neg:+int16,Add:-bf16.",
     "mute": "Rules whose findings are not wanted, separated by commas.",
     "nonfinite": "on reports operators that make a NaN or an infinity out of finite inputs.",
     "faults": "Calls that are to fail, such as malloc@3 or Add:phase2=561103.",

@@ -23,7 +23,9 @@ from aclnn_py._contracts.worker import BUSY, CALLS, PULSE_SIZE, UNUSABLE_DEVICE,
 from aclnn_py._home import home, sole_environment
 
 _PROGRAM = "from aclnn_py._contracts.worker import main; main()"
-_SHOWN_SETTINGS = [f"ACLNN_SHIM_{name}" for name in ("SOC", "QUIRKS", "PROFILE", "ISA", "SCHEDULE")]
+_SHOWN_SETTINGS = [
+    f"ACLNN_SHIM_{name}" for name in ("SOC", "QUIRKS", "PROFILE", "DTYPES", "ISA", "SCHEDULE")
+]
 _STARTUP_SECONDS = 120  # a device can take long to open
 
 

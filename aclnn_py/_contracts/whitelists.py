@@ -17,6 +17,8 @@ Pair = tuple[str, str]  # a parameter and a dtype
 Declared = Mapping[str, frozenset[str]]  # the dtypes of some parameters
 Lists = dict[str, dict[str, Verdict]]  # by parameter and dtype
 
+LIST_RULES = {"refused": "dtype-unsupported", "not-built": "option-unsupported"}
+
 
 @dataclass
 class Measurement:
@@ -124,7 +126,8 @@ def measure(
                 outcome = attempt(case)
                 if (name, dtype) in measurement.accepted:
                     break
-                if verdict.accepted or not subject.is_ours or outcome.rule == "dtype-unsupported":
+                is_by_list = outcome.rule == LIST_RULES.get(verdict.answer)
+                if verdict.accepted or not subject.is_ours or is_by_list:
                     measurement.refused.setdefault((name, dtype), case)
             is_tried = (name, dtype) in measurement.accepted or (name, dtype) in measurement.refused
             if shown and verdict.accepted and not is_tried:

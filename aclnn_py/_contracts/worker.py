@@ -42,9 +42,12 @@ class Setup:
     seed: int = 0
     level: str = "default"
     timeout: float = 60.0
+    is_widened: bool = False  # the settings then widen every list
 
     @cached_property
     def operators(self) -> dict[str, Operator]:
+        if self.is_widened:
+            return {name: op.widened() for name, op in installed_operators().items()}
         if not self.specs:
             return installed_operators()
         return read_specs(installed_catalog(), self.specs)

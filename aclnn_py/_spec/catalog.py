@@ -86,12 +86,8 @@ class Soc:
     bfloat16: bool
     multiplies_float: bool
     mixes_norm_dtypes: bool
+    narrow_floats: bool
     default: bool = False
-
-    def spellings(self) -> dict[str, str]:
-        """Each name without "Ascend", and the chip that it selects."""
-        generic = dict.fromkeys([self.name, *self.aliases], self.chips[0])
-        return generic | {chip.removeprefix("Ascend"): chip for chip in self.chips}
 
 
 @dataclass(frozen=True)
@@ -162,6 +158,19 @@ class Catalog:
         return self._load("socs", Soc)
 
     @cached_property
+    def soc_spellings(self) -> dict[str, tuple[str, Soc]]:
+        """Each name, and the chip that it selects. A chip's lacks "Ascend", unless it would then
+        be an alias."""
+        aliases = {alias for soc in self.socs.values() for alias in soc.aliases}
+        spellings = {}
+        for soc in self.socs.values():
+            spellings |= dict.fromkeys([soc.name, *soc.aliases], (soc.chips[0], soc))
+            for chip in soc.chips:
+                bare = chip.removeprefix("Ascend")
+                spellings[chip if bare in aliases else bare] = chip, soc
+        return spellings
+
+    @cached_property
     def computed_dtypes(self) -> list[str]:
         """Those that kernels compute in."""
         return [dtype.name for dtype in self.dtypes.values() if dtype.kind != "other"]
@@ -230,8 +239,10 @@ class Catalog:
 
     def soc(self, name: str) -> Soc:
         """Takes a generation or a chip: A2, Atlas A2, 910B, Ascend910B2."""
-        known = {fold(word): soc for soc in self.socs.values() for word in soc.spellings()}
-        return look_up("SoC", name, re.sub("^(ascend|atlas)", "", fold(name)), known, self.socs)
+        known = {fold(word): soc for word, (_, soc) in self.soc_spellings.items()}
+        exact = name.strip().lower()
+        key = exact if exact in known else re.sub("^(ascend|atlas)", "", fold(name))
+        return look_up("SoC", name, key, known, self.socs)
 
 
 def native_folder() -> Path:

@@ -23,6 +23,7 @@ from aclnn_py._spec.whitelist import (
     extended,
     intersect,
     read_whitelist,
+    widened,
 )
 
 VERSION = 2  # of spec files. It only adds optional keys to version 1.
@@ -117,6 +118,11 @@ class Operator:
         if "/" in self.header:
             return self.header
         return f"{'aclnn_shim' if self.prefix == 'aclshim' else 'aclnnop'}/{self.header}"
+
+    def widened(self) -> "Operator":
+        """As it is when every list has been widened as far as there are kernels."""
+        params = (replace(param, whitelist=widened(param.whitelist)) for param in self.params)
+        return replace(self, params=tuple(params))
 
     def prototypes(self) -> tuple[str, str]:
         declarations = ", ".join(param.declaration for param in self.params)

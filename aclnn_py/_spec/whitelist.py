@@ -157,6 +157,13 @@ def extended(catalog: Catalog, whitelist: Whitelist, table: Mapping[str, Any]) -
     return _with_kernels(result, claims)
 
 
+def widened(whitelist: Whitelist) -> Whitelist:
+    return {
+        soc: {name: Verdict("accepted") if own.is_built else own for name, own in row.items()}
+        for soc, row in whitelist.items()
+    }
+
+
 def any_dtype(catalog: Catalog) -> Whitelist:
     """The default for a scalar, whose dtype only says how its value is passed."""
     return {

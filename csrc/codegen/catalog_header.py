@@ -54,8 +54,7 @@ def render(catalog: Catalog) -> str:
                 "SOC_NAME_ROWS",
                 (
                     f'{{"{name}", "{chip}", SOC_{soc.name}}}'
-                    for soc in socs
-                    for name, chip in soc.spellings().items()
+                    for name, (chip, soc) in catalog.soc_spellings.items()
                 ),
             ),
             _macro("SOC_MEMORY_BYTES", (f"{soc.memory_gib << 30}ULL" for soc in socs)),

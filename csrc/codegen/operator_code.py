@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from aclnn_py._spec.catalog import Catalog, Quirk, SpecError
 from aclnn_py._spec.operators import FLAGS, Operator, Param, Source, snake_case
-from codegen import known_failures
+from codegen import known_failures, whitelist_code
 from codegen.catalog_header import c_name
 
 MODES = {"in": "ACCESS_READ", "out": "ACCESS_WRITE", "inout": "ACCESS_UPDATE"}
@@ -112,14 +112,10 @@ aclnnStatus plan_{_plan_name(root)}(Plan *plan, const {_args_type(root)} *args)
 
 
 def _param_row(catalog: Catalog, param: Param) -> str:
-    masks = [
-        hex(sum(1 << catalog.dtypes[name].code for name in param.accepted(soc)))
-        for soc in param.whitelist
-    ]
     flags = ", ".join(str(int(getattr(param, flag))) for flag in FLAGS)
     return (
         f'    {{"{param.name}", PARAM_{param.kind.upper()}, {MODES[param.direction]}, '
-        f"{flags}, {{{', '.join(masks) or 0}}}}},\n"
+        f"{flags}, {whitelist_code.fields(catalog, param)}}},\n"
     )
 
 
@@ -259,6 +255,7 @@ def _family_files(
         + "".join(f'#include "{name}"\n' for name in sorted(includes))
         + "".join(f"ISA_DECLARE(MapKernel, {kernel}_kernel);\n" for kernel in kernels)
         + "".join(_elementwise_plan(root) for root in roots.values() if not root.plan)
+        + whitelist_code.tables(catalog, [param for op in own for param in op.params])
         + "".join(_entry_points(catalog, op, operators) for op in own)
         + _registration(own),
     }

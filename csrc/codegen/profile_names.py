@@ -1,4 +1,4 @@
-"""The names that a profile may use, for the runtime, which knows no operator otherwise."""
+"""The names that settings may use, for the runtime, which knows no operator otherwise."""
 
 from collections.abc import Mapping
 

@@ -22,6 +22,17 @@ typedef enum {
     PARAM_REAL,
 } ParamKind;
 
+typedef enum { DTYPE_REFUSED, DTYPE_DOUBTFUL, DTYPE_NOT_BUILT } DtypeAnswer;
+
+/* Why some dtypes are not simply accepted on some SoCs. */
+typedef struct {
+    DtypeSet dtypes;
+    unsigned socs; /* a bit for each */
+    DtypeAnswer answer;
+    const char *evidence; /* these two are null where no source speaks */
+    const char *source;
+} DtypeGround;
+
 typedef struct {
     const char *name;
     ParamKind kind;
@@ -32,6 +43,9 @@ typedef struct {
     bool is_data_dependent; /* an output is given for the worst case, and then trimmed */
     bool is_nz; /* it may be tagged FRACTAL_NZ, and is then read by its strides all the same */
     DtypeSet dtypes[SOC_COUNT];
+    DtypeSet built;             /* what its list can be widened to */
+    DtypeSet doubtful;          /* on some SoC */
+    const DtypeGround *grounds; /* ended by one with no dtypes; null in a user's operator */
 } ParamSpec;
 
 static inline bool param_is_single(const ParamSpec *param)

@@ -3,10 +3,10 @@
 
 #include "engine/float_product.h"
 #include "engine/lookahead.h"
+#include "executor/soc.h"
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/slots.h"
-#include "plan/soc.h"
 
 enum { OUT, A, B, ADDEND, SLOTS, RANGE };
 enum { PACKED = ADDEND }; /* a buffer; an addend is converted into that of OUT */

@@ -1,20 +1,14 @@
 /* Reads the whitelists that `aclnn check --save-profile` measured: see docs/checking.md. */
 #include "runtime/profile.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#include "profile_names.h"
 #include "runtime/call.h"
 #include "runtime/host_io.h"
+#include "runtime/spelling.h"
 
-enum { FORMAT_VERSION = 1, NAME_SIZE = 80, LINE_SIZE = 2048, MAX_LINES = 100000 };
-
-/* In lower case and without punctuation, so that all spellings of a name are equal. */
-typedef struct {
-    char chars[NAME_SIZE];
-} Folded;
+enum { FORMAT_VERSION = 1, LINE_SIZE = 2048, MAX_LINES = 100000 };
 
 typedef struct {
     Folded operator_name;
@@ -30,23 +24,6 @@ struct Profile {
 };
 
 static const char SEPARATORS[] = " \t\r\n:=,;[]\"'";
-
-static Folded fold(const char *text, size_t length)
-{
-    Folded folded = {""};
-    for (size_t i = 0, used = 0; i < length && used < NAME_SIZE - 1; i++)
-        if (isalnum((unsigned char)text[i]))
-            folded.chars[used++] = (char)tolower((unsigned char)text[i]);
-    return folded;
-}
-
-static const char *without_prefix(const char *word, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (strncasecmp(word, *prefixes, strlen(*prefixes)) == 0)
-            return word + strlen(*prefixes);
-    return word;
-}
 
 static int compare_entries(const void *a, const void *b)
 {
@@ -68,50 +45,15 @@ static bool read_header(const char *word, char **rest, Text *why)
     return true;
 }
 
-/* OPERATOR_LINES has a line for each operator: its name, and then its parameters. */
 static bool read_name(const char *word, Entry *entry, Text *why)
 {
-    const char *name = without_prefix(word, (const char *[]){"aclnn", "aclshim", NULL});
-    const char *dot = strchr(name, '.');
-    entry->operator_name = fold(name, (size_t)(dot - name));
-    entry->parameter = fold(dot, strlen(dot));
-    char *suffix = strstr(entry->operator_name.chars, "getworkspacesize");
-    if (suffix)
-        memset(suffix, 0, strlen(suffix));
-    char wanted[NAME_SIZE + 2];
-    (void)snprintf(wanted, sizeof wanted, "\n%s ", entry->operator_name.chars);
-    const char *line = strstr(OPERATOR_LINES, wanted);
-    if (!line) {
-        text_add(why, "There is no operator %.*s: aclnn ops lists them.", (int)(dot - word), word);
+    const char *dot = strchr(word, '.');
+    const char *name = read_operator_name(word, (size_t)(dot - word), why);
+    if (!name || !read_parameter_name(name, dot + 1, strlen(dot + 1), why))
         return false;
-    }
-    const char *parameters = line + strlen(wanted) - 1;
-    const size_t length = strcspn(parameters, "\n");
-    (void)snprintf(wanted, sizeof wanted, " %s ", entry->parameter.chars);
-    if (memmem(parameters, length, wanted, strlen(wanted)))
-        return true;
-    text_add(why, "%.*s has no parameter %.80s with a dtype. It has:%.*s", (int)(dot - word), word,
-             dot + 1, (int)length - 1, parameters);
-    return false;
-}
-
-static bool read_dtype(const char *word, DtypeSet *dtypes, Text *why)
-{
-    static const struct {
-        const char *name;
-        int code;
-    } SPELLINGS[] = {DTYPE_SPELLING_ROWS};
-    const char *bare =
-        without_prefix(word, (const char *[]){"acl_", "dt_", "torch.", "np.", "numpy.", NULL});
-    const Folded name = fold(bare, strlen(bare));
-    for (int i = 0; i < COUNT_OF(SPELLINGS); i++) {
-        if (strcmp(name.chars, SPELLINGS[i].name) == 0) {
-            *dtypes |= UINT64_C(1) << SPELLINGS[i].code;
-            return true;
-        }
-    }
-    text_add(why, "It has the unknown dtype %.40s.", word);
-    return false;
+    entry->operator_name = fold_name(name, strcspn(name, " "));
+    entry->parameter = fold_name(dot, strlen(dot));
+    return true;
 }
 
 static bool read_entry(Profile **profile, const char *name, char **rest, Text *why)
@@ -120,7 +62,7 @@ static bool read_entry(Profile **profile, const char *name, char **rest, Text *w
     if (!read_name(name, &entry, why))
         return false;
     for (const char *word; (word = strtok_r(NULL, SEPARATORS, rest)) && *word != '#';)
-        if (!read_dtype(word, &entry.dtypes, why))
+        if (!read_dtype_name(word, strlen(word), &entry.dtypes, why))
             return false;
     if ((*profile)->count == (*profile)->capacity) {
         const size_t capacity = 2 * (*profile)->capacity + 64;
@@ -232,8 +174,8 @@ DtypeSet shim_profile_allows(const Profile *profile, const char *operator_name,
 {
     if (!profile)
         return ~(DtypeSet)0;
-    const Entry key = {fold(operator_name, strlen(operator_name)),
-                       fold(parameter, strlen(parameter)), 0};
+    const Entry key = {fold_name(operator_name, strlen(operator_name)),
+                       fold_name(parameter, strlen(parameter)), 0};
     const Entry *entry =
         bsearch(&key, profile->entries, profile->count, sizeof(Entry), compare_entries);
     return entry ? entry->dtypes : ~(DtypeSet)0;

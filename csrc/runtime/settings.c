@@ -71,11 +71,14 @@ static bool parse_soc(Settings *next, const char *text, Text *why)
         Soc soc;
     } known[] = {SOC_NAME_ROWS};
     text = *text ? text : DEFAULT_CHIP;
-    if (strncasecmp(text, "Ascend", 6) == 0)
-        text += 6 + strspn(text + 6, " _-");
+    bool is_listed = false; /* with its prefix: Ascend910B is not what 910B means */
     const char *names[COUNT_OF(known)];
-    for (int i = 0; i < COUNT_OF(known); i++)
+    for (int i = 0; i < COUNT_OF(known); i++) {
         names[i] = known[i].name;
+        is_listed |= strcasecmp(text, names[i]) == 0;
+    }
+    if (!is_listed && strncasecmp(text, "Ascend", 6) == 0)
+        text += 6 + strspn(text + 6, " _-");
     const int index =
         choose(*text ? text : "?", max_i64(1, (int64_t)strlen(text)), names, COUNT_OF(names), why);
     if (index < 0)
@@ -201,6 +204,11 @@ static bool parse_profile(Settings *next, const char *text, Text *why)
     return true;
 }
 
+static bool parse_dtypes(Settings *next, const char *text, Text *why)
+{
+    return dtype_changes_read(text, &next->dtype_changes, why);
+}
+
 static bool parse_mute(Settings *next, const char *text, Text *why)
 {
     memset(next->muted, 0, sizeof next->muted);
@@ -275,6 +283,7 @@ static const struct {
     {"devices", "ACLNN_SHIM_DEVICES", parse_devices},
     {"memory", "ACLNN_SHIM_MEMORY", parse_memory},
     {"profile", "ACLNN_SHIM_PROFILE", parse_profile},
+    {"dtypes", "ACLNN_SHIM_DTYPES", parse_dtypes},
     {"mute", "ACLNN_SHIM_MUTE", parse_mute},
     {"nonfinite", "ACLNN_SHIM_NONFINITE", parse_nonfinite},
     {"findings", "ACLNN_SHIM_FINDINGS", parse_findings},

@@ -1,6 +1,7 @@
 /* The ACLNN_SHIM_* settings and the two ASCEND_* variables that we honour. */
 #pragma once
 
+#include "runtime/dtype_changes.h"
 #include "runtime/profile.h"
 
 enum { MAX_DEVICES = 64, MAX_THREADS = 256 };
@@ -21,6 +22,7 @@ typedef struct {
     int visible_devices;
     uint64_t memory; /* per device; 0 leaves it to the SoC */
     Profile *profile;
+    DtypeChanges dtype_changes;
     bool muted[RULE_COUNT];
     bool nonfinite;
     bool is_traced;

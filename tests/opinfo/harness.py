@@ -146,7 +146,7 @@ def _try_sample(pair, sample):
     try:
         actual = _in_aclnn(pair, sample, leading)
     except acl.ArgumentError as error:
-        if error.rule in ("dtype-unsupported", "rank-limit"):
+        if error.rule in ("dtype-unsupported", "rank-limit") or "not built this:" in error.message:
             return NOT_LISTED
         raise
     _compare(pair, sample, actual, expected)

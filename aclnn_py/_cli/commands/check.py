@@ -135,6 +135,9 @@ def _save(report: "Report", setup: "Setup", paths: dict[str, Path | None]) -> No
     default="default",
     help="How many cases each operator gets.",
 )
+@click.option(
+    "--widened", is_flag=True, help="Check every dtype that ACLNN_SHIM_DTYPES can add too."
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Chooses the cases.")
 @click.option("-j", "--jobs", type=click.IntRange(1, 256), default=1, help="Worker processes.")
 @click.option(
@@ -161,6 +164,8 @@ def command(names: tuple[str, ...], **flags: Any) -> int:
     from aclnn_py._contracts.worker import Setup
     from aclnn_py._home import home
 
+    if flags["widened"] and (flags["home"] or flags["spec"]):
+        raise click.UsageError("--widened is for our own library, and takes no --home or --spec.")
     setup = Setup(
         home=(flags["home"] or home()).absolute(),
         libraries=flags["library"],
@@ -169,6 +174,8 @@ def command(names: tuple[str, ...], **flags: Any) -> int:
         seed=flags["seed"],
         level=flags["level"],
         timeout=flags["timeout"],
+        settings=(("ACLNN_SHIM_DTYPES", "all:+all"),) if flags["widened"] else (),
+        is_widened=flags["widened"],
     )
     is_left_to_file = flags["declared"] and not names and not flags["folder"]
     chosen = [] if is_left_to_file else select(setup.operators, names, flags["folder"])

@@ -1,9 +1,9 @@
 /* Norms over the last axes: layer, RMS and deep norms, alone or after a residual sum. */
+#include "executor/soc.h"
 #include "ops/norm/norm.h"
 #include "plan/attributes.h"
 #include "plan/promote.h"
 #include "plan/reduce.h"
-#include "plan/soc.h"
 #include "plans/norm.h"
 
 ISA_DECLARE(RowKernel, layer_norm_kernel);

@@ -1,6 +1,6 @@
 /* How the modelled SoC differs from others. csrc/catalog/socs.toml explains each trait. */
 #pragma once
-#include "plan/plan.h"
+#include "executor/plan.h"
 
 static inline bool soc_has(SocTrait trait)
 {
