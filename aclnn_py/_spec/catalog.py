@@ -162,7 +162,7 @@ class Catalog:
         """Each name, and the chip that it selects. A chip's lacks "Ascend", unless it would then
         be an alias."""
         aliases = {alias for soc in self.socs.values() for alias in soc.aliases}
-        spellings = {}
+        spellings: dict[str, tuple[str, Soc]] = {}
         for soc in self.socs.values():
             spellings |= dict.fromkeys([soc.name, *soc.aliases], (soc.chips[0], soc))
             for chip in soc.chips:

@@ -22,8 +22,10 @@ from aclnn_py._spec.whitelist import (
     dtype_names,
     extended,
     intersect,
+    kernels,
     read_whitelist,
     widened,
+    with_kernels,
 )
 
 VERSION = 2  # of spec files. It only adds optional keys to version 1.
@@ -160,32 +162,32 @@ def _sources(entry: Mapping[str, Any], params: list[Param], base: Operator) -> d
     return {param.name: None if value == "null" else value for param, value in pairs}
 
 
-def _inherited_whitelist(
+def _lists_behind(
     param: Param, base: Operator | None, sources: Mapping[str, Source]
-) -> Whitelist | None:
-    """What all the base's parameters that it stands for accept."""
-    lists = [
+) -> list[Whitelist]:
+    """Those of the base's parameters that it stands for."""
+    return [
         other.whitelist
         for other in (base.params if base else ())
         if sources[other.name] == param.name
         and other.whitelist
         and (other.kind in SCALAR_KINDS) == (param.kind in SCALAR_KINDS)
     ]
-    return reduce(intersect, lists) if lists else None
 
 
 def _with_whitelist(
-    catalog: Catalog, param: Param, tables: Mapping[str, Any], inherited: Whitelist | None
+    catalog: Catalog, param: Param, tables: Mapping[str, Any], behind: list[Whitelist]
 ) -> Param:
     if param.kind not in HAS_DTYPE:
         return param
     table = tables.get(param.name, tables.get("default") if param.kind in TENSOR_KINDS else None)
     if isinstance(table, str):  # the same as another parameter
         table = tables.get(table)
-    whitelist = read_whitelist(catalog, table) if isinstance(table, dict) else inherited
-    if whitelist is None and param.kind not in SCALAR_KINDS:
+    if isinstance(table, dict):
+        return replace(param, whitelist=read_whitelist(catalog, table))
+    if not behind and param.kind not in SCALAR_KINDS:
         raise SpecError(f"dtypes.{param.name} is missing.")
-    return replace(param, whitelist=whitelist or any_dtype(catalog))
+    return replace(param, whitelist=reduce(intersect, behind) if behind else any_dtype(catalog))
 
 
 def _read_signature(
@@ -201,7 +203,7 @@ def _read_signature(
         raise SpecError(f"dtypes names {min(strangers)}, which is no parameter with a dtype.")
     sources = _sources(entry, params, base) if base else {}
     listed = tuple(
-        _with_whitelist(catalog, param, tables, _inherited_whitelist(param, base, sources))
+        _with_whitelist(catalog, param, tables, _lists_behind(param, base, sources))
         for param in params
     )
     if base is None:
@@ -276,6 +278,19 @@ def _with_also(catalog: Catalog, op: Operator, also: Mapping[str, Any]) -> Opera
     return replace(op, params=tuple(params))
 
 
+def _with_kernels_of(root: Operator, op: Operator) -> Operator:
+    """A variant runs its root's plan, and so has its kernels, unless constants choose others."""
+    if op is root or op.constants != root.constants:
+        return op
+    sources = dict(zip((param.name for param in root.params), op.arguments, strict=True))
+    params = []
+    for param in op.params:
+        behind = [kernels(whitelist) for whitelist in _lists_behind(param, root, sources)]
+        built = set.intersection(*behind) if behind else set()
+        params.append(replace(param, whitelist=with_kernels(param.whitelist, built)))
+    return replace(op, params=tuple(params))
+
+
 def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
     entries: dict[str, tuple[Path, Any]] = {}
     for path in paths:
@@ -298,7 +313,10 @@ def read_specs(catalog: Catalog, paths: Iterable[Path]) -> dict[str, Operator]:
                     find_operator(entry["variant_of"], operators) if "variant_of" in entry else None
                 )
                 operators[name] = _read_operator(catalog, name, path.parent.name, entry, base)
-                finished[name] = _with_also(catalog, operators[name], entry.get("also", {}))
+                also = entry.get("also", {})
+                op = finished[name] = _with_also(catalog, operators[name], also)
+                if "built" not in also:
+                    finished[name] = _with_kernels_of(finished[op.root], op)
             except KeyError as error:
                 raise SpecError(f"{path}, [{name}]: {error.args[0]} is missing.") from None
             except (SpecError, TypeError, AttributeError, IndexError) as error:

@@ -116,16 +116,25 @@ def _on_soc(
     return verdicts | _verdicts(both, "refused", soc) | _verdicts(both, "not-built", soc)
 
 
-def _with_kernels(whitelist: Whitelist, claims: list[Claim]) -> Whitelist:
+def kernels(whitelist: Whitelist) -> set[str]:
     """Kernels are the same for every SoC, so each can be widened to what another accepts."""
-    built = {name for answer, _, names in claims if answer == "built" for name in names}
-    built |= {name for row in whitelist.values() for name, own in row.items() if own.accepted}
-    for row in whitelist.values():
+    return {name for row in whitelist.values() for name, own in row.items() if own.has_kernel}
+
+
+def with_kernels(whitelist: Whitelist, built: set[str]) -> Whitelist:
+    """Marks the refused dtypes that would run if a user widened the list."""
+    result = {soc: dict(row) for soc, row in whitelist.items()}
+    for row in result.values():
         for name in sorted(built):
             old = row.get(name, Verdict("refused"))
-            if old.answer == "refused":
+            if old.answer == "refused" and not old.is_built:
                 row[name] = Verdict("refused", old.evidence, old.source, is_built=True)
-    return whitelist
+    return result
+
+
+def _with_claimed_kernels(whitelist: Whitelist, claims: list[Claim]) -> Whitelist:
+    built = {name for answer, _, names in claims if answer == "built" for name in names}
+    return with_kernels(whitelist, built | kernels(whitelist))
 
 
 def read_whitelist(catalog: Catalog, table: Mapping[str, Any]) -> Whitelist:
@@ -134,7 +143,7 @@ def read_whitelist(catalog: Catalog, table: Mapping[str, Any]) -> Whitelist:
     common = list(_claims(catalog, {key: row for key, row in table.items() if key not in by_soc}))
     own = {catalog.soc(key).name: list(_claims(catalog, table[key])) for key in by_soc}
     whitelist = {soc: _on_soc(catalog, soc, common, own.get(soc, [])) for soc in catalog.socs}
-    return _with_kernels(whitelist, common)
+    return _with_claimed_kernels(whitelist, common)
 
 
 def _with_shown(old: Verdict, shown: Verdict) -> Verdict:
@@ -154,7 +163,7 @@ def extended(catalog: Catalog, whitelist: Whitelist, table: Mapping[str, Any]) -
         row |= _verdicts(claims, "doubtful", soc) | _verdicts(claims, "refused", soc)
         lacking = _verdicts(claims, "not-built", soc)
         row |= {n: own for n, own in lacking.items() if not row.get(n, own).has_kernel}
-    return _with_kernels(result, claims)
+    return _with_claimed_kernels(result, claims)
 
 
 def widened(whitelist: Whitelist) -> Whitelist:

@@ -76,7 +76,19 @@ def test_what_is_shown_of_one_operator_does_not_pass_to_its_variants(read):
     own, inherited = (operators[name].params[1].whitelist["A2"] for name in ("Twice", "Thrice"))
     assert own["DOUBLE"] == Verdict("accepted", "client", "op-plugin-tests")
     assert own["INT8"] == Verdict("doubtful", "observed", "report-cosh")
-    assert not inherited["DOUBLE"].has_kernel
+    assert not inherited["DOUBLE"].accepted
+
+
+@pytest.mark.parametrize(
+    ("line", "is_built"), [("", True), ("also.built = {}", False), ("constants.n = 3", False)]
+)
+def test_a_variant_has_the_kernels_of_its_root_unless_it_differs(read, line, is_built):
+    operators = read(f"""dtypes.self = {{ headers = "f32" }}
+        also.built = {{ "self out" = "f64" }}
+        [Thrice]
+        variant_of = "Twice"
+        {line}""")
+    assert operators["Thrice"].params[0].whitelist["A2"]["DOUBLE"].is_built == is_built
 
 
 def verdicts(op, soc):
