@@ -65,6 +65,7 @@ def basics(device: str) -> Results:
         "selected": x[x > 0],
         "nonzero": (x > 0).nonzero(),
         "edited": edited,
+        "filled": x.index_fill(1, torch.tensor([0, 2]), 5),  # the index stays on the CPU
         "loaded": torch.load(io.BytesIO(saved.getvalue())),
         "printed": re.sub(r",\s+device='npu:0'|\s", "", printed),
     }

@@ -75,7 +75,6 @@ def test_gradients_of_repeats_and_windows_are_pytorchs():
 def test_indexing_and_rearranging_are_pytorchs():
     x, index, edges = torch.randn(3, 4), torch.tensor([0, 2, 0]), torch.tensor([-1.0, 0, 1])
     pairs = [
-        (ops.index_fill(x, 1, index - 1, 2.5), x.index_fill(1, index - 1, 2.5)),
         (ops.index_add_v2(x, 0, index, x, 2), x.index_add(0, index, x, alpha=2)),
         (ops.gather_v3(x, 1, index), x.index_select(1, index)),
         (

@@ -19,30 +19,10 @@ from aclnn_py._contracts.cases.index import element_indices, element_places, gat
 from aclnn_py._contracts.cases.index_scatter import (
     index_add,
     index_add_cases,
-    index_fill_tensor,
     updated,
 )
 
 REPLACE, SUM, PRODUCT, MAXIMUM, MINIMUM, MEAN = range(6)
-
-
-@family
-def index_fill_cases(g: Gen) -> Samples:
-    for shape in g.shapes():
-        for dim in g.dims(shape):
-            extent = shape[dim] if shape else 1
-            picks = g.random.choice([(), (1,), (4,), (0,)]) if extent else (0,)
-            yield g.call(g.tensor(shape), dim, g.tensor(picks, -extent, extent - 1), g.scalar())
-    x = g.tensor((2, 3))
-    yield g.call(x, 2, g.index((1,), 2), 1).refused("dim-range")
-    yield g.call(x, 1, g.index((1, 1), 2), 1).refused("rank-mismatch")
-    for wrong in (3, -4):
-        yield g.call(x, 1, [0, wrong], 1, out=(2, 3)).faults()
-
-
-@reference
-def index_fill(x: Array, dim: int, index: Array, value: Any, *, call: CallFacts) -> Result:
-    return index_fill_tensor(x, dim, index.ravel().tolist(), value, call=call)
 
 
 @family

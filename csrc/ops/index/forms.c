@@ -4,21 +4,6 @@
 #include "plan/picks.h"
 #include "plans/index.h"
 
-aclnnStatus plan_index_fill(Plan *plan, const IndexFillArgs *args)
-{
-    int axis = 0;
-    Picks picks;
-    Tensor index = *args->index;
-    TRY(check_not_complex(args->value, args->self->dtype));
-    TRY(check_dim(args->self, args->dim, &axis));
-    TRY(check_rank(&index, 0, 1));
-    tensor_ensure_axis(&index);
-    TRY(pick_by_index(plan, args->self, AXIS(axis), &index, true, &picks));
-    TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
-    TRY(plan_copy(plan, args->self, args->out));
-    return plan_updates(plan, args->out, &picks, args->value, COMBINE_REPLACE);
-}
-
 static aclnnStatus check_built(const char *name, int64_t value, int64_t built)
 {
     if (value != built)
