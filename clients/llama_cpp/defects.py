@@ -112,8 +112,10 @@ GROUP_STATISTICS = "ggml_cann_group_norm: mean and rstd get one byte for each fl
 FUSED_STRIDE = "ggml_cann_op_add_rms_norm_fused: a stride of rstd is read past its array."
 SHORT_STORAGE = "ggml_cann_create_tensor: the storage leaves out the offset."
 QUANTISED_CONCAT = "ggml_cann_concat: quantised blocks are described as single elements."
+SKIPPED_EXPERT = "ggml_cann_mul_mat_id: an expert id of -1 is passed on as an index."
 
-# Patterns for a finding's rule and for its call, less "aclnn", and the cause.
+# Patterns for a finding's rule and for its call, less "aclnn", and the cause. The backend aborts when
+# phase 1 fails, so it cannot cause executor-missing: that one would be a fault of ours.
 CAUSES = [
     ("view-past-storage", "Mul|WeightQuantBatchMatmulV2", SHORT_STORAGE),
     (OVERRUN, "Repeat|RepeatInterleaveIntWithDim|RotaryPositionEmbedding", ROPE_CACHE),
@@ -121,11 +123,38 @@ CAUSES = [
     (f"{OVERRUN}|workspace-overlap|output-overlap", "GroupNorm", GROUP_STATISTICS),
     (f"{OVERRUN}|output-overlaps-itself|address-invalid", "AddRmsNorm", FUSED_STRIDE),
     ("output-overlaps-itself", "Cat", QUANTISED_CONCAT),
+    ("stream-fault", "IndexSelect", SKIPPED_EXPERT),
 ]
+
+# The causes of may-fail-on-device, by operator and argument. These calls run here, and are right.
+DOUBTS = {
+    ("Mm", "cubeMathType"): "ggml_cann_mat_mul_fp: f32 factors may be rounded to f16.",
+    ("BatchMatMul", "cubeMathType"): (
+        "ggml_cann_mat_mul_fp, ggml_cann_mul_mat_id_fp: f32 factors may be rounded to f16."
+    ),
+    ("Mm", "mat2"): "ggml_cann_mat_mul_fp: a weight of one row or column is tagged FRACTAL_NZ.",
+    ("Matmul", ""): "ggml_cann_mat_mul_fp: a permuted view is passed with no copy.",
+    ("Cat", "tensors"): "ggml_cann_concat: views of parts of rows are passed with no copy.",
+    ("Neg", "self"): "ggml_cann_op_unary: a view of parts of rows is passed with no copy.",
+    ("Silu", "self"): "ggml_cann_op_unary, ggml_cann_swiglu: a view is passed with no copy.",
+    ("RotaryPositionEmbedding", "x"): (
+        "ggml_backend_cann_supports_op: ROPE is claimed for 896 channels, and any number of heads."
+    ),
+    **dict.fromkeys(
+        [("FusedInferAttentionScoreV2", name) for name in ("query", "key", "numKeyValueHeads")],
+        "ggml_backend_cann_supports_op: FLASH_ATTN_EXT is claimed at any size.",
+    ),
+    ("WeightQuantBatchMatmulV2", "weight"): (
+        "ggml_cann_mul_mat_quant: weights are split at 65535 rows, but not at 65535 columns."
+    ),
+}
 
 
 def cause_of(finding: Finding) -> str | None:
+    called = finding.call.removeprefix("aclnn").removesuffix("GetWorkspaceSize")
+    if finding.rule == "may-fail-on-device":
+        return DOUBTS.get((called, finding.argument))
     for rule, operator, cause in CAUSES:
-        if re.fullmatch(rule, finding.rule) and re.fullmatch(f"aclnn({operator})", finding.call):
+        if re.fullmatch(rule, finding.rule) and re.fullmatch(operator, called):
             return cause
     return None
