@@ -208,7 +208,8 @@ class Catalog:
         key = fold(symbol).removeprefix("aclnn").removesuffix("getworkspacesize")
         for name, reason in self.omitted.items():
             if fold(name) == key:
-                return f"aclnn-py has not built aclnn{name}. {reason} {SEE_OMITTED}"
+                why = reason.removeprefix("We have not built it. ")
+                return f"aclnn-py has not built aclnn{name}. {why} {SEE_OMITTED}"
         return ""
 
     @cached_property

@@ -114,8 +114,8 @@ SHORT_STORAGE = "ggml_cann_create_tensor: the storage leaves out the offset."
 QUANTISED_CONCAT = "ggml_cann_concat: quantised blocks are described as single elements."
 SKIPPED_EXPERT = "ggml_cann_mul_mat_id: an expert id of -1 is passed on as an index."
 
-# Patterns for a finding's rule and for its call, less "aclnn", and the cause. The backend aborts when
-# phase 1 fails, so it cannot cause executor-missing: that one would be a fault of ours.
+# Patterns for a finding's rule and for its call, less "aclnn", and the cause. The backend aborts
+# when phase 1 fails, so it cannot cause executor-missing: that one would be a fault of ours.
 CAUSES = [
     ("view-past-storage", "Mul|WeightQuantBatchMatmulV2", SHORT_STORAGE),
     (OVERRUN, "Repeat|RepeatInterleaveIntWithDim|RotaryPositionEmbedding", ROPE_CACHE),

@@ -1,6 +1,7 @@
 #include "plan/window.h"
 
 #include "plan/attributes.h"
+#include "plan/documented.h"
 
 Window window_over(const Shape *shape, int rank)
 {
@@ -70,8 +71,7 @@ aclnnStatus check_four_paddings(const char *name, IntArray *padding)
         return ACLNN_SUCCESS;
     for (int i = 1; i < 4; i++)
         if (padding->values[i] != padding->values[0])
-            return shim_fail(RULE_OPTION_UNSUPPORTED,
-                             "aclnn-py has not built four different paddings, and %s is %s.", name,
+            return NOT_BUILT("four different paddings, and %s is %s.", name,
                              list_text(padding->values, 4).chars);
     padding->length = 1;
     return ACLNN_SUCCESS;
@@ -81,8 +81,7 @@ aclnnStatus check_channels_first(const Tensor *tensor, bool needs_tag)
 {
     const aclFormat format = tensor->format;
     if (format == ACL_FORMAT_NHWC || format == ACL_FORMAT_NDHWC || format == ACL_FORMAT_HWCN)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built NHWC, NDHWC or HWCN, and %s has format %d. "
+        return NOT_BUILT("NHWC, NDHWC or HWCN, and %s has format %d. "
                          "Describe that memory with channels first, and strides.",
                          tensor->name, (int)format);
     if (needs_tag && tensor->shape.rank == 4 && format == ACL_FORMAT_ND)

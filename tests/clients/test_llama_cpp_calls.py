@@ -1,8 +1,10 @@
 """Calls as llama.cpp's backend makes them, its mistakes included. They need no llama.cpp."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
-from support import aclnn
+from support import ROOT, aclnn
 
 import aclnn_py as acl
 from aclnn_py import ffi, lib, ops
@@ -14,6 +16,18 @@ def rules_found():
     rules = {finding.rule for finding in acl.findings()}
     acl.clear_findings()
     return rules
+
+
+@pytest.fixture
+def defects(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    return import_module("clients.llama_cpp.defects")
+
+
+def causes_found(defects):
+    causes = {defects.cause_of(finding) for finding in acl.findings()}
+    acl.clear_findings()
+    return causes
 
 
 def test_its_own_declarations_agree_with_the_headers(tmp_path):
@@ -59,7 +73,23 @@ def test_group_norm_is_right_though_its_statistics_overlap():
     assert rules_found() == {"output-overlap"}
 
 
-def test_the_id_of_a_skipped_expert_is_a_fault_that_names_it():
+def test_the_id_of_a_skipped_expert_is_a_fault_that_names_it(defects):
     with pytest.raises(acl.DeviceFault, match="Index -1 out of range"):
         ops.index_select(np.ones((3, 2), np.int8), 0, np.int32([-1, 2]))
+    assert causes_found(defects) == {defects.SKIPPED_EXPERT}
     acl.reset_device()
+
+
+def test_doubtful_calls_are_traced(defects):
+    x = np.ones((3, 3, 8), np.float32)
+    ops.mm(x[0], np.ones((8, 2), np.float16), cube_math_type=2)
+    ops.matmul(x.swapaxes(0, 1), x[0].T)
+    ops.cat([x[..., :4], x], 2)
+    ops.neg(x[..., :4])
+    keys = [("Mm", "cubeMathType"), ("Matmul", ""), ("Cat", "tensors"), ("Neg", "self")]
+    assert causes_found(defects) == {defects.DOUBTS[key] for key in keys}
+
+
+def test_a_missing_executor_is_not_blamed_on_the_backend(defects):
+    assert lib.aclnnIndexSelect(ffi.NULL, 0, ffi.NULL, ffi.NULL) == 161001
+    assert causes_found(defects) == {None}

@@ -17,7 +17,7 @@ def test_python_points_to_the_omitted(holder):
         holder.aclnnNoSuchThing  # noqa: B018
     with pytest.raises(AttributeError, match=POINTER) as caught:
         getattr(holder, f"aclnn{OMITTED}GetWorkspaceSize")
-    assert REASON in str(caught.value)
+    assert REASON.split(". ")[-1] in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,29 @@ def prompt(operator, batches, as_list):
     return operator.plan(q, [q] if as_list else q, [q] if as_list else q)
 
 
+def rotate_a_slice(is_in_place):
+    def view():
+        return acl.tensor(drawn(1, 3, 2, 16))[..., :8]
+
+    x, angles = view(), drawn(1, 3, 1, 8)
+    expected = ops.rotary_position_embedding(x.numpy(), angles, angles)
+    out = ops.rotary_position_embedding(x, angles, angles, y_out=x if is_in_place else view())
+    np.testing.assert_array_equal(out.numpy(), expected)
+
+
+def on_chip(operator, *arguments):
+    def call(soc):
+        with acl.configure(soc=soc):
+            operator.plan(*arguments)
+
+    return call
+
+
+def route(tokens):
+    x, indices = (acl.empty((tokens, 1), dtype) for dtype in (np.float16, np.int32))
+    ops.moe_init_routing.plan(x, indices, indices, 1)
+
+
 Q, CACHE = half(1, 2, 1, 16), half(5, 2, 128, 16)
 # For each entry: a call, an argument for which it is reported, and one just short of that.
 EDGES = {
@@ -193,6 +216,11 @@ EDGES = {
     "shared-shift": (lambda heads: paged(Q, CACHE, pse_shift=half(1, heads, 1, 640)), 1, 2),
     "rotary-heads-first": (lambda shape: rotate(*shape), (64, 32, 2, 72), (32, 32, 2, 64)),
     "rotary-all-heads": (lambda heads: rotate_in_place(heads, 128), 96, 64),
+    "rotary-strided-in-place": (rotate_a_slice, True, False),
+    "missing-on-310b": (on_chip(ops.mish, half(2)), "310B", "310P"),
+    "failing-on-310b": (on_chip(ops.flip, half(2), [0]), "310B", "310P"),
+    "failing-on-910a": (on_chip(ops.sinc, half(2)), "910A", "A2"),
+    "repeats-on-910a": (on_chip(ops.repeat_interleave, half(2), np.int64([1, 2]), 3), "910A", "A2"),
     "training-attention-size": (lambda size: train(half(1, 1, 2, size)), 769, 768),
     "training-attention-values": (lambda size: train(Q, v=half(1, 2, 1, size)), 32, 16),
     "training-attention-sequences": (varlen, 2049, 2048),
@@ -233,6 +261,22 @@ EDGES = {
     "delta-rule-size": (delta_rule, 513, 512),
     "gelu-mul-size": (lambda size: ops.gelu_mul(half(2, size)), 1026, 1024),
     "short-norm-rows": (lambda size: ops.rms_norm(half(2, size), half(size)), 15, 16),
+    "short-quantised-rows": (
+        lambda n: ops.add_rms_norm_quant.plan(half(2, n), half(2, n), half(n), single(n)),
+        31,
+        32,
+    ),
+    "smoothing-groups": (
+        lambda n: ops.dynamic_quant_v2.plan(half(n, 2), half(n, 2), np.int32(range(1, n + 1))),
+        1025,
+        1024,
+    ),
+    "routed-tokens": (route, 2**24, 2**24 - 1),
+    "kept-logits": (
+        lambda k: ops.apply_top_k_top_p(single(2, 1030), None, np.int32([1, k])),
+        1025,
+        1024,
+    ),
     "empty-groups": (
         lambda eps: ops.group_norm_silu.plan(half(1, 2, 4), half(2), half(2), 1, eps),
         0.0,

@@ -1,6 +1,7 @@
 /* The fused, prompt and incremental attention of inference. */
 #include "ops/attention/problem.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/attention.h"
 
@@ -41,13 +42,9 @@ static aclnnStatus check_options(const Args *args)
     for (int i = 0; i < COUNT_OF(not_built); i++)
         TRY(check_absent(not_built[i]));
     if (args->queryQuantMode != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built queryQuantMode %" PRId64 ".",
-                         args->queryQuantMode);
+        return NOT_BUILT("queryQuantMode %" PRId64 ".", args->queryQuantMode);
     if (args->qStartIdx.length > 0 || args->kvStartIdx.length > 0 || args->pseType != 0)
-        return shim_fail(
-            RULE_OPTION_UNSUPPORTED,
-            "aclnn-py has not built qStartIdx, kvStartIdx, or a pseType other than 0.");
+        return NOT_BUILT("qStartIdx, kvStartIdx, or a pseType other than 0.");
     TRY(check_range("sparseMode", args->sparseMode, 0, SPARSE_BAND));
     TRY(check_range("innerPrecise", args->innerPrecise, 0, 3));
     TRY(check_list_length("key", args->key.length, max_i64(args->key.length, 1)));
@@ -80,7 +77,7 @@ static aclnnStatus check_combination(const Args *args, bool is_packed)
             ? "packed sequences with pseShift, or with DT_INT8 keys"
             : NULL;
     if (refused)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s.", refused);
+        return NOT_BUILT("%s.", refused);
     TRY(check_both_or_neither(args->queryRope, args->keyRope));
     TRY(check_both_or_neither(args->keySharedPrefix, args->valueSharedPrefix));
     TRY(check_both_or_neither(args->keyAntiquantScale, args->valueAntiquantScale));
@@ -310,8 +307,7 @@ static aclnnStatus plan_dequantisation(Plan *plan, const Args *args, Problem *pr
                                       : args->keyAntiquantMode;
         TRY(check_range(name, mode, 0, is_joint ? PER_TOKEN : LAST_MODE));
         if (mode > PER_TOKEN_AND_HEAD)
-            return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s %" PRId64 ".",
-                             name, mode);
+            return NOT_BUILT("%s %" PRId64 ".", name, mode);
         TRY(plan_side_factors(plan, problem, scales[side], is_joint, side, mode, KEY_SCALE));
         TRY(plan_side_factors(plan, problem, offsets[side], is_joint, side, mode, KEY_OFFSET));
     }

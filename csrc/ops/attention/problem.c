@@ -1,6 +1,7 @@
 #include "ops/attention/problem.h"
 
 #include "plan/attributes.h"
+#include "plan/documented.h"
 
 static const char *const AXIS_NAMES[] = {"batches", "heads", "positions", "channels a head"};
 
@@ -84,8 +85,7 @@ aclnnStatus plan_heads_output(Plan *plan, Tensor *out, const char *layout, const
 aclnnStatus check_absent(const Tensor *tensor)
 {
     if (is_given(tensor))
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s, so it must be null.",
-                         tensor->name);
+        return NOT_BUILT("%s, so it must be null.", tensor->name);
     return ACLNN_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 /* Rotary position embedding: the channels form pairs, and each pair is turned by an angle. */
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
 #include "plans/attention.h"
@@ -30,8 +31,7 @@ static aclnnStatus check_rotation(const Tensor *x, const Tensor *cos, const Tens
 {
     TRY(check_range("mode", mode, 0, MODE_INTERLEAVE_HALF));
     if (mode > MODE_INTERLEAVE)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built the %s mode.",
-                         mode == MODE_QUARTER ? "quarter" : "interleave-half");
+        return NOT_BUILT("the %s mode.", mode == MODE_QUARTER ? "quarter" : "interleave-half");
     TRY(check_same_dtype(cos, x));
     TRY(check_same_dtype(sin, x));
     TRY(check_rank(x, 3, 4));

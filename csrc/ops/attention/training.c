@@ -2,6 +2,7 @@
 #include "ops/attention/training.h"
 
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/random.h"
 
@@ -11,8 +12,8 @@ enum { PSE_BEFORE_SCALE = 1 };
 static aclnnStatus check_no_start(const char *name, IntArray starts)
 {
     if (starts.length > 1 || (starts.length == 1 && starts.values[0] != 0))
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built %s of %s, but only [0].",
-                         name, list_text(starts.values, starts.length).chars);
+        return NOT_BUILT("%s of %s, but only [0].", name,
+                         list_text(starts.values, starts.length).chars);
     return ACLNN_SUCCESS;
 }
 
@@ -32,12 +33,9 @@ static aclnnStatus check_options(const Args *args, const char **layout)
     TRY(check_range("sparseMode", args->sparseMode, 0, SPARSE_LAST));
     if (args->sparseMode > SPARSE_COMPRESSED_PREFIX ||
         (args->sparseMode == SPARSE_PREFIX && args->is_packed))
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built sparseMode %" PRId64 " for %s.", args->sparseMode,
-                         *layout);
+        return NOT_BUILT("sparseMode %" PRId64 " for %s.", args->sparseMode, *layout);
     if (args->pseType != PSE_BEFORE_SCALE)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built pseType %" PRId64 ", but only 1.", args->pseType);
+        return NOT_BUILT("pseType %" PRId64 ", but only 1.", args->pseType);
     if (!(args->keepProb > 0 && args->keepProb <= 1))
         return shim_fail(RULE_ATTRIBUTE_RANGE, "keepProb is %g, expected above 0 and at most 1.",
                          args->keepProb);

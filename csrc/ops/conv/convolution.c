@@ -1,6 +1,7 @@
 /* A transposed convolution is a plain one's gradient, so its input and output trade roles. */
 #include "ops/conv/algorithms.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
 #include "plan/window.h"
@@ -110,9 +111,7 @@ aclnnStatus plan_convolution(Plan *plan, const ConvolutionArgs *args)
         return plan_with_any_tag(plan, args);
     const int64_t *sides = args->padding.values;
     if (sides[0] != sides[1] || sides[2] != sides[3])
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built unequal ends of an axis, and padding is %s.",
-                         list_text(sides, 4).chars);
+        return NOT_BUILT("unequal ends of an axis, and padding is %s.", list_text(sides, 4).chars);
     ConvolutionArgs by_axis = *args;
     by_axis.padding = (IntArray){(const int64_t[]){sides[0], sides[2]}, 2};
     return plan_with_any_tag(plan, &by_axis);

@@ -1,5 +1,6 @@
 #include "ops/pool/pooling.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -224,8 +225,7 @@ aclnnStatus plan_max_pool(Plan *plan, const MaxPoolArgs *args)
                                   .out = args->out,
                                   .rank = 2};
     if (args->autoPad != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built autoPad %" PRId64 ", but only 0.", args->autoPad);
+        return NOT_BUILT("autoPad %" PRId64 ", but only 0.", args->autoPad);
     TRY(check_int_array("strides", args->strides, 2, 1, (int64_t[2]){0}));
     TRY(check_four_paddings("pads", &indexed.padding));
     return plan_indexed_max_pool(plan, &indexed);

@@ -5,10 +5,63 @@
 aclnnStatus plan_known_failure(Plan *plan, const char *argument, const Tensor *tensor,
                                const char *summary, const char *source)
 {
+    if (plan->call_depth > 0) /* the source speaks of calls that a client makes */
+        return ACLNN_SUCCESS;
     if (!tensor)
         return plan_may_fail(plan, argument, source, "%s", summary);
     return plan_may_fail(plan, argument, source, "%s has shape %s. %s", tensor->name,
                          shape_text(&tensor->shape).chars, summary);
+}
+
+typedef struct {
+    const char *message;
+    int32_t highest;
+} Watch;
+
+static void speak_if(bool is_found, const Job *job)
+{
+    if (!is_found)
+        return;
+    job->fault->rule = RULE_MAY_FAIL_ON_DEVICE;
+    text_add(&job->fault->message, "%s", ((const Watch *)job->params)->message);
+}
+
+static void find_same_address(const Job *job)
+{
+    speak_if(job->operands[0].data == job->operands[1].data, job);
+}
+
+aclnnStatus watch_strided_in_place(Plan *plan, const Tensor *in, const Tensor *out,
+                                   const char *message)
+{
+    if (tensor_is_dense(in) || tensor_is_dense(out) || plan->call_depth > 0)
+        return ACLNN_SUCCESS;
+    const Tensor uncopied = tensor_as_output(in);
+    const Watch watch = {.message = message};
+    return plan_step(
+        plan, &(StepSpec){find_same_address, PARAMS(watch), USES(READS(&uncopied), READS(out))});
+}
+
+static void find_int32_above(const Job *job)
+{
+    Walk walk;
+    int32_t largest = INT32_MIN;
+    walk_start(&walk, &job->operands[0], 0);
+    for (int64_t left = tensor_count(&job->operands[0]); left > 0; left--) {
+        int32_t value = 0;
+        walk_read(&walk, &value, 1);
+        largest = value > largest ? value : largest;
+    }
+    speak_if(largest > ((const Watch *)job->params)->highest, job);
+}
+
+aclnnStatus watch_int32_above(Plan *plan, const Tensor *values, int32_t highest,
+                              const char *message)
+{
+    if (!values || values->dtype != ACL_INT32 || plan->call_depth > 0)
+        return ACLNN_SUCCESS;
+    const Watch watch = {message, highest};
+    return plan_step(plan, &(StepSpec){find_int32_above, PARAMS(watch), USES(READS(values))});
 }
 
 static void find_equal_infinities(const Job *job)
@@ -27,10 +80,7 @@ static void find_equal_infinities(const Job *job)
         for (int64_t at = 0; at < count; at++)
             is_found |= (bits[0][at] == bits[1][at]) & ((bits[0][at] & MAGNITUDE) == infinity);
     }
-    if (is_found) {
-        job->fault->rule = RULE_MAY_FAIL_ON_DEVICE;
-        text_add(&job->fault->message, "%s", *(const char *const *)job->params);
-    }
+    speak_if(is_found, job);
 }
 
 aclnnStatus watch_equal_infinities(Plan *plan, const Tensor *a, const Tensor *b,
@@ -43,7 +93,8 @@ aclnnStatus watch_equal_infinities(Plan *plan, const Tensor *a, const Tensor *b,
     TRY(check_broadcast((const Tensor *[]){a, b}, 2, &shape));
     for (int i = 0; i < COUNT_OF(both); i++)
         tensor_broadcast(&both[i], &shape);
-    return plan_step(plan, &(StepSpec){find_equal_infinities, PARAMS(message),
+    const Watch watch = {.message = message};
+    return plan_step(plan, &(StepSpec){find_equal_infinities, PARAMS(watch),
                                        USES(READS(&both[0]), READS(&both[1]))});
 }
 

@@ -8,7 +8,11 @@
 /* Reports may-fail-on-device, with the shape of `tensor` if there is one. */
 aclnnStatus plan_known_failure(Plan *plan, const char *argument, const Tensor *tensor,
                                const char *summary, const char *source);
-/* Must be the last step, since it speaks through the job's fault. */
+/* A watch must be the last step, since it speaks through the job's fault. */
+aclnnStatus watch_strided_in_place(Plan *plan, const Tensor *in, const Tensor *out,
+                                   const char *message);
+aclnnStatus watch_int32_above(Plan *plan, const Tensor *values, int32_t highest,
+                              const char *message);
 aclnnStatus watch_equal_infinities(Plan *plan, const Tensor *a, const Tensor *b,
                                    const char *message);
 

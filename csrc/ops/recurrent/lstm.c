@@ -2,6 +2,7 @@
  * inputs go through one product, and then each step in time is a product and a cell. */
 #include "ops/recurrent/lstm_cell.h"
 #include "plan/attributes.h"
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plan/product.h"
 #include "plan/reduce.h"
@@ -123,8 +124,7 @@ static Tensor kept_view(const Network *net, const Pass *pass, int kind)
 static aclnnStatus plan_unpacking(Plan *plan, const LstmArgs *args, Network *net)
 {
     if (args->batchFirst)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built batchFirst with batchSizes.");
+        return NOT_BUILT("batchFirst with batchSizes.");
     TRY(check_rank(args->batchSizes, 1, 1));
     TRY(check_rank(args->input, 2, 2));
     const int64_t steps = tensor_count(args->batchSizes);
@@ -155,7 +155,7 @@ static aclnnStatus plan_clear_padding(Plan *plan, const Network *net, const Tens
 static aclnnStatus plan_network(Plan *plan, const LstmArgs *args, Network *net)
 {
     if (args->train && args->numLayers > 1 && args->dropout != 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built dropout between layers.");
+        return NOT_BUILT("dropout between layers.");
     TRY(check_range("numLayers", args->numLayers, 1, MAX_CELL_STEPS));
     TRY(check_list_length("hx", args->hx.length, 2));
     TRY(check_rank(args->hx.members, 3, 3));
@@ -371,7 +371,7 @@ static aclnnStatus plan_gradient_outputs(Plan *plan, const LstmBackwardArgs *arg
     const Shape each = sequence_shape(net, net->size);
     const aclDataType dtype = net->input.dtype;
     if (args->outputMask.length > 0)
-        return shim_fail(RULE_OPTION_UNSUPPORTED, "aclnn-py has not built outputMask.");
+        return NOT_BUILT("outputMask.");
     for (int kind = 0; kind < COUNT_OF(kept); kind++) {
         TRY(check_list_length("Each list of gates or states", kept[kind].length, net->passes));
         for (int64_t i = 0; i < net->passes; i++)

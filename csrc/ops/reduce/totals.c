@@ -1,6 +1,7 @@
 /* Sums, products, means, and the tests any and all. */
 #include <math.h>
 
+#include "plan/documented.h"
 #include "plan/outputs.h"
 #include "plans/reduce.h"
 
@@ -63,8 +64,7 @@ static double logarithm(double sum, double reference, double exponent)
 aclnnStatus plan_reduce_log_sum(Plan *plan, const ReduceLogSumArgs *args)
 {
     if (args->axes.length == 0 && args->noopWithEmptyAxes)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built noopWithEmptyAxes with empty axes, since it is "
+        return NOT_BUILT("noopWithEmptyAxes with empty axes, since it is "
                          "unknown whether a device then takes the logarithm.");
     Reduction sum = {.kind = REDUCE_SUM, .finish = logarithm};
     TRY(check_axes(args->data, args->axes, &sum.axes));

@@ -3,6 +3,7 @@
  */
 #include <math.h>
 
+#include "plan/documented.h"
 #include "plan/elementwise.h"
 #include "plans/vision.h"
 
@@ -156,8 +157,7 @@ aclnnStatus plan_deformable_attention_grad(Plan *plan, const DeformableAttention
     TRY(check_rank(&location, 6, 6));
     const bool has_points_last = location.shape.dims[4] == 2;
     if (has_points_last && location.shape.dims[5] == 2)
-        return shim_fail(RULE_OPTION_UNSUPPORTED,
-                         "aclnn-py has not built 2 points, with which "
+        return NOT_BUILT("2 points, with which "
                          "either of the last axes of location could hold x and y.");
     tensor_move_axis(&location, 5, 5 - has_points_last);
     const DeformableAttentionArgs forward = {args->value, args->spatialShape, args->levelStartIndex,
