@@ -1,5 +1,7 @@
 """Every value of the five device reports that the product starts from."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -203,6 +205,10 @@ EXAMPLE_LINES = {
 def test_examples_print_the_right_values(report):
     (example,) = ROOT.glob(f"examples/report{report}_*.[cp]*")
     result = aclnn("run", example, ACLNN_SHIM_CHECKS="strict")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert result.returncode == 0
+    if report == 3:  # it passes the very values that a device got wrong
+        assert re.search(r"(\d+) findings?: \1 may-fail-on-device\.", result.stderr)
+    else:
+        assert result.stderr == ""
     for line in EXAMPLE_LINES[report]:
         assert line in " ".join(result.stdout.split())
