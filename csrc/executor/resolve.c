@@ -1,6 +1,7 @@
 #include "executor/resolve.h"
 
 #include "executor/view.h"
+#include "runtime/format_casts.h"
 
 /* Bytes from a tensor's pointer. It keeps all arithmetic on addresses clear of overflow. */
 #define MAX_REACH (INT64_C(1) << 56)
@@ -155,6 +156,13 @@ static aclnnStatus check_rank_and_format(const Item *item, const ParamSpec *para
                          "%s has format %d, expected a plain one such as ND (2). "
                          "aclnn-py has not built it for this parameter, and a device may take it.",
                          item->name, (int)tensor->format);
+    if (tensor->format == ACL_FORMAT_FRACTAL_NZ && param->mode == ACCESS_READ &&
+        shim_format_cast_made(tensor->dims, tensor->rank))
+        return shim_fail(RULE_OPTION_UNSUPPORTED,
+                         "aclnn-py has not built this: %s has the shape %s of the blocks that a "
+                         "format cast made, and such a cast moves no data here. Pass the cast's "
+                         "result in the shape that it had before.",
+                         item->name, list_text(tensor->dims, tensor->rank).chars);
     return ACLNN_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "legacy/arguments.h"
 
 #include "runtime/finding.h"
+#include "runtime/format_casts.h"
 
 aclError legacy_find(HandleKind kind, const void *handle, const char *name, void *object_pointer)
 {
@@ -123,7 +124,6 @@ void api_aclSetTensorDescName(aclTensorDesc *desc, const char *name)
     }
 
 DESC_SETTER(aclSetTensorFormat, aclFormat format)
-DESC_SETTER(aclSetTensorShape, int numDims, const int64_t *dims)
 DESC_SETTER(aclSetTensorPlaceMent, aclMemType memType)
 ATTRIBUTE_SETTER(Bool, uint8_t attrValue)
 ATTRIBUTE_SETTER(Int, int64_t attrValue)
@@ -136,3 +136,13 @@ ATTRIBUTE_SETTER(ListFloat, int numValues, const float *values)
 ATTRIBUTE_SETTER(ListListInt, int numLists, const int *numValues, const int64_t *const *values)
 
 /* NOLINTEND(misc-unused-parameters) */
+
+/* The shape of the storage. It has more axes than the tensor only in a blocked format. */
+aclError api_aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims)
+{
+    const TensorDesc *found = NULL;
+    TRY(legacy_find(HANDLE_TENSOR_DESC, desc, "desc", (void *)&found));
+    if (dims && numDims > found->rank && numDims <= MAX_DESC_RANK)
+        format_cast_note(dims, numDims);
+    return ACL_SUCCESS;
+}
