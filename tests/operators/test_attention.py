@@ -127,6 +127,15 @@ def test_an_option_that_is_left_out_is_refused_by_name():
     assert "kvPaddingSize" in str(caught.value)
 
 
+def test_an_int8_output_is_pytorchs_result_scaled_by_channel_and_rounded():
+    query, key, value = normal(2, 3, 5, 8), normal(2, 3, 7, 8), normal(2, 3, 7, 8)
+    scale, offset = 90 * normal(1, 3, 1, 8, dtype=np.float32), normal(1, 3, 1, 8, dtype=np.float32)
+    codes = np.asarray(infer(query, key, value, quant_scale2=scale, quant_offset2=offset))
+    exact = sdpa(query, key, value, scale=0.25) * scale + offset
+    assert codes.dtype == np.int8
+    np.testing.assert_allclose(codes, exact.clip(-128, 127), rtol=0, atol=0.501)
+
+
 def test_the_mean_of_many_equal_values_does_not_drift():
     query, key = np.zeros((1, 1, 70, 8), np.float32), np.ones((1, 1, 256, 8), np.float32)
     row = np.linspace(1, 2, 64, endpoint=False, dtype=np.float32) * np.float32(1 + 1e-3)

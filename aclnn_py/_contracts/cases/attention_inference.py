@@ -28,6 +28,7 @@ from aclnn_py._contracts.cases.attention_math import (
     spans,
     to_heads,
 )
+from aclnn_py._contracts.cases.quantize import near_codes
 from aclnn_py._spec.operators import installed_operators
 
 PROMPT, INCREMENTAL = 1, 2
@@ -89,6 +90,10 @@ def _plain_calls(g: Gen, s: Sizes) -> Samples:
         yield _call(g, s, attenMask=random_mask(g, (batches, 1, s.queries, 8)))
         yield _call(g, s, attenMask=random_mask(g, (batches, s.queries, 5)))
     yield _call(g, s, attenMask=random_mask(g, (3 if s.queries > 1 else 2, 5)))
+    for layout, shape in [("BNSD", (1,)), ("BNSD_BSND", (4, 8)), ("BSH", (1, 1, 32))]:
+        offset = g.tensor(shape, -9, 9) if layout != "BNSD" else None
+        scale = g.tensor(shape, 10, 90)
+        yield _call(g, replace(s, layout=layout), quantScale2=scale, quantOffset2=offset)
 
 
 def _prompt_calls(g: Gen, s: Sizes) -> Samples:
@@ -140,6 +145,8 @@ def _cache_calls(g: Gen, s: Sizes) -> Samples:
     yield _call(g, s, key=lists["key"]).refused("list-length")
     for cache in ("BSH", "BNSD"):
         yield _paged(g, s, cache)
+    tiles = {name: [g.tensor((5, 2, 4, 4, 2), -2, 2)] for name in ("key", "value")}
+    yield _paged(g, s, "BNSD", "", **tiles)
     yield _paged(g, s, "BSH", attenMask=random_mask(g, (2, 1, s.queries, 12)))
     yield _paged(g, replace(s, layout="TND"), "BSH", actualSeqLengths=[1, s.queries])
     yield _paged(g, s, "BSH", actualSeqLengthsKv=[10, 5], attentionOut=s.query(8)).faults()
@@ -187,7 +194,10 @@ def _refused_calls(g: Gen, s: Sizes) -> Samples:
     yield _call(g, replace(s, batches=3), actualSeqLengthsKv=[1, 2]).refused("array-length")
     yield _call(g, s, pseType=2).refused("option-unsupported").shim_only()
     yield _call(g, s, qStartIdx=[4]).refused("option-unsupported").shim_only()
-    for name in ("quantScale2", "deqScale1", "kvPaddingSize"):
+    codes = g.tensor(s.query(8), dtype="i8")
+    yield _call(g, s, quantScale2=g.tensor((3,)), attentionOut=codes).refused("shape-mismatch")
+    yield _call(g, s, quantOffset2=g.tensor((1,))).refused("null-argument")
+    for name in ("deqScale1", "kvPaddingSize"):
         yield (
             _call(g, s, "", **{name: g.tensor((1,), 1, 2)})
             .refused("option-unsupported")
@@ -208,6 +218,10 @@ def infer_attention_cases(g: Gen) -> Samples:
         groups += [calls(g, s) for s in steps for calls in (_cache_calls, _quantised_calls)]
     for group in [*groups, _refused_calls(g, steps[0])]:
         yield from group
+
+
+def _untiled(pages: Array) -> Array:
+    return np.concatenate(list(np.moveaxis(pages, 2, 0)), -1) if pages.ndim == 5 else pages
 
 
 def _stored(a: Any, members: list[Array], batch: int, span: slice) -> Array:
@@ -253,6 +267,19 @@ def _keys_and_values(a: Any, batch: int, batches: int, span: slice) -> list[Arra
     return sides
 
 
+def _codes(a: Any, parts: Array, layout: str) -> Result:
+    scale, offset = (
+        np.reshape(factor, (parts.shape[2] if np.size(factor) > 1 else 1, 1, -1))
+        for factor in (a.quantScale2, 0 if a.quantOffset2 is None else a.quantOffset2)
+    )
+    exact = result_in(np.stack([parts[0] * scale + offset, parts[1] * scale, parts[2]]), layout)
+    codes = near_codes(exact.values)
+    error = np.abs(exact.scale) * 2.0**-20  # of sums in float32, which may cross a tie
+    codes.slack += np.rint(exact.values + error) - np.rint(exact.values - error)
+    codes.ignore |= exact.ignore | ~np.isfinite(exact.values + exact.scale)
+    return codes
+
+
 @reference
 def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]:
     names = [param.name for param in installed_operators()["FusedInferAttentionScoreV5"].params]
@@ -268,6 +295,10 @@ def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]
         raise Refused
     if a.blockTable is None and (a.blockSize or a.key[0].ndim != a.query.ndim):
         raise Undefined("A paged cache has lost its table.")
+    if a.quantScale2 is None and a.quantOffset2 is not None:
+        raise Refused("null-argument")
+    if a.blockTable is not None:
+        a.key, a.value = [_untiled(a.key[0])], [_untiled(a.value[0])]
     parts = [a.query] if a.queryRope is None else [a.query, a.queryRope]
     query = np.concatenate([to_heads(part, layout, a.numHeads) for part in parts], -1)
     batches = len(a.actualSeqLengths) if is_packed else len(query)
@@ -296,7 +327,7 @@ def infer_attention(*arguments: Any, stage: int) -> tuple[Result, Result | None]
         out[:, *at] = scores.attended(scores.shares(peak, total), value)
         undefined[at] = scores.hides_nonfinite
         log_total[at], reach[at] = peak + np.log(total), scores.reach
-    result = result_in(out, out_layout)
+    result = result_in(out, out_layout) if a.quantScale2 is None else _codes(a, out, out_layout)
     if not a.softmaxLseFlag:
         return result, None
     layout = "TND" if is_packed else "BNSD"

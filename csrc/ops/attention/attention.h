@@ -77,7 +77,7 @@ typedef struct {
     const ScoreKernels *scores;
     const FloatKernels *floats;
     Conversion to_float[OPERAND_COUNT];
-    Conversion from_float; /* to the dtype of QUERY */
+    Conversion from_float; /* to the dtype of the results */
 } Attention;
 
 /* What a plan gathers. An operand with no name is absent. */

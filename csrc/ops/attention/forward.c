@@ -200,6 +200,7 @@ aclnnStatus plan_attention_forward(Plan *plan, Problem *problem)
     Tensor *operands = problem->operands;
     TRY(plan_unused_rows(plan, problem));
     choose_blocks(problem);
+    problem->attention.from_float = conversion_between(ACL_FLOAT, operands[OUT].dtype);
     const int64_t units = unit_count(attention, operands);
     const int64_t rows = attention->group * attention->block_queries;
     if (units == 0 ||

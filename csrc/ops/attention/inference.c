@@ -1,8 +1,9 @@
 /* The fused, prompt and incremental attention of inference. */
 #include "ops/attention/problem.h"
+#include "ops/quantize/codes.h"
 #include "plan/attributes.h"
 #include "plan/documented.h"
-#include "plan/elementwise.h"
+#include "plan/reshape.h"
 #include "plans/attention.h"
 
 typedef FusedInferAttentionArgs Args;
@@ -35,10 +36,10 @@ static aclnnStatus read_layouts(const Args *args, Layouts *layouts)
 
 static aclnnStatus check_options(const Args *args)
 {
-    const Tensor *const not_built[] = {
-        args->deqScale1,     args->quantScale1,           args->deqScale2,
-        args->quantScale2,   args->quantOffset2,          args->queryPaddingSize,
-        args->kvPaddingSize, args->keyRopeAntiquantScale, args->dequantScaleQuery};
+    const Tensor *const not_built[] = {args->deqScale1,        args->quantScale1,
+                                       args->deqScale2,        args->queryPaddingSize,
+                                       args->kvPaddingSize,    args->keyRopeAntiquantScale,
+                                       args->dequantScaleQuery};
     for (int i = 0; i < COUNT_OF(not_built); i++)
         TRY(check_absent(not_built[i]));
     if (args->queryQuantMode != 0)
@@ -134,15 +135,31 @@ static aclnnStatus read_member_lengths(Plan *plan, const Args *args, const char 
     return ACLNN_SUCCESS;
 }
 
+/* Pages may come in tiles, as [pages, heads, channels / width, positions, width]. */
+static aclnnStatus plan_untiled(Plan *plan, const Args *args, const Tensor *cache, Tensor *pages)
+{
+    const int64_t *dims = cache->shape.dims;
+    *pages = *cache;
+    if (!is_given(args->blockTable) || cache->shape.rank != 5)
+        return ACLNN_SUCCESS;
+    tensor_move_axis(pages, 2, 3);
+    TRY(plan_reshape(plan, pages, &(Shape){4, {dims[0], dims[1], dims[3], dims[2] * dims[4]}}));
+    pages->name = cache->name;
+    return ACLNN_SUCCESS;
+}
+
 static aclnnStatus plan_inputs(Plan *plan, const Args *args, const Layouts *layouts,
                                Tensor *operands)
 {
     const int64_t key_heads = args->numKeyValueHeads ? args->numKeyValueHeads : args->numHeads;
     Tensor *key = &operands[KEY];
+    Tensor cache;
     TRY(check_heads(args->numHeads, key_heads));
     TRY(view_heads(args->query, layouts->in, args->numHeads, &operands[QUERY]));
-    TRY(view_heads(args->key.members, layouts->cache, key_heads, key));
-    TRY(view_like(args->value.members, layouts->cache, key, CHANNEL, &operands[VALUE]));
+    TRY(plan_untiled(plan, args, args->key.members, &cache));
+    TRY(view_heads(&cache, layouts->cache, key_heads, key));
+    TRY(plan_untiled(plan, args, args->value.members, &cache));
+    TRY(view_like(&cache, layouts->cache, key, CHANNEL, &operands[VALUE]));
     TRY(check_extent(key, CHANNEL, extent(&operands[QUERY], CHANNEL)));
     if (key->dtype != ACL_INT8)
         TRY(check_same_dtype(key, args->query));
@@ -158,7 +175,8 @@ static aclnnStatus plan_inputs(Plan *plan, const Args *args, const Layouts *layo
     if (!is_given(args->keyRope))
         return ACLNN_SUCCESS;
     TRY(view_like(args->queryRope, layouts->in, &operands[QUERY], CHANNEL, &operands[QUERY_ROPE]));
-    TRY(view_like(args->keyRope, layouts->cache, key, CHANNEL, &operands[KEY_ROPE]));
+    TRY(plan_untiled(plan, args, args->keyRope, &cache));
+    TRY(view_like(&cache, layouts->cache, key, CHANNEL, &operands[KEY_ROPE]));
     return check_extent(&operands[KEY_ROPE], CHANNEL, extent(&operands[QUERY_ROPE], CHANNEL));
 }
 
@@ -314,12 +332,42 @@ static aclnnStatus plan_dequantisation(Plan *plan, const Args *args, Problem *pr
     return ACLNN_SUCCESS;
 }
 
+/* The result goes to scratch first if attentionOut is to hold its codes. */
+static aclnnStatus plan_attention_output(Plan *plan, const Args *args, const char *layout,
+                                         Tensor *operands, Tensor *out)
+{
+    const bool is_coded = is_given(args->quantScale2);
+    if (!is_coded && is_given(args->quantOffset2))
+        return shim_fail(RULE_NULL_ARGUMENT, "quantOffset2 is given, and its scale is null.");
+    TRY(plan_heads_output(plan, args->attentionOut, layout, &operands[QUERY],
+                          extent(&operands[VALUE], CHANNEL),
+                          is_coded ? ACL_INT8 : operands[QUERY].dtype, out));
+    operands[OUT] = *out;
+    return is_coded ? plan_scratch(plan, &out->shape, ACL_FLOAT, &operands[OUT]) : ACLNN_SUCCESS;
+}
+
+static aclnnStatus plan_output_codes(Plan *plan, const Args *args, const Problem *problem,
+                                     const Tensor *out)
+{
+    const Tensor *result = &problem->operands[OUT];
+    const bool has_offset = is_given(args->quantOffset2);
+    Tensor scale, offset;
+    Tensor codes = OPEN_SCRATCH;
+    TRY(plan_factors(plan, problem, args->quantScale2, PER_CHANNEL, out, &scale));
+    if (has_offset)
+        TRY(plan_factors(plan, problem, args->quantOffset2, PER_CHANNEL, out, &offset));
+    TRY(plan_static_codes(plan, result, &scale, has_offset ? &offset : NULL, false, ACL_INT8,
+                          &codes));
+    return plan_copy(plan, &codes, out);
+}
+
 aclnnStatus plan_fused_infer_attention(Plan *plan, const Args *args)
 {
     Problem problem = {.attention = {.scale = (float)args->scaleValue, .bias_scale = 1}};
     Tensor *operands = problem.operands;
     const Tensor *query = &operands[QUERY];
     Layouts layouts;
+    Tensor out;
     TRY(check_options(args));
     TRY(read_layouts(args, &layouts));
     const bool is_packed = layout_is_packed(layouts.in);
@@ -332,12 +380,14 @@ aclnnStatus plan_fused_infer_attention(Plan *plan, const Args *args)
         TRY(check_same_shape(args->learnableSink, &(Shape){1, {args->numHeads}}));
         TRY(plan_dense(plan, args->learnableSink, ACL_FLOAT, &operands[SINKS]));
     }
-    TRY(plan_heads_output(plan, args->attentionOut, layouts.out, query,
-                          extent(&operands[VALUE], CHANNEL), query->dtype, &operands[OUT]));
+    TRY(plan_attention_output(plan, args, layouts.out, operands, &out));
     if (args->softmaxLseFlag && !args->softmaxLse)
         return shim_fail(RULE_NULL_ARGUMENT, "softmaxLse is null, and softmaxLseFlag asks for it.");
     if (args->softmaxLseFlag)
         TRY(plan_heads_output(plan, args->softmaxLse, is_packed ? "TND" : "BNSD", query, 1,
                               ACL_FLOAT, &operands[LOG_TOTALS]));
-    return plan_attention_forward(plan, &problem);
+    TRY(plan_attention_forward(plan, &problem));
+    if (is_given(args->quantScale2))
+        TRY(plan_output_codes(plan, args, &problem, &out));
+    return ACLNN_SUCCESS;
 }
