@@ -34,12 +34,14 @@ list(REMOVE_DUPLICATES families)
 list(TRANSFORM families REPLACE "(.+)" "${generated}/private/plans/\\1.c" OUTPUT_VARIABLE planners)
 list(TRANSFORM planners REPLACE "c$" "h" OUTPUT_VARIABLE plan_headers)
 set(operator_table ${generated}/private/operator_table.c)
+set(legacy_types ${generated}/private/legacy_types)
 add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
   BYPRODUCTS ${generated}/private/api_ascendcl.c ${generated}/private/api_ascendcl.h
              ${generated}/private/api_nnopbase.c ${generated}/private/api_nnopbase.h
              ${generated}/private/catalog.h ${generated}/private/handles.h
              ${generated}/private/profile_names.h ${operator_table} ${planners} ${plan_headers}
+             ${legacy_types}.c ${legacy_types}.h
   COMMAND Python::Interpreter -B ${CMAKE_SOURCE_DIR}/csrc/codegen ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${CMAKE_BINARY_DIR}/generated.stamp
   DEPENDS ${generator_inputs})
@@ -62,7 +64,7 @@ endfunction()
 
 add_shim_library(ascendcl ${generated}/private/api_ascendcl.c runtime checks legacy)
 add_shim_library(nnopbase ${generated}/private/api_nnopbase.c descriptors executor)
-add_shim_library(opapi "${planners}" engine plan ops)
+add_shim_library(opapi "${planners};${legacy_types}.c" engine plan ops)
 # csrc/common keeps no state, so each library has its own hidden copy of what it uses.
 target_sources(ascendcl PRIVATE csrc/common/footprint.c csrc/common/interval.c csrc/common/json.c)
 foreach(name nnopbase opapi)
@@ -76,6 +78,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT ACLNN_SANITIZE)
     target_compile_options(${name} PRIVATE -fno-semantic-interposition)
   endforeach()
 endif()
+target_link_libraries(ascendcl PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(nnopbase PUBLIC ascendcl PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
 # Where engine/blas.c finds OpenBLAS if both packages are in one site directory.

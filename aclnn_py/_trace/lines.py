@@ -25,6 +25,11 @@ def is_phase_1(line: Line) -> bool:
     return bool(line.get("call", "").endswith(PHASE_1))
 
 
+def is_legacy(line: Line) -> bool:
+    """A call of a legacy operator whose type is known. It is both phases in one."""
+    return bool(line.get("call", "").startswith("aclopCompileAndExecute("))
+
+
 def is_phase_2(line: Line) -> bool:
     return "call" in line and "workspace" in line["args"] and not is_phase_1(line)
 

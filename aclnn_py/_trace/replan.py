@@ -8,7 +8,7 @@ from typing import Any
 from aclnn_py._library import ffi, lib, text
 from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._spec.operators import find_operator, installed_operators
-from aclnn_py._trace.lines import PHASE_1, Line, is_phase_1
+from aclnn_py._trace.lines import PHASE_1, Line, is_legacy, is_phase_1
 from aclnn_py._trace.summary import Problems
 
 
@@ -78,8 +78,10 @@ class Replanner:
 
     def __init__(self, title: str) -> None:
         self.refusals = Problems(title)
+        self.legacy_count = 0  # those cannot be planned without being run
 
     def read(self, number: int, line: Line) -> None:
+        self.legacy_count += is_legacy(line)
         if not is_phase_1(line) or line["status"] != 0:
             return
         if refusal := _refusal(line["call"], json.dumps(_without_addresses(line["args"]))):

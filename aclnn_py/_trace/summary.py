@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from aclnn_py._trace.lines import PHASE_1, Line, is_phase_1
+from aclnn_py._trace.lines import PHASE_1, Line, is_legacy, is_phase_1
 from aclnn_py._trace.origins import Origins
 from aclnn_py._trace.probe import can_probe
 
@@ -85,10 +85,10 @@ class Summary:
             if line["status"] != 0:
                 kind = f"{line['status']} {line['rule']}"
                 self._refusals.add(number, line["call"], kind, line["message"])
-            if is_phase_1(line):
+            if is_phase_1(line) or is_legacy(line):
                 times = self._times[line["call"].removesuffix(PHASE_1)]
                 times.plans += 1
-                times.plan_ns += line["ns"]
+                times.plan_ns += line["args"].get("planningNs", line["ns"])
         for found, planned in self._origins.read(number, line):
             for problems in (self._refusals, self._faults, self._findings):
                 problems.note_origin(found, planned)

@@ -10,6 +10,11 @@ from pathlib import Path
 import click
 
 DEFAULT_MODE = 1  # of torch_npu's task queue
+LEGACY_WORKLOADS = {
+    "910B": "recurrent packed jit",
+    "310P": "cnn cnn-scaler recurrent packed jit",
+    "910A": "cnn cnn-scaler recurrent packed jit",
+}
 BFLOAT16_MODEL = """
 import torch
 model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
@@ -43,6 +48,11 @@ def check_workloads(python: str, quick: bool) -> Iterator[str]:
                 words += ["--quick"] if mode == DEFAULT_MODE else ["basics", "mlp-sgd", "streams"]
             if run(mode, *flags, *words).returncode:
                 yield f"The workloads failed with TASK_QUEUE_ENABLE={mode}."
+        for soc, names in LEGACY_WORKLOADS.items():
+            click.echo(f"== The legacy path on the {soc}")
+            program = [python, "-m", "clients.torch_npu.compare", *names.split()]
+            if run(DEFAULT_MODE, "--soc", soc, *flags, *program).returncode:
+                yield f"The legacy workloads failed on the {soc}."
 
 
 def expect_failure(title: str, text: str, *words: str) -> Iterator[str]:

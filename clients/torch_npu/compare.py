@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +13,12 @@ import click
 import torch
 from torch import Tensor
 
+from clients.torch_npu import legacy
 from clients.torch_npu.workloads import WORKLOADS
 
 # Those that download a model or take long. CI runs every other.
 NOT_QUICK = {"gpt2"}
+KNOWN = WORKLOADS | legacy.WORKLOADS  # the legacy ones run only by name, since each suits some SoCs
 
 
 def error_of(actual: Tensor | str, expected: Tensor | str) -> float:
@@ -39,12 +42,14 @@ def counting_operators() -> Iterator[Counter[str]]:
         trace.seek(0, os.SEEK_END)
         yield counts
         torch.get_device_module("npu").synchronize()
-        tasks = (json.loads(line)["task"] for line in trace if b'"task":"aclnn' in line)
+        tasks = (
+            json.loads(line)["task"] for line in trace if re.search(rb'"task":"acl(nn|op)', line)
+        )
         counts.update(task.removeprefix("aclnn") for task in tasks)
 
 
 def compare(name: str) -> bool:
-    workload = WORKLOADS[name]
+    workload = KNOWN[name]
     expected = workload.run("cpu")
     with counting_operators() as ran:
         actual = workload.run("npu")
@@ -65,7 +70,7 @@ def compare(name: str) -> bool:
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.argument("names", nargs=-1, type=click.Choice(list(KNOWN)))
 @click.option("--quick", is_flag=True, help="Leave out what downloads a model or takes long.")
 def main(names: tuple[str, ...], quick: bool) -> None:
     """Runs each workload on "cpu" and on "npu", and compares the results."""

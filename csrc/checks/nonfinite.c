@@ -1,6 +1,6 @@
 /* Operators that make a NaN or an infinity out of finite inputs. */
-#include "common/nonfinite.h"
 #include "runtime/finding.h"
+#include "runtime/float_status.h"
 #include "runtime/listener.h"
 #include "runtime/settings.h"
 
@@ -11,37 +11,18 @@ typedef struct {
 
 ATTACH(Stream, Watch, watch_of)
 
-static bool is_finite(const Access *access)
-{
-    Runs runs = runs_of(&access->bytes);
-    do {
-        if (holds_nonfinite((const void *)runs.at, (size_t)access->bytes.run, access->dtype))
-            return false;
-    } while (runs_next(&runs));
-    return true;
-}
-
 static bool inputs_are_finite(const Task *task)
 {
     for (const Access *access = task->accesses; access < task->accesses + task->access_count;
          access++)
-        if ((access_is_input(access) || access->is_updated) && !is_finite(access))
+        if ((access_is_input(access) || access->is_updated) && !access_is_finite(access))
             return false;
     return true;
 }
 
-static const Access *find_nonfinite_output(const Task *task)
-{
-    for (const Access *access = task->accesses; access < task->accesses + task->access_count;
-         access++)
-        if ((access->mode & ACCESS_WRITE) && access != task->workspace && !is_finite(access))
-            return access;
-    return NULL;
-}
-
 static void watch_inputs(Stream *stream, const Task *task)
 {
-    *watch_of(stream) = (Watch){inputs_are_finite(task), NULL};
+    *watch_of(stream) = (Watch){task->must_stay_finite && inputs_are_finite(task), NULL};
 }
 LISTEN(inputs_ready, watch_inputs)
 

@@ -13,6 +13,7 @@ from codegen import (  # noqa: E402
     catalog_header,
     entry_points,
     header_aliases,
+    legacy_code,
     operator_code,
     profile_names,
     pyacl,
@@ -34,6 +35,7 @@ def main(build: Path) -> None:
         **pyacl.render(functions, headers),
         **operator_code.render(catalog, operators),
         **header_aliases.render(op.include for op in operators.values()),
+        **legacy_code.render(catalog, operators),
         **bindings.render(headers, operators),
     }
     for stale in build.rglob("*.h"):

@@ -16,6 +16,7 @@ typedef struct {
     int64_t offset;
     bool is_open; /* waiting for phase 1 to describe it */
     bool declares_storage;
+    size_t constant_size; /* if not 0, `data` is that many dense bytes of the host for phase 1 */
     int rank;
     int storage_rank;
     int64_t dims[MAX_DESCRIBED_RANK];

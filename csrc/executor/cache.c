@@ -69,8 +69,8 @@ ALWAYS_INLINE bool add_tensor(Writer *writer, const void *handle)
     const size_t storage_rank = (size_t)tensor->storage_rank;
     if (!has_room(writer, 3 + 2 * rank + storage_rank))
         return false;
-    add_word(writer, 1U + 2U * tensor->is_open + 4U * tensor->declares_storage + (rank << 8) +
-                         (storage_rank << 16));
+    add_word(writer, 1U + 2U * tensor->is_open + 4U * tensor->declares_storage +
+                         8U * (tensor->constant_size > 0) + (rank << 8) + (storage_rank << 16));
     add_word(writer, (uint64_t)(uint32_t)tensor->dtype << 32 | (uint32_t)tensor->format);
     add_word(writer, (uint64_t)tensor->offset);
     for (size_t axis = 0; axis < rank; axis++) {
@@ -79,8 +79,8 @@ ALWAYS_INLINE bool add_tensor(Writer *writer, const void *handle)
     }
     for (size_t axis = 0; axis < storage_rank; axis++)
         add_word(writer, (uint64_t)tensor->storage_dims[axis]);
-    add_item(writer->key, handle, tensor);
-    return true;
+    add_item(writer->key, handle, tensor->constant_size ? NULL : tensor);
+    return !tensor->constant_size || add_bytes(writer, tensor->data, tensor->constant_size);
 }
 
 ALWAYS_INLINE bool add_scalar(Writer *writer, const void *handle)

@@ -17,7 +17,7 @@ typedef struct {
     int item_count;
     struct {
         const void *handle;
-        TensorDescriptor *tensor; /* null for a scalar */
+        TensorDescriptor *tensor; /* null for a scalar or a constant */
     } items[MAX_KEY_ITEMS];
 } PlanKey;
 

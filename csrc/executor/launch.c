@@ -5,6 +5,7 @@
 #include "common/float_mode.h"
 #include "common/interval.h"
 #include "common/walk.h"
+#include "runtime/float_status.h"
 
 enum { PRIVATE_ALIGNMENT = 64, WORKSPACE_ALIGNMENT = 16, FEW_OPERANDS = 16 };
 
@@ -248,6 +249,8 @@ static bool bind_workspace(Launch *launch, void *workspace)
 {
     if (launch->plan->workspace_size == 0)
         return true;
+    if (launch->plan->owner->owns_workspace)
+        return false;
     Access *access = &launch->task.accesses[launch->task.access_count++];
     *access = (Access){.name = "workspace", .mode = ACCESS_WRITE, .base = workspace};
     launch->task.workspace = access;
@@ -349,7 +352,9 @@ Task *launch_new(Plan *plan, void *workspace)
     *launch = blank_launch;
     launch->task.bindings = plan->bindings;
     launch->task.binding_count = plan->binding_count;
-    launch->task.watches_values = plan->must_stay_finite;
+    launch->task.must_stay_finite = plan->must_stay_finite && settings->nonfinite;
+    launch->task.watches_values =
+        plan->must_stay_finite && (settings->nonfinite || shim_float_status_is_watched());
     launch->task.may_wait = plan->may_wait;
     launch->task.fusion = plan->first_step ? plan->first_step->fusion : NULL;
     launch->plan = plan;

@@ -104,7 +104,8 @@ typedef struct {
     int param_count;
     const ParamSpec *params;
     Planner *planner;
-    bool skips_cache; /* its plans depend on more than the arguments and the settings */
+    bool skips_cache;    /* its plans depend on more than the arguments and the settings */
+    bool owns_workspace; /* each launch allocates it, and the caller gives none */
     const struct aclshimOperator *custom; /* null for a built-in one */
 } OperatorSpec;
 
@@ -115,3 +116,10 @@ aclnnStatus operator_plan(const OperatorSpec *spec, const Argument *given, uint6
 aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t workspaceSize,
                             aclOpExecutor *executor, aclrtStream stream, const void *site)
     SHARED_AS(operator_launch);
+
+/* Both phases as one, inside a call that holds the lock and is traced here. It is for an operator
+ * that owns its workspace. */
+aclnnStatus operator_run(Call *call, const OperatorSpec *spec, const Argument *given,
+                         aclrtStream stream) SHARED_AS(operator_run);
+aclnnStatus operator_plan_locked(const OperatorSpec *spec, const Argument *given,
+                                 uint64_t *workspaceSize, aclOpExecutor **executor);

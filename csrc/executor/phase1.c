@@ -41,9 +41,10 @@ static bool must_stay_finite(const Request *request)
         is_finite &= request->params[at].kind != PARAM_REAL || isfinite(request->given[at].real);
     for (int i = 0; i < request->item_count; i++) {
         const Tensor *scalar = &request->tensors[i];
-        if (request->items[i].is_scalar)
-            is_finite &=
-                !holds_nonfinite(scalar->data, (size_t)dtype_size(scalar->dtype), scalar->dtype);
+        if (tensor_is_constant(scalar))
+            is_finite &= !holds_nonfinite(
+                scalar->data, (size_t)(tensor_count(scalar) * dtype_size(scalar->dtype)),
+                scalar->dtype);
     }
     return is_finite;
 }
@@ -51,6 +52,8 @@ static bool must_stay_finite(const Request *request)
 /* Under strict there is always one, since on a device it is the operator's to decide. */
 static uint64_t workspace_to_ask(const Plan *plan)
 {
+    if (plan->spec->owns_workspace)
+        return 0;
     const Settings *settings = shim_settings_now();
     const bool token =
         settings->checks == CHECKS_STRICT && !settings->muted[RULE_WORKSPACE_MISSING];
@@ -94,7 +97,7 @@ static aclnnStatus build(Request *request, const PlanKey *key, aclOpExecutor **e
     Plan *plan = request->plan;
     TRY(resolve_arguments(request));
     TRY(run_planner(request));
-    plan->must_stay_finite = shim_settings_now()->nonfinite && must_stay_finite(request);
+    plan->must_stay_finite = must_stay_finite(request);
     plan->workspace_asked = workspace_to_ask(plan);
     TRY(plan_cache_keep(key, (KeptPlan){plan, request->tensors}));
     *executor = shim_handle_open(HANDLE_EXECUTOR, plan);
@@ -156,8 +159,8 @@ static aclnnStatus plan_again(const KeptPlan *kept, const Argument *given, const
     return ACLNN_SUCCESS;
 }
 
-static aclnnStatus plan_locked(const OperatorSpec *spec, const Argument *given,
-                               uint64_t *workspaceSize, aclOpExecutor **executor)
+aclnnStatus operator_plan_locked(const OperatorSpec *spec, const Argument *given,
+                                 uint64_t *workspaceSize, aclOpExecutor **executor)
 {
     if (workspaceSize)
         *workspaceSize = 0;
@@ -178,7 +181,7 @@ aclnnStatus operator_plan(const OperatorSpec *spec, const Argument *given, uint6
 {
     Call call;
     shim_call_begin(&call, &spec->phase1, site);
-    const aclnnStatus status = plan_locked(spec, given, workspaceSize, executor);
+    const aclnnStatus status = operator_plan_locked(spec, given, workspaceSize, executor);
     /* A failure on demand tests the caller's error path, leaks included. */
     if (status != ACLNN_SUCCESS && shim_recent_rule() != RULE_FAULT_INJECTED)
         for (int at = 0; at < spec->param_count; at++)

@@ -95,3 +95,29 @@ aclnnStatus operator_launch(const OperatorSpec *spec, void *workspace, uint64_t 
     shim_call_end(&call, status);
     return status;
 }
+
+static aclnnStatus launch_once(const OperatorSpec *spec, aclOpExecutor *executor,
+                               aclrtStream stream)
+{
+    aclnnStatus status = shim_inject(INJECT_PHASE2, spec->name);
+    if (status == ACLNN_SUCCESS)
+        status = launch_locked(spec, NULL, 0, executor, stream);
+    Plan *unused = shim_handle_find(HANDLE_EXECUTOR, executor);
+    if (unused)
+        use_up(unused, executor);
+    return status;
+}
+
+aclnnStatus operator_run(Call *call, const OperatorSpec *spec, const Argument *given,
+                         aclrtStream stream)
+{
+    aclOpExecutor *executor = NULL;
+    aclnnStatus status = operator_plan_locked(spec, given, &(uint64_t){0}, &executor);
+    const int64_t planning_ns = call->is_traced ? shim_call_age(call) : 0;
+    if (status == ACLNN_SUCCESS)
+        status = launch_once(spec, executor, stream);
+    if (call->is_traced)
+        trace_both_phases(call, status, spec, given, planning_ns, stream);
+    call->is_traced = false;
+    return status;
+}

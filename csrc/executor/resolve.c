@@ -227,6 +227,16 @@ static aclnnStatus pack_nibbles(Tensor *tensor)
     return ACLNN_SUCCESS;
 }
 
+static aclnnStatus read_constant(Plan *plan, const TensorDescriptor *descriptor, Tensor *tensor)
+{
+    tensor->buffer = BUFFER_CONSTANT;
+    tensor->data = plan_alloc(plan, descriptor->constant_size);
+    if (!tensor->data)
+        return OUT_OF_MEMORY;
+    memcpy(tensor->data, descriptor->data, descriptor->constant_size);
+    return read_layout(descriptor, tensor);
+}
+
 static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor *tensor)
 {
     if (item->is_scalar) {
@@ -241,6 +251,8 @@ static aclnnStatus resolve_item(const Request *request, const Item *item, Tensor
                        .format = descriptor->format,
                        .buffer = plan->binding_count,
                        .is_output = mode == ACCESS_WRITE};
+    if (descriptor->constant_size)
+        return read_constant(plan, descriptor, tensor);
     Binding *binding = &plan->bindings[plan->binding_count++];
     binding->address = descriptor->data;
     binding->tensor = item->handle;

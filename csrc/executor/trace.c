@@ -3,6 +3,8 @@
 #include "executor/view.h"
 #include "runtime/trace.h"
 
+enum { MAX_TRACED_BYTES = 64 }; /* of a constant */
+
 static void add_pointer(const char *before, const void *pointer)
 {
     shim_line_add("%s\"0x%" PRIxPTR "\"", before, (uintptr_t)pointer);
@@ -21,6 +23,14 @@ static void add_integers(const char *before, const int64_t *values, int64_t coun
     shim_line_add("]");
 }
 
+static void add_bytes(const char *bytes, int64_t size)
+{
+    shim_line_add(",\"bytes\":\"");
+    for (int64_t i = 0; i < size; i++)
+        shim_line_add("%02x", (unsigned char)bytes[i]);
+    shim_line_add("\"");
+}
+
 static void add_tensor(const TensorDescriptor *tensor)
 {
     if (tensor->is_open) {
@@ -32,17 +42,18 @@ static void add_tensor(const TensorDescriptor *tensor)
     add_integers(",\"strides\":", tensor->strides, tensor->rank);
     add_integers(",\"storage\":", tensor->storage_dims, tensor->storage_rank);
     shim_line_add(",\"offset\":%" PRId64 ",\"format\":%d", tensor->offset, (int)tensor->format);
-    add_pointer(",\"data\":", tensor->data);
+    if (tensor->constant_size)
+        add_bytes(tensor->data, min_i64((int64_t)tensor->constant_size, MAX_TRACED_BYTES));
+    else
+        add_pointer(",\"data\":", tensor->data);
     shim_line_add("}");
 }
 
 static void add_scalar(const ScalarDescriptor *scalar)
 {
     add_dtype("{\"dtype\":", scalar->dtype);
-    shim_line_add(",\"bytes\":\"");
-    for (int i = 0; i < dtype_size(scalar->dtype); i++)
-        shim_line_add("%02x", (unsigned char)scalar->value[i]);
-    shim_line_add("\"}");
+    add_bytes(scalar->value, dtype_size(scalar->dtype));
+    shim_line_add("}");
 }
 
 /* Null, with its stand-in written, unless the handle is live. */
@@ -108,15 +119,30 @@ static void add_argument(ParamKind kind, const Argument *given)
     }
 }
 
-void trace_phase1(const Call *call, int status, const OperatorSpec *spec, const Argument *given,
-                  const uint64_t *workspaceSize, aclOpExecutor *const *executor)
+static void add_arguments(const OperatorSpec *spec, const Argument *given)
 {
-    shim_trace_open(call, status);
     for (int at = 0; at < spec->param_count; at++) {
         shim_line_add("\"%s\":", spec->params[at].name);
         add_argument(spec->params[at].kind, &given[at]);
         shim_line_add(",");
     }
+}
+
+void trace_both_phases(const Call *call, int status, const OperatorSpec *spec,
+                       const Argument *given, int64_t planning_ns, aclrtStream stream)
+{
+    shim_trace_open(call, status);
+    add_arguments(spec, given);
+    shim_line_add("\"planningNs\":%" PRId64, planning_ns);
+    add_pointer(",\"stream\":", stream);
+    shim_trace_close();
+}
+
+void trace_phase1(const Call *call, int status, const OperatorSpec *spec, const Argument *given,
+                  const uint64_t *workspaceSize, aclOpExecutor *const *executor)
+{
+    shim_trace_open(call, status);
+    add_arguments(spec, given);
     shim_line_add("\"workspaceSize\":%" PRIu64, status == 0 ? *workspaceSize : 0);
     add_pointer(",\"executor\":", status == 0 ? *executor : NULL);
     shim_trace_close();

@@ -1,3 +1,4 @@
+/* Data buffers and tensor descriptions. */
 #include "legacy/arguments.h"
 
 #include "runtime/finding.h"
@@ -12,7 +13,7 @@ aclError legacy_find(HandleKind kind, const void *handle, const char *name, void
     return ACL_SUCCESS;
 }
 
-static void *create(HandleKind kind, const void *contents, size_t size)
+void *legacy_create(HandleKind kind, const void *contents, size_t size)
 {
     void *object = shim_alloc(size);
     void *handle = object ? shim_handle_open(kind, memcpy(object, contents, size)) : NULL;
@@ -21,7 +22,7 @@ static void *create(HandleKind kind, const void *contents, size_t size)
     return handle;
 }
 
-static aclError destroy(HandleKind kind, const void *handle, const char *name)
+aclError legacy_destroy(HandleKind kind, const void *handle, const char *name)
 {
     if (shim_handle_is_stale(kind, handle))
         return shim_handle_refuse_stale(RULE_DOUBLE_DESTROY, handle, name);
@@ -34,12 +35,24 @@ static aclError destroy(HandleKind kind, const void *handle, const char *name)
 
 aclDataBuffer *api_aclCreateDataBuffer(void *data, size_t size)
 {
-    return create(HANDLE_DATA_BUFFER, &(DataBuffer){data, size}, sizeof(DataBuffer));
+    return legacy_create(HANDLE_DATA_BUFFER, &(DataBuffer){data, size}, sizeof(DataBuffer));
 }
 
 aclError api_aclDestroyDataBuffer(const aclDataBuffer *dataBuffer)
 {
-    return destroy(HANDLE_DATA_BUFFER, dataBuffer, "dataBuffer");
+    return legacy_destroy(HANDLE_DATA_BUFFER, dataBuffer, "dataBuffer");
+}
+
+void *api_aclGetDataBufferAddr(const aclDataBuffer *dataBuffer)
+{
+    const DataBuffer *found = shim_handle_find(HANDLE_DATA_BUFFER, dataBuffer);
+    return found ? found->data : NULL;
+}
+
+size_t api_aclGetDataBufferSizeV2(const aclDataBuffer *dataBuffer)
+{
+    const DataBuffer *found = shim_handle_find(HANDLE_DATA_BUFFER, dataBuffer);
+    return found ? found->size : 0;
 }
 
 aclTensorDesc *api_aclCreateTensorDesc(aclDataType dataType, int numDims, const int64_t *dims,
@@ -53,13 +66,16 @@ aclTensorDesc *api_aclCreateTensorDesc(aclDataType dataType, int numDims, const 
     TensorDesc desc = {.dtype = dataType, .format = format, .rank = numDims};
     for (int axis = 0; axis < numDims; axis++)
         desc.shape[axis] = dims[axis];
-    return create(HANDLE_TENSOR_DESC, &desc, sizeof desc);
+    return legacy_create(HANDLE_TENSOR_DESC, &desc, sizeof desc);
 }
 
 void api_aclDestroyTensorDesc(const aclTensorDesc *desc)
 {
+    const TensorDesc *found = shim_handle_find(HANDLE_TENSOR_DESC, desc);
+    if (found)
+        shim_free(found->data);
     if (desc)
-        destroy(HANDLE_TENSOR_DESC, desc, "desc");
+        legacy_destroy(HANDLE_TENSOR_DESC, desc, "desc");
 }
 
 aclDataType api_aclGetTensorDescType(const aclTensorDesc *desc)
@@ -92,50 +108,65 @@ aclError api_aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int6
     return ACL_SUCCESS;
 }
 
-aclopAttr *api_aclopCreateAttr(void)
+/* It is 0 if an extent is unknown, or the product too large. */
+static size_t times_extents(const TensorDesc *desc, size_t product)
 {
-    return create(HANDLE_ATTRIBUTES, "", 1);
+    for (int axis = 0; axis < desc->rank; axis++)
+        if (desc->shape[axis] < 0 || __builtin_mul_overflow(product, desc->shape[axis], &product))
+            return 0;
+    return product;
 }
 
-void api_aclopDestroyAttr(const aclopAttr *attr)
+size_t api_aclGetTensorDescElementCount(const aclTensorDesc *desc)
 {
-    if (attr)
-        destroy(HANDLE_ATTRIBUTES, attr, "attr");
+    const TensorDesc *found = shim_handle_find(HANDLE_TENSOR_DESC, desc);
+    return found ? times_extents(found, 1) : 0;
 }
 
-/* Identity has no attributes. Nor does it need a name, a placement, or the storage's format and
- * shape: in every format, elements lie in row-major order. */
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-/* NOLINTBEGIN(misc-unused-parameters) */
+size_t api_aclGetTensorDescSize(const aclTensorDesc *desc)
+{
+    const TensorDesc *found = shim_handle_find(HANDLE_TENSOR_DESC, desc);
+    return found ? times_extents(found, api_aclDataTypeSize(found->dtype)) : 0;
+}
 
+aclError api_aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType)
+{
+    TensorDesc *found = NULL;
+    TRY(legacy_find(HANDLE_TENSOR_DESC, desc, "desc", (void *)&found));
+    if ((unsigned)memType > ACL_MEMTYPE_HOST_COMPILE_INDEPENDENT)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "memType is %d, expected 0..2.", (int)memType);
+    found->is_on_host = memType != ACL_MEMTYPE_DEVICE;
+    return ACL_SUCCESS;
+}
+
+aclError api_aclSetTensorConst(aclTensorDesc *desc, void *dataBuffer, size_t length)
+{
+    TensorDesc *found = NULL;
+    TRY(legacy_find(HANDLE_TENSOR_DESC, desc, "desc", (void *)&found));
+    REQUIRE(dataBuffer, RULE_RUNTIME_ARGUMENT);
+    if (length == 0)
+        return shim_fail(RULE_RUNTIME_ARGUMENT, "length is 0.");
+    void *copy = shim_alloc(length);
+    if (!copy)
+        return OUT_OF_MEMORY;
+    shim_free(found->data);
+    found->data = memcpy(copy, dataBuffer, length);
+    found->size = length;
+    return ACL_SUCCESS;
+}
+
+/* Tensors are matched by position. */
 void api_aclSetTensorDescName(aclTensorDesc *desc, const char *name)
 {
+    (void)desc, (void)name;
 }
 
-#define DESC_SETTER(name, ...)                                                                     \
-    aclError api_##name(aclTensorDesc *desc, __VA_ARGS__)                                          \
-    {                                                                                              \
-        return legacy_find(HANDLE_TENSOR_DESC, desc, "desc", (void *)&(void *){NULL});             \
-    }
-#define ATTRIBUTE_SETTER(name, ...)                                                                \
-    aclError api_aclopSetAttr##name(aclopAttr *attr, const char *attrName, __VA_ARGS__)            \
-    {                                                                                              \
-        return legacy_find(HANDLE_ATTRIBUTES, attr, "attr", (void *)&(void *){NULL});              \
-    }
-
-DESC_SETTER(aclSetTensorFormat, aclFormat format)
-DESC_SETTER(aclSetTensorPlaceMent, aclMemType memType)
-ATTRIBUTE_SETTER(Bool, uint8_t attrValue)
-ATTRIBUTE_SETTER(Int, int64_t attrValue)
-ATTRIBUTE_SETTER(Float, float attrValue)
-ATTRIBUTE_SETTER(String, const char *attrValue)
-ATTRIBUTE_SETTER(DataType, aclDataType attrValue)
-ATTRIBUTE_SETTER(ListBool, int numValues, const uint8_t *values)
-ATTRIBUTE_SETTER(ListInt, int numValues, const int64_t *values)
-ATTRIBUTE_SETTER(ListFloat, int numValues, const float *values)
-ATTRIBUTE_SETTER(ListListInt, int numLists, const int *numValues, const int64_t *const *values)
-
-/* NOLINTEND(misc-unused-parameters) */
+/* The storage's format changes nothing: elements always lie in row-major order. */
+aclError api_aclSetTensorFormat(aclTensorDesc *desc, aclFormat format)
+{
+    (void)format;
+    return legacy_find(HANDLE_TENSOR_DESC, desc, "desc", (void *)&(void *){NULL});
+}
 
 /* The shape of the storage. It has more axes than the tensor only in a blocked format. */
 aclError api_aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims)

@@ -2,21 +2,21 @@
 #pragma once
 
 #include "api_ascendcl.h"
-#include "runtime/call.h"
-
-enum { MAX_DESC_RANK = 32 };
+#include "legacy/call.h"
 
 typedef struct {
     void *data;
     size_t size;
 } DataBuffer;
 
+/* Its data, which it owns, is null until aclSetTensorConst. */
+typedef LegacyTensor TensorDesc;
+
 typedef struct {
-    aclDataType dtype;
-    aclFormat format;
-    int rank;
-    int64_t shape[MAX_DESC_RANK];
-} TensorDesc;
+    Attribute *first;
+} Attributes;
 
 /* Finds what a handle stands for, or fails as a bad argument called `name`. */
 aclError legacy_find(HandleKind kind, const void *handle, const char *name, void *object_pointer);
+void *legacy_create(HandleKind kind, const void *contents, size_t size);
+aclError legacy_destroy(HandleKind kind, const void *handle, const char *name);

@@ -58,6 +58,11 @@ Origin shim_call_origin(void)
     return this_thread.call ? this_thread.call->origin : (Origin){"exit", NULL};
 }
 
+int64_t shim_call_age(const Call *call)
+{
+    return clock_now() - call->start;
+}
+
 const char *call_name(void)
 {
     return shim_call_origin().name;

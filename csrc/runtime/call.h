@@ -54,6 +54,8 @@ Thread *call_thread(void);
 /* In an exported function, the site of its call. */
 #define CALLER __builtin_return_address(0)
 SHARED Origin shim_call_origin(void);
+/* The nanoseconds since a traced call began. */
+SHARED int64_t shim_call_age(const Call *call);
 const char *call_name(void);
 uint64_t call_serial(void);
 bool call_is_in_callback(void);

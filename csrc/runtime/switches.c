@@ -1,12 +1,13 @@
 /* What a framework asks and sets at start-up. No switch changes what an operator computes. */
 #include "api_ascendcl.h"
 #include "runtime/device.h"
+#include "runtime/float_status.h"
 #include "runtime/queue.h"
 
 enum { COMPILE_OPTION_COUNT = 64 };
 
 static int64_t system_options[ACL_OPT_STRONG_CONSISTENCY + 1];
-/* With JIT compilation on, torch_npu would send every operator down the legacy path. */
+/* With JIT compilation on, torch_npu sends every operator down the legacy path. */
 static Text compile_options[COMPILE_OPTION_COUNT] = {[ACL_OP_JIT_COMPILE] = {"disable"}};
 
 static aclError check_choice(const char *name, int64_t value, int count)
@@ -51,13 +52,19 @@ aclError api_aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value)
 
 aclError api_aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode)
 {
-    return check_choice("mode", (int)mode, ACL_RT_OVERFLOW_MODE_UNDEF);
+    TRY(check_choice("mode", (int)mode, ACL_RT_OVERFLOW_MODE_UNDEF));
+    if (mode == ACL_RT_OVERFLOW_MODE_SATURATION)
+        shim_float_status_watch();
+    return ACL_SUCCESS;
 }
 
 aclError api_aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag)
 {
     TRY(check_choice("flag", (int)flag, 2));
-    return stream_find(stream, false, &(Stream *){NULL});
+    TRY(stream_find(stream, false, &(Stream *){NULL}));
+    if (flag)
+        shim_float_status_watch();
+    return ACL_SUCCESS;
 }
 
 aclError api_aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,

@@ -76,8 +76,9 @@ struct Task {
     int binding_count;
     const Access *workspace;
     bool is_copy;
-    bool may_skip_bytes; /* it may leave some of an input unread, as a gather does */
-    bool watches_values; /* finite inputs should give finite outputs */
+    bool may_skip_bytes;   /* it may leave some of an input unread, as a gather does */
+    bool watches_values;   /* its values are announced around its run */
+    bool must_stay_finite; /* finite inputs should give finite outputs */
 
     /* The rest belongs to the runtime. */
     uint64_t serial;   /* of the call that made it */

@@ -23,6 +23,12 @@ ACL_FUNC_VISIBILITY aclError aclopCompileAndExecute(
     const aclDataBuffer *const *inputs, int numOutputs, const aclTensorDesc *const *outputDesc,
     aclDataBuffer *const *outputs, const aclopAttr *attr, aclopEngineType engineType,
     aclopCompileType compileFlag, const char *opPath, aclrtStream stream);
+/* The same. No type that is built has an output whose shape depends on data. */
+ACL_FUNC_VISIBILITY aclError
+aclopCompileAndExecuteV2(const char *opType, int numInputs, aclTensorDesc **inputDesc,
+                         aclDataBuffer **inputs, int numOutputs, aclTensorDesc **outputDesc,
+                         aclDataBuffer **outputs, aclopAttr *attr, aclopEngineType engineType,
+                         aclopCompileType compileFlag, const char *opPath, aclrtStream stream);
 
 /* Nothing is compiled here, so an option is only kept. */
 ACL_FUNC_VISIBILITY aclError aclSetCompileopt(aclCompileOpt opt, const char *value);

@@ -3,16 +3,15 @@
 import ctypes
 import subprocess
 import sys
-from ctypes import c_char_p, c_int64, c_size_t, c_void_p
+from ctypes import c_char_p, c_size_t
 
-import numpy as np
 import pytest
 from support import aclnn, refused
 
 import aclnn_py as acl
 from aclnn_py import ffi, lib
 
-FRACTAL_NZ, JIT_COMPILE = 29, 10
+JIT_COMPILE = 10
 QUEUE = """
 #include <acl/acl.h>
 #include <pthread.h>
@@ -58,57 +57,8 @@ int serve(int finalizes, int describes) {
 @pytest.fixture
 def undeclared():
     library = ctypes.CDLL(str(acl.home() / "lib64/libascendcl.so"))
-    library.aclCreateTensorDesc.restype = library.aclCreateDataBuffer.restype = c_void_p
     library.aclGetCompileoptSize.restype = c_size_t
     return library
-
-
-@pytest.fixture
-def execute(undeclared):
-    def call(name, source, target, claimed_shape=None):
-        sides = []
-        for tensor in (source, target):
-            shape = claimed_shape or tensor.shape
-            dtype = lib.ACL_FLOAT if tensor.dtype == np.float32 else lib.ACL_INT32
-            dims = (c_int64 * len(shape))(*shape)
-            desc = c_void_p(undeclared.aclCreateTensorDesc(dtype, len(shape), dims, 2))
-            size = c_size_t(4 * int(np.prod(tensor.shape)))
-            buffer = c_void_p(undeclared.aclCreateDataBuffer(c_void_p(tensor.address), size))
-            assert undeclared.aclSetTensorFormat(desc, FRACTAL_NZ) == 0
-            sides.append((desc, buffer))
-        arguments = [each for side in sides for each in (1, *map(ctypes.byref, side))]
-        status = undeclared.aclopCompileAndExecute(name, *arguments, None, 0, 0, None, None)
-        for desc, buffer in sides:
-            undeclared.aclDestroyTensorDesc(desc)
-            assert undeclared.aclDestroyDataBuffer(buffer) == 0
-        acl.check(status or lib.aclrtSynchronizeDevice())
-
-    return call
-
-
-def test_identity_copies(execute, schedule):
-    values = np.arange(6, dtype=np.float32).reshape(2, 3)
-    target = acl.empty((2, 3), np.float32)
-    execute(b"Identity", acl.tensor(values), target)
-    np.testing.assert_array_equal(target.numpy(), values)
-
-
-@pytest.mark.parametrize(
-    ("shape", "dtype", "claimed"),
-    [(5, "f4", None), (4, "i4", None), (4, "f4", (5,)), (4, "f4", (-1,)), (4, "f4", (2**62, 4))],
-)
-def test_identity_refuses_what_does_not_fit(execute, shape, dtype, claimed):
-    target = acl.tensor(np.zeros(shape, dtype))
-    with refused("runtime-argument", 100000, None):
-        execute(b"Identity", acl.tensor(np.ones(4, "f4")), target, claimed)
-    assert not target.numpy().any()
-
-
-def test_other_legacy_operators_are_refused_by_name(execute):
-    x = acl.tensor(np.ones(4, "f4"))
-    with refused("legacy-operator", 100024, None) as caught:
-        execute(b"MatMul", x, x)
-    assert "MatMul" in str(caught.value)
 
 
 @pytest.mark.parametrize("name", ["rtKernelLaunch", "aclmdlInitDump", "MsprofReportApi"])

@@ -6,6 +6,7 @@ from itertools import groupby
 import click
 
 from aclnn_py._spec.catalog import SEE_OMITTED, Source, SpecError, installed_catalog
+from aclnn_py._cli.legacy_types import legacy_lines
 from aclnn_py._spec.operators import (
     MEANINGS,
     SCALAR_KINDS,
@@ -149,8 +150,14 @@ def _show(op: Operator, socs: list[str]) -> None:
 @click.option("--table", is_flag=True, help="Print the support table, in Markdown.")
 @click.option("--omitted", is_flag=True, help="List the operators that are left out, and why.")
 @click.option("--evidence", is_flag=True, help="Count dtypes by evidence, and credit the sources.")
-def command(name: str | None, soc: str | None, table: bool, omitted: bool, evidence: bool) -> None:
+@click.option("--legacy", is_flag=True, help="List the types that aclopCompileAndExecute runs.")
+def command(
+    name: str | None, soc: str | None, table: bool, omitted: bool, evidence: bool, legacy: bool
+) -> None:
     """List the operators, or show one: its signature, dtypes per SoC and their evidence."""
+    if legacy:
+        click.echo("\n".join(legacy_lines(name)))
+        return
     catalog, operators = installed_catalog(), installed_operators()
     socs = [catalog.soc(soc).name] if soc else list(catalog.socs)
     chosen = [_find(name)] if name else list(operators.values())

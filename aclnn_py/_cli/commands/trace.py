@@ -29,6 +29,8 @@ def _compare(file: Path, soc_name: str) -> int:
     replanner = Replanner(f"Accepted calls that {soc.name} would refuse")
     _read(file, replanner.read)
     click.echo("\n".join(replanner.refusals.lines()))
+    if replanner.legacy_count:
+        click.echo(f"Calls of legacy operators, which are not judged: {replanner.legacy_count}")
     return 1 if replanner.refusals.counts else 0
 
 

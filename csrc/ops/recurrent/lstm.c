@@ -1,17 +1,16 @@
 /* A stack of LSTM layers, in FLOAT and with time first. A pass is one direction of one layer. Its
  * inputs go through one product, and then each step in time is a product and a cell. */
 #include "ops/recurrent/lstm_cell.h"
+#include "ops/recurrent/sequence.h"
 #include "plan/attributes.h"
 #include "plan/documented.h"
 #include "plan/elementwise.h"
-#include "plan/product.h"
 #include "plan/reduce.h"
 #include "plans/recurrent.h"
 
 enum { INPUT_WEIGHT, HIDDEN_WEIGHT, INPUT_BIAS, HIDDEN_BIAS };
 /* What training keeps of each pass, after the gates. */
 enum { KEPT_HIDDEN = GATE_COUNT, KEPT_CELL, KEPT_TANH, KEPT_COUNT };
-enum { MAX_CELL_STEPS = 1 << 17 }; /* of all passes together: each takes room in the plan */
 
 ISA_DECLARE(MapKernel, tanh_kernel);
 
@@ -36,33 +35,6 @@ typedef struct {
     Tensor hiddens; /* [T + 1, B, H], with the initial state at the end where the pass starts */
     Tensor cells;
 } Pass;
-
-static Tensor sliced(Tensor tensor, int axis, int64_t first, int64_t length)
-{
-    tensor_slice(&tensor, axis, first, length, 1);
-    return tensor;
-}
-
-static Tensor matrix_of(const Tensor *stack, int64_t index)
-{
-    Tensor matrix = sliced(*stack, 0, index, 1);
-    tensor_keep_axes(&matrix, 1, 3);
-    return matrix;
-}
-
-static Tensor swapped_if(bool is_wanted, Tensor tensor)
-{
-    tensor_move_axis(&tensor, 0, is_wanted);
-    return tensor;
-}
-
-/* A dense [T, B, N] as [T B, N]. */
-static Tensor all_rows(Tensor tensor)
-{
-    const int64_t *dims = tensor.shape.dims;
-    (void)tensor_reshape(&tensor, &(Shape){2, {dims[0] * dims[1], dims[2]}});
-    return tensor;
-}
 
 /* Of `hiddens` or `cells`: the states that the steps give, or those that they start from. */
 static Tensor states_of(const Pass *pass, const Tensor *states, bool is_after)
@@ -203,15 +175,6 @@ static aclnnStatus plan_pass(Plan *plan, const Network *net, int64_t index, Pass
         const Tensor first = end_state(pass, states[i], false);
         TRY(plan_copy(plan, &given, &first));
     }
-    return ACLNN_SUCCESS;
-}
-
-/* out = a b + addend, in scratch that the next step may use again. */
-static aclnnStatus plan_times(Plan *plan, Tensor a, Tensor b, const Tensor *addend, Tensor out)
-{
-    const uint64_t scratch_mark = plan_scratch_mark(plan);
-    TRY(plan_product(plan, &(Product){&a, &b, 1, addend, addend != NULL}, &out));
-    plan_scratch_release(plan, scratch_mark);
     return ACLNN_SUCCESS;
 }
 
