@@ -13,7 +13,7 @@ Each of its `attributes` is a kind (bool, int, ints, real or string), a name, an
 The kind `device` is the id of the stream's device, which no caller sets.
 
 The work is a `call` of an aclnn operator, or `plan`, a function plan_legacy_NAME in csrc/ops.
-`dtypes` narrows those of its tensors, `like` takes the keys of another row, and `note` is for users.
+`dtypes` narrows those of its tensors, `like` takes another row's keys, and `note` is for users.
 """
 
 import re

@@ -191,7 +191,7 @@ def lstm_steps(x, states, params, lengths, times):
         i, f, j, o = sums.chunk(4, 1)
         gates = [active * gate for gate in (i.sigmoid(), j.tanh(), f.sigmoid(), o.sigmoid())]
         rows[time] = [active * states[0], *states, *gates, states[1].tanh()]
-    return list(map(torch.stack, zip(*map(rows.get, range(STEPS)), strict=True))), states
+    return list(map(torch.stack, zip(*map(rows.get, sorted(rows)), strict=True))), states
 
 
 def lstm(gate_order, direction, lengths=None, as_mask=False):
@@ -219,6 +219,17 @@ def lstm(gate_order, direction, lengths=None, as_mask=False):
     yield case(
         "DynamicRNNV2Grad", [x, *weights, *kept], *of_weights, of_bias, *grads[3:], **options
     )
+
+
+def lstm_cell_gradient():
+    """Here x and the first states have no axis of time."""
+    x, states = randn(BATCH, WIDTH), [randn(BATCH, SIZE), randn(BATCH, SIZE)]
+    params = [randn(4 * SIZE, WIDTH), randn(4 * SIZE, SIZE), randn(4 * SIZE)]
+    (y, h, c, *gates), last = lstm_steps(x[None], states, params, torch.ones(BATCH), [0])
+    outer = [randn(*each.shape) for each in (y, *last)]
+    grads = torch.autograd.grad([y, *last], [*params, x, *states], outer)
+    inputs = [x, params[0].T, params[1].T, y, *states, h, c, *outer, *gates]
+    yield case("DynamicRNNV2Grad", inputs, *(each.t() for each in grads[:3]), *grads[3:], gate_order="ifjo")
 
 
 def gru(gate_order):
@@ -250,6 +261,7 @@ CASES = [
     *lstm("ijfo", "REDIRECTIONAL"),
     *lstm("ifco", "UNIDIRECTIONAL", [4, 2, 1]),
     *lstm("ifjo", "REDIRECTIONAL", [3, 3, 1], as_mask=True),
+    *lstm_cell_gradient(),
     *gru("rzh"),
     *gru("zrh"),
 ]
