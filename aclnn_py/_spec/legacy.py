@@ -13,11 +13,13 @@ Each of its `attributes` is a kind (bool, int, ints, real or string), a name, an
 The kind `device` is the id of the stream's device, which no caller sets.
 
 The work is a `call` of an aclnn operator, or `plan`, a function plan_legacy_NAME in csrc/ops.
+A call may pass `scratch` for a result that nobody wants. A plan gets the row's `constants` too.
 `dtypes` narrows those of its tensors, `like` takes another row's keys, and `note` is for users.
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from aclnn_py._spec.catalog import Catalog, SpecError, read_toml
@@ -42,6 +44,7 @@ class LegacyType:
     params: tuple[LegacyParam, ...]
     call: str = ""
     plan: str = ""
+    constants: Mapping[str, int] = field(default_factory=dict)
     dtypes: str = ""
     note: str = ""
 
@@ -75,11 +78,13 @@ def _type(name: str, row: dict[str, Any]) -> LegacyType:
     return LegacyType(name, params, **row)
 
 
+def _with_inherited(rows: dict[str, Any], name: str) -> dict[str, Any]:
+    row: dict[str, Any] = rows[name]
+    return (_with_inherited(rows, row["like"]) if "like" in row else {}) | row
+
+
 def legacy_types(catalog: Catalog) -> dict[str, LegacyType]:
     """Sorted by name."""
     paths = sorted(catalog.root.glob("catalog/legacy/*.toml"))
     rows = {name: row for path in paths for name, row in read_toml(path).items()}
-    return {
-        name: _type(name, (rows[row["like"]] if "like" in row else {}) | row)
-        for name, row in sorted(rows.items())
-    }
+    return {name: _type(name, _with_inherited(rows, name)) for name in sorted(rows)}

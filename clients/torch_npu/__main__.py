@@ -1,4 +1,4 @@
-"""python -m clients.torch_npu [--quick] PYTHON, where PYTHON has the packages of requirements.txt"""
+"""python -m clients.torch_npu [--quick] PYTHON, where PYTHON has what requirements.txt lists"""
 
 import os
 import subprocess
@@ -11,9 +11,9 @@ import click
 
 DEFAULT_MODE = 1  # of torch_npu's task queue
 LEGACY_WORKLOADS = {
-    "910B": "recurrent packed jit",
-    "310P": "cnn cnn-scaler recurrent packed jit",
-    "910A": "cnn cnn-scaler recurrent packed jit",
+    "910B": "recurrent packed jit-mlp jit-cnn",
+    "310P": "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn",
+    "910A": "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn",
 }
 BFLOAT16_MODEL = """
 import torch

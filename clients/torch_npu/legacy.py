@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from clients.torch_npu import models
 from clients.torch_npu.workloads import Results, Workload, _gradients, samples, train_step
 
 
@@ -28,6 +29,29 @@ def cnn(device: str) -> Results:
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9)
     losses = torch.stack([train_step(model, optimizer, x, y) for _ in range(4)])
     return {"losses": losses, "eval": model.eval()(x), **model.state_dict(), **_gradients(model)}
+
+
+def autoencoder(device: str) -> Results:
+    """The layers of mobile and of generating networks."""
+    torch.manual_seed(0)
+    model = nn.Sequential(
+        nn.Conv2d(3, 6, 3, padding=2, dilation=2),
+        nn.LeakyReLU(0.1),
+        nn.AvgPool2d(2),
+        nn.Conv2d(6, 6, 3, padding=1, groups=6),
+        nn.Hardswish(),
+        nn.AdaptiveAvgPool2d(3),
+        nn.ConvTranspose2d(6, 4, 3, stride=2, padding=1, output_padding=1),
+        nn.SiLU(),
+        nn.Upsample(scale_factor=2),
+        nn.ReLU6(),
+        nn.Conv2d(4, 3, 1),
+        nn.Sigmoid(),
+    ).to(device)
+    x = samples(4, 3, 12, 12)[0].to(device)
+    loss = nn.functional.mse_loss(model(x), x)
+    torch.autograd.backward(loss)
+    return {"loss": loss, **_gradients(model)}
 
 
 def cnn_with_scaler(device: str) -> Results:
@@ -85,42 +109,42 @@ def packed(device: str) -> Results:
     layer = nn.LSTM(5, 7, 2, bidirectional=True).to(device)
     x = samples(6, 4, 5)[0].to(device).requires_grad_()
     sequence, _ = layer(pack_padded_sequence(x, torch.tensor([6, 4, 4, 1])))
-    return _with_gradients("packed", layer, [pad_packed_sequence(sequence)[0]], x)
+    results = _with_gradients("packed", layer, [pad_packed_sequence(sequence)[0]], x)
+    # torch_npu packs with the padding left in, and unpacks the gradient as if it were not.
+    del results["packed x.grad"]
+    return results
 
 
-class _Mixed(nn.Module):
-    """A little of a CNN, and a little of a transformer."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.images = _cnn()
-        self.words = nn.Embedding(10, 10)
-        self.norm = nn.LayerNorm(10)
-        self.head = nn.Linear(10, 10)
-
-    def forward(self, x: Tensor) -> Tensor:
-        words = self.words(torch.tensor([[1, 4, 1]] * len(x), device=x.device))
-        rows = self.norm(words + self.images(x)[:, None])
-        rows = (rows @ rows.transpose(1, 2) / 3).softmax(-1) @ rows
-        logits: Tensor = self.head(nn.functional.gelu(rows[:, 1:], approximate="tanh").mean(1))
-        return logits
-
-
-def jit_compile(device: str) -> Results:
-    """torch_npu cannot go back to aclnn afterwards, so this is the last in its process."""
+def _train_compiled(device: str, model: nn.Module, x: Tensor) -> Results:
+    """torch_npu cannot go back to aclnn afterwards, so these come last in their process."""
     if device == "npu":
         torch.get_device_module(device).set_compile_mode(jit_compile=True)
-    model = _Mixed().to(device)
-    x, y = (each.to(device) for each in samples(8, 3, 12, 12))
-    optimizer = torch.optim.Adam(model.parameters(), eps=1e-4)
+    x, y = x.to(device), samples(len(x))[1].to(device)
+    optimizer = torch.optim.Adam(model.to(device).parameters(), eps=1e-4)
     losses = torch.stack([train_step(model, optimizer, x, y) for _ in range(3)])
+    return {"losses": losses, **model.state_dict(), **_gradients(model)}
+
+
+def jit_mlp(device: str) -> Results:
+    results = _train_compiled(device, models.mlp(12), samples(8, 12)[0])
     ones = torch.ones(64, 64, device=device, requires_grad=True)
     dropped = nn.functional.dropout(ones, 0.5)
-    torch.autograd.backward(dropped.sum())
-    dropout = (
-        f"{dropped.mean().item():.0f} {dropped.max().item()} {torch.equal(dropped, ones.grad)}"
-    )
-    return {"losses": losses, "dropout": dropout, **model.state_dict(), **_gradients(model)}
+    (kept,) = torch.autograd.grad(dropped.sum(), ones)
+    dropout = f"{dropped.mean().item():.0f} {dropped.max().item()} {torch.equal(dropped, kept)}"
+    return results | {"dropout": dropout}
+
+
+def jit_cnn(device: str) -> Results:
+    return _train_compiled(device, _cnn(), samples(8, 3, 12, 12)[0])
+
+
+def jit_transformer(device: str) -> Results:
+    """Where private formats are on, as on the 310P and 910A, torch_npu refuses its own softmax."""
+    torch.manual_seed(0)
+    gelu = nn.GELU(approximate="tanh")
+    layer = nn.TransformerEncoderLayer(16, 2, 32, dropout=0, activation=gelu, batch_first=True)
+    model = nn.Sequential(nn.Embedding(10, 16), layer, nn.Flatten(), nn.Linear(80, 10))
+    return _train_compiled(device, model, samples(40)[1].reshape(8, 5))
 
 
 def _types(names: str) -> str:
@@ -129,12 +153,13 @@ def _types(names: str) -> str:
 
 WORKLOADS = {
     "cnn": Workload(cnn, 1e-4, _types("Conv2D Conv2DBackpropInput Conv2DBackpropFilter")),
+    "autoencoder": Workload(autoencoder, 1e-5, _types("Conv2DTranspose Conv2DBackpropFilter")),
     "cnn-scaler": Workload(cnn_with_scaler, 1e-2, _types("NPUGetFloatStatus NPUClearFloatStatus")),
     "recurrent": Workload(
         recurrent, 1e-5, _types("DynamicGRUV2Grad DynamicRNNGrad DynamicRNNV2Grad")
     ),
     "packed": Workload(packed, 1e-5, _types("DynamicRNN DynamicRNNGrad")),
-    "jit": Workload(
-        jit_compile, 1e-4, _types("MatMul LayerNormGrad BNTrainingUpdate DropOutDoMask")
-    ),
+    "jit-mlp": Workload(jit_mlp, 1e-4, _types("MatMul DropOutDoMask")),
+    "jit-cnn": Workload(jit_cnn, 1e-4, _types("Conv2D BNTrainingUpdate MaxPoolGradWithArgmaxV1")),
+    "jit-transformer": Workload(jit_transformer, 1e-4, _types("BatchMatMul SoftmaxV2 GeluGrad")),
 }

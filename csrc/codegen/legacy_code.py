@@ -41,6 +41,7 @@ def _args_type(row: LegacyType) -> str:
 
 def _declaration(row: LegacyType) -> str:
     fields = "".join(f"    {_field(param)};\n" for param in row.params if _is_passed(param))
+    fields += "".join(f"    int {name};\n" for name in row.constants)
     return (
         f"\ntypedef struct {{\n{fields}}} {_args_type(row)};\n"
         f"aclnnStatus plan_legacy_{row.plan}(Plan *plan, const {_args_type(row)} *args);\n"
@@ -66,12 +67,12 @@ def _checks(row: LegacyType) -> Iterator[str]:
 
 
 def _callee_argument(row: LegacyType, wanted: Param, word: str, lines: list[str]) -> str:
-    """A word is a parameter, `NAME.dtype`, null or a literal. It adds what it needs to `lines`."""
+    """A word is a parameter, `NAME.dtype`, scratch or a literal. What it needs joins `lines`."""
     name, _, member = word.partition(".")
     param = next((param for param in row.params if param.name == name), None)
     value = _value(row, param) + f"->{member}" * bool(member) if param else word
-    if word == "null":
-        return "{.ints = {0}}"
+    if word == "scratch":
+        return "TENSOR(&OPEN_SCRATCH)"
     if wanted.kind in ("scalar", "tensor") and (not param or param.source == "attribute"):
         is_whole = not param and word.isdecimal()
         dtype, ctype = ("ACL_INT64", "int64_t") if is_whole else ("ACL_DOUBLE", "double")
@@ -98,6 +99,7 @@ def _planner(row: LegacyType, operators: Mapping[str, Operator]) -> str:
     lines = [*_checks(row), "TRY(legacy_stage_constants(plan, arguments));"]
     if row.plan:
         values = ", ".join(f".{p.name} = {_value(row, p)}" for p in row.params if _is_passed(p))
+        values += "".join(f", .{name} = {value}" for name, value in row.constants.items())
         lines.append(f"return plan_legacy_{row.plan}(plan, &({_args_type(row)}){{{values}}});")
     else:
         lines += _call(row, operators)

@@ -34,7 +34,20 @@ def gradients(output, *inputs):
 
 def elementwise():
     x, row, other = randn(3, 5), randn(5), randn(3, 5)
-    for name in ("Relu", "Abs", "Neg", "Reciprocal", "Tanh", "Sigmoid", "Exp"):
+    for name in (
+        "Relu",
+        "Abs",
+        "Neg",
+        "Reciprocal",
+        "Tanh",
+        "Sigmoid",
+        "Exp",
+        "Sin",
+        "Cos",
+        "Erf",
+        "Floor",
+        "Sign",
+    ):
         yield case(name, [x], getattr(torch, name.lower())(x))
     for name in ("Sqrt", "Rsqrt", "Log"):
         yield case(name, [x.abs()], getattr(torch, name.lower())(x.abs()))
@@ -63,6 +76,53 @@ def elementwise():
     for name, y in (("TanhGrad", x.tanh()), ("SigmoidGrad", x.sigmoid())):
         dy, dx = gradients(y, x)
         yield case(name, [y, dy], dx)
+
+
+def activations():
+    x = randn(6, 5) * 3
+    for name, y, attributes in [
+        ("Mish", F.mish(x), {}),
+        ("Swish", x * (x * 1.5).sigmoid(), {"scale": 1.5}),
+        ("LeakyRelu", F.leaky_relu(x, 0.25), {"negative_slope": 0.25}),
+        ("HardSwish", F.hardswish(x), {}),
+        ("HardSigmoid", F.hardsigmoid(x), {}),
+    ]:
+        dy, dx = gradients(y, x)
+        yield case(name, [x], y, **attributes)
+        yield case(f"{name}Grad", [dy, x, *[y] * (name == "Swish")], dx, **attributes)
+    dy, dx = gradients(y := F.hardtanh(x, -1, 2), x)
+    yield case("ClipByValue", [x, host(-1, "f4"), host(2, "f4")], y)
+    yield case("ClipByValueV2", [x, -x[0].abs(), x[1].abs()], x.clamp(-x[0].abs(), x[1].abs()))
+    yield case("HardtanhGrad", [x, dy], dx, min_val=-1.0, max_val=2.0)
+    yield case("MaskedFill", [x, x[0] > 0, host(7, "f4")], x.masked_fill(x[0] > 0, 7))
+
+
+def sign_bits():
+    x = randn(32)
+    bits = torch.from_numpy(np.packbits((x >= 0).numpy(), bitorder="little"))
+    yield case("SignBitsPack", [x], bits.reshape(2, 2), size=2)
+    yield case("SignBitsUnpack", [bits], x.sign().half().reshape(2, 16), size=2, dtype=1)
+
+
+def orderings():
+    x = randn(3, 4, 5)
+    for name, (values, indices) in {"Max": x.max(1, True), "Min": x.min(1, True)}.items():
+        yield case(f"Arg{name}WithValue", [x], indices.int(), values, dimension=1, keep_dims=True)
+    yield case("ArgMaxV2", [x, host(2, "i4")], x.argmax(2).int())
+    yield case("SortV2", [x], x.sort(1, True).values, axis=1, descending=True)
+    for other in (x, x.abs()):
+        yield case("TensorEqual", [x, other], torch.tensor([torch.equal(x, other)]))
+    yield case("Cumsum", [x, host(1)], x.cumsum(1))
+
+
+def losses():
+    x, target = randn(4, 5), randn(4, 5).softmax(1).detach()
+    for reduction in ("none", "mean", "sum"):
+        dy, dx = gradients(y := F.mse_loss(x, target, reduction=reduction), x)
+        yield case("MseLoss", [x, target], y, reduction=reduction)
+        yield case("MseLossGrad", [x, target, dy], dx, reduction=reduction)
+    y = F.cross_entropy(x, target, reduction="none")
+    yield case("SoftmaxCrossEntropyWithLogits", [x, target], y, *torch.autograd.grad(y.sum(), x))
 
 
 def reductions():
@@ -108,6 +168,14 @@ def shapes():
     yield case("ConcatD", [x, x[:, :2]], torch.cat([x, x[:, :2]], 1), concat_dim=1, N=2)
     yield case("Pack", [x, -x, x], torch.stack([x, -x, x], 2), axis=2, N=3)
     yield case("GatherV2", [x, index, host([1])], x[:, index], batch_dims=0)
+    yield case("Tril", [x], x.tril(1), diagonal=1)
+    yield case("Triu", [x], x.triu(-1), diagonal=-1)
+    yield case("GatherElements", [x[0], index], x[0].gather(1, index), dim=1)
+    updates = randn(2, 2)
+    yield case("ScatterElements", [x[0], index, updates], x[0].scatter(1, index, updates), axis=1)
+    paddings = host([0, 1, 2, 0, 3, 4])
+    yield case("Pad", [x, paddings], F.pad(x, (3, 4, 2, 0, 0, 1)))
+    yield case("PadV3", [x, paddings, host(2, "f4")], F.pad(x, (3, 4, 2, 0, 0, 1), value=2))
     table = randn(3, 5)
     dy, of_table = gradients(F.embedding(index, table, padding_idx=1), table)
     yield case("EmbeddingDenseGrad", [dy, index.int()], of_table, num_weights=3, padding_idx=1)
@@ -145,6 +213,40 @@ def layers():
     yield case("DropOutDoMask", [x, mask, host(0.75, "f4")], x * kept / 0.75)
 
 
+def more_convolutions():
+    x, weight, bias = randn(2, 4, 4, 5, 6), randn(6, 2, 2, 3, 2), randn(6)
+    options = {"strides": [1, 1, 1, 2, 3], "pads": [0, 0, 1, 1, 2, 2], "groups": 2}
+    dy, dx, of_weight = gradients(
+        y := F.conv3d(x, weight, bias, (1, 2, 3), (0, 1, 2), 1, 2), x, weight
+    )
+    yield case("Conv3D", [x, weight, bias], y, **options)
+    yield case("Conv3DBackpropInput", [host(x.shape), weight, dy], dx, **options)
+    yield case("Conv3DBackpropFilter", [x, host(weight.shape), dy], of_weight, **options)
+    x, bias = dy, bias[:4]
+    y = F.conv_transpose3d(x, weight, bias, (1, 2, 3), (0, 1, 2), (0, 0, 1), 2)
+    yield case("Conv3DTranspose", [host(y.shape), x, weight, bias], y, **options)
+    x, weight = x[:, :, 0], weight[:, :, 0]
+    options = {"strides": [1, 1, 2, 3], "pads": [1, 1, 0, 0], "output_padding": [0, 0, 1, 2]}
+    for given in (bias[:2], None):
+        y = F.conv_transpose2d(x, weight, given, (2, 3), (1, 0), (1, 2))
+        yield case("Conv2DTranspose", [host(y.shape), x, weight, given], y, **options)
+
+
+def resampling():
+    x = randn(2, 3, 7, 6)
+    for exclusive in (False, True):
+        options = {"ksize": [1, 1, 3, 2], "strides": [1, 1, 2, 3], "pads": [1, 1, 0, 0]}
+        dy, dx = gradients(y := F.avg_pool2d(x, (3, 2), (2, 3), (1, 0), False, not exclusive), x)
+        yield case("AvgPoolV2", [x], y, **options, exclusive=exclusive)
+        yield case("AvgPoolV2Grad", [host(x.shape), dy], dx, **options, exclusive=exclusive)
+    dy, dx = gradients(y := F.adaptive_avg_pool2d(x, (3, 4)), x)
+    yield case("AdaptiveAvgPool2d", [x], y, output_size=[3, 4])
+    yield case("AdaptiveAvgPool2dGrad", [dy], dx, orig_input_shape=list(x.shape))
+    dy, dx = gradients(y := F.interpolate(x, (10, 12)), x)
+    yield case("ResizeNearestNeighborV2", [x, host([10, 12])], y)
+    yield case("ResizeNearestNeighborV2Grad", [dy, host([7, 6])], dx)
+
+
 def batch_norm(prefix, x):
     axes, options = [0, *range(2, x.dim())], {"epsilon": 0.01}
     scale, offset, running = randn(3), randn(3), [randn(3).detach(), randn(3).detach().abs()]
@@ -168,6 +270,7 @@ def layer_norm():
     options = {"begin_norm_axis": 1, "begin_params_axis": 1, "epsilon": 0.5}
     y = F.layer_norm(x, (4, 5), gamma, beta, 0.5)
     yield case("LayerNorm", [x, gamma, beta], y, mean, variance, **options)
+    yield case("LayerNormV3", [x, gamma, beta], y, mean, (variance + 0.5).rsqrt(), **options)
     dy, *of_inputs = gradients(F.layer_norm(x, (4, 5), gamma, beta), x, gamma, beta)
     yield case("LayerNormGrad", [dy, x, variance, mean, gamma], *of_inputs)
 
@@ -229,7 +332,9 @@ def lstm_cell_gradient():
     outer = [randn(*each.shape) for each in (y, *last)]
     grads = torch.autograd.grad([y, *last], [*params, x, *states], outer)
     inputs = [x, params[0].T, params[1].T, y, *states, h, c, *outer, *gates]
-    yield case("DynamicRNNV2Grad", inputs, *(each.t() for each in grads[:3]), *grads[3:], gate_order="ifjo")
+    yield case(
+        "DynamicRNNV2Grad", inputs, *(each.t() for each in grads[:3]), *grads[3:], gate_order="ifjo"
+    )
 
 
 def gru(gate_order):
@@ -264,4 +369,10 @@ CASES = [
     *lstm_cell_gradient(),
     *gru("rzh"),
     *gru("zrh"),
+    *activations(),
+    *sign_bits(),
+    *orderings(),
+    *losses(),
+    *more_convolutions(),
+    *resampling(),
 ]

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import click
 
-from aclnn_py._spec.catalog import SEE_OMITTED, Source, SpecError, installed_catalog
 from aclnn_py._cli.legacy_types import legacy_lines
+from aclnn_py._spec.catalog import SEE_OMITTED, Source, SpecError, installed_catalog
 from aclnn_py._spec.operators import (
     MEANINGS,
     SCALAR_KINDS,

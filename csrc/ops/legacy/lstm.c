@@ -191,9 +191,12 @@ aclnnStatus plan_legacy_rnn_v2_grad(Plan *plan, const LegacyRnnV2GradArgs *args)
     Tensor x = *args->x;
     if (x.shape.rank == 2) /* op-plugin's cell leaves out the axis of time */
         (void)tensor_reshape(&x, &(Shape){3, {1, x.shape.dims[0], x.shape.dims[1]}});
-    const Given given = {&x,          {args->w_x, args->w_h},
-                         args->seq_length, {args->init_h, args->init_c},
-                         args->gate_order, args->direction};
+    const Given given = {&x,
+                         {args->w_x, args->w_h},
+                         args->seq_length,
+                         {args->init_h, args->init_c},
+                         args->gate_order,
+                         args->direction};
     const Tensor *const sequences[] = {args->i, args->j, args->f,     args->o,
                                        args->h, args->c, args->tanhc, args->dy};
     Tensor kept[COUNT_OF(sequences)];

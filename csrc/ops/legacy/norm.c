@@ -227,6 +227,18 @@ aclnnStatus plan_legacy_layer_norm(Plan *plan, const LegacyLayerNormArgs *args)
     return plan_float_result(plan, &variance, args->variance);
 }
 
+aclnnStatus plan_legacy_layer_norm_v3(Plan *plan, const LegacyLayerNormV3Args *args)
+{
+    Tensor variance = OPEN_SCRATCH;
+    Tensor inverse;
+    TRY(plan_legacy_layer_norm(plan,
+                               &(LegacyLayerNormArgs){args->x, args->gamma, args->beta, args->y,
+                                                      args->mean, &variance, args->begin_norm_axis,
+                                                      args->begin_params_axis, args->epsilon}));
+    TRY(plan_inverse_deviation(plan, &variance, args->epsilon, &inverse));
+    return plan_float_result(plan, &inverse, args->rstd);
+}
+
 aclnnStatus plan_legacy_layer_norm_grad(Plan *plan, const LegacyLayerNormGradArgs *args)
 {
     enum { DY, X, MEAN, INVERSE, GAMMA, COUNT };

@@ -2,6 +2,7 @@
 #include "ops/legacy/shape.h"
 
 #include "legacy_types.h"
+#include "ops/legacy/type.h"
 #include "plan/attributes.h"
 #include "plan/views.h"
 
@@ -137,4 +138,17 @@ aclnnStatus plan_legacy_view_copy(Plan *plan, const LegacyViewCopyArgs *args)
         return check_same_shape(&from, &to.shape);
     to = tensor_as_output(&to);
     return plan_copy_in_order(plan, &from, &to);
+}
+
+aclnnStatus plan_legacy_pad(Plan *plan, const LegacyPadArgs *args)
+{
+    const int64_t count = 2 * (int64_t)args->x->shape.rank;
+    int64_t last_first[2 * MAX_RANK];
+    Tensor zero;
+    TRY(check_array_length("paddings", args->paddings.length, count, count));
+    for (int64_t i = 0; i < count; i++)
+        last_first[i] = args->paddings.values[(count - 1 - i) ^ 1];
+    TRY(plan_scalar(plan, "value", ACL_INT64, &(int64_t){0}, &zero));
+    return CALL(plan, "ConstantPadNd", TENSOR(args->x), INTS(last_first, count),
+                TENSOR(args->value ? args->value : &zero), TENSOR(args->y));
 }
