@@ -10,11 +10,13 @@ from pathlib import Path
 import click
 
 DEFAULT_MODE = 1  # of torch_npu's task queue
-LEGACY_WORKLOADS = {
-    "910B": "recurrent packed jit-mlp jit-cnn",
-    "310P": "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn",
-    "910A": "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn",
-}
+# A process for each row. Autograd's thread keeps the JIT mode that it started with.
+LEGACY_WORKLOADS = [
+    ("910B", "recurrent packed"),
+    ("910B", "jit-mlp jit-cnn jit-transformer"),
+    ("310P", "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn"),
+    ("910A", "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn"),
+]
 BFLOAT16_MODEL = """
 import torch
 model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
@@ -48,7 +50,7 @@ def check_workloads(python: str, quick: bool) -> Iterator[str]:
                 words += ["--quick"] if mode == DEFAULT_MODE else ["basics", "mlp-sgd", "streams"]
             if run(mode, *flags, *words).returncode:
                 yield f"The workloads failed with TASK_QUEUE_ENABLE={mode}."
-        for soc, names in LEGACY_WORKLOADS.items():
+        for soc, names in LEGACY_WORKLOADS:
             click.echo(f"== The legacy path on the {soc}")
             program = [python, "-m", "clients.torch_npu.compare", *names.split()]
             if run(DEFAULT_MODE, "--soc", soc, *flags, *program).returncode:

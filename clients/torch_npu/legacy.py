@@ -161,5 +161,5 @@ WORKLOADS = {
     "packed": Workload(packed, 1e-5, _types("DynamicRNN DynamicRNNGrad")),
     "jit-mlp": Workload(jit_mlp, 1e-4, _types("MatMul DropOutDoMask")),
     "jit-cnn": Workload(jit_cnn, 1e-4, _types("Conv2D BNTrainingUpdate MaxPoolGradWithArgmaxV1")),
-    "jit-transformer": Workload(jit_transformer, 1e-4, _types("BatchMatMul SoftmaxV2 GeluGrad")),
+    "jit-transformer": Workload(jit_transformer, 1e-4, _types("GatherV2 LayerNorm Gelu")),
 }
