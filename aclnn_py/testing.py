@@ -1,6 +1,6 @@
 """Assertions and contract tests for pytest, and the means to give an operator its own cases.
 
-docs/checking.md and docs/case-families.md describe them.
+docs/pytest.md and docs/case-families.md describe them.
 """
 
 import os

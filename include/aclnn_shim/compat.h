@@ -1,4 +1,4 @@
-/* The part of acl/acl.h that frameworks call at start-up. docs/torch-npu.md says what each does. */
+/* The part of acl/acl.h that frameworks call at start-up. docs/runtime.md says what each does. */
 #ifndef ACLNN_SHIM_COMPAT_H
 #define ACLNN_SHIM_COMPAT_H
 

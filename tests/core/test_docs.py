@@ -1,4 +1,5 @@
-"""The manual's samples run. Those of real clients run in `make llama-cpp` and `make torch-npu`."""
+"""The manual's samples run, and its links lead somewhere. Those of real clients run in
+`make llama-cpp` and `make torch-npu`."""
 
 import os
 import re
@@ -10,8 +11,10 @@ from pathlib import Path
 import pytest
 from support import ROOT, UNWATCHED
 
-import aclnn_py as acl
+import aclnn_py as aclnn
 from aclnn_py import _home
+from aclnn_py._spec.catalog import installed_catalog
+from aclnn_py._spec.operators import read_specs
 
 # It reads the result without a synchronise if it is built as download.cpp.
 PROGRAM = r"""
@@ -34,11 +37,20 @@ int main() {
     return aclDestroyTensor(x) || aclrtFree(memory) || aclrtDestroyStream(stream);
 }
 """
+PAGES = [str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*")])]
+# A sample whose first line names a file is saved, and is run by the page's commands.
+FILE_NAME = re.compile(r"(?:#|/\*) (\w+\.\w+)\b")
+OURS = re.compile(r'(\w+=\w+ )?(aclnn |eval "\$\(aclnn|pytest |make -C |c\+\+ |\./program)')
+NEEDS_A_CLIENT = re.compile(r"npu/bin|build/bin")
 
 
 def samples(page, languages):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```(\w*)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     return [text for language, text in blocks if language in languages]
+
+
+def snippets(page):
+    return [text for text in samples(page, ["python"]) if not FILE_NAME.match(text)]
 
 
 def commands(page):
@@ -47,55 +59,56 @@ def commands(page):
         lines = block.replace("\\\n", " ").splitlines()
         if block.startswith("$ "):
             yield lines[0][2:], lines[1:]
-        for line in lines:
-            if re.match(r'(\w+=\w+ )?aclnn |eval "\$\(aclnn', line) and "npu/" not in line:
-                yield line.partition("  #")[0].strip(), []
+        elif not NEEDS_A_CLIENT.search(block):
+            yield from (
+                (line.partition("  #")[0].strip(), []) for line in filter(OURS.match, lines)
+            )
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/findings.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)])
 def test_the_python_samples_run(page):
-    assert samples(page, ["python"])
-    exec("".join(samples(page, ["python"])), {})
+    exec("".join(snippets(page)), {})
 
 
-@pytest.fixture
-def shell(tmp_path):
-    """In a folder with the files that the samples take for granted."""
-    environment = os.environ | _home.environment(acl.home()) | UNWATCHED
+def run(line, folder):
+    environment = os.environ | _home.environment(aclnn.home()) | UNWATCHED
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.run(line, shell=True, cwd=folder, env=environment, **output)
 
-    def run(line):
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run(line, shell=True, cwd=tmp_path, env=environment, **output)
 
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+@pytest.fixture(scope="module")
+def given_files(tmp_path_factory):
+    """Those that the samples take for granted."""
+    folder = tmp_path_factory.mktemp("given")
+    shutil.copytree(ROOT / "examples", folder / "examples")
     for name in ("probe.cpp", "download.cpp"):
-        (tmp_path / name).write_text(PROGRAM)
-    (tmp_path / "twice.toml").write_text(samples("docs/checking.md", ["toml"])[0])
-    (tmp_path / "twice.py").write_text(samples("docs/checking.md", ["python"])[1])
+        (folder / name).write_text(PROGRAM)
     toolkit = '-I"$ASCEND_HOME_PATH/include" -L"$ASCEND_HOME_PATH/lib64"'
     built = run(
         f"c++ probe.cpp -o program {toolkit} -lopapi -lnnopbase -lascendcl && "
         f"cc -shared -fPIC '{ROOT}/tests/checker/twice/twice.c' -o libtwice.so "
-        f"{toolkit} -lnnopbase -lm"
+        f"{toolkit} -lnnopbase -lm",
+        folder,
     )
     assert built.returncode == 0, built.stdout
-    return run
+    return folder
 
 
-PAGES = ["checking", "findings", "operators", "trace", "case-families"]
-
-
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
-def test_the_commands_run(page, shell):
-    assert list(commands(page))
+@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))])
+def test_the_commands_run(page, given_files, tmp_path):
+    shutil.copytree(given_files, tmp_path, dirs_exist_ok=True)
+    for text in samples(page, ["c", "python", "toml"]):
+        if name := FILE_NAME.match(text):
+            (tmp_path / name[1]).write_text(text)
     for command, shown in commands(page):
         command = command.replace("/path/to/toolkit", '"$ASCEND_HOME_PATH"')
+        command = command.replace("/usr/local/Ascend", "Ascend")
         if re.search(r"aclnn check($| --(soc|home))", command):
             command += " Cosh"  # every operator would take minutes
-        result = shell(command)
-        # The pages show the output only of commands that find a defect.
-        assert result.returncode in ((1, 2) if shown else (0,)), (command, result.stdout)
+        result = run(command, tmp_path)
+        shows_failure = any(re.search("FAIL|run fails", line) for line in shown)
+        assert result.returncode in ((1, 2) if shows_failure else (0,)), (command, result.stdout)
         for line in shown:
             pattern = re.sub(
                 r"\.\.\.|0x\w+|\d+ cases|(?<=32 of )\d+|(?<=cpp:)\d+", "\0", " ".join(line.split())
@@ -104,13 +117,25 @@ def test_the_commands_run(page, shell):
             assert re.search(pattern, " ".join(result.stdout.split())), (line, result.stdout)
 
 
-def test_the_pytest_sample_passes(shell, tmp_path):
-    (tmp_path / "test_sample.py").write_text(samples("docs/checking.md", ["python"])[0])
-    result = shell("pytest -q test_sample.py")
-    assert result.returncode == 0, result.stdout
+def test_the_sample_specs_are_read(tmp_path):
+    spec, whitelist = samples("docs/adding-an-operator.md", ["toml"])
+    variant = '[Example]\nvariant_of = "Hypot"\n'
+    (tmp_path / "spec.toml").write_text(spec + variant + whitelist)
+    operators = read_specs(installed_catalog(), [tmp_path / "spec.toml"])
+    assert operators["InplaceHypot"].symbol == "aclshimInplaceHypot"
+    verdicts = operators["Example"].params[0].whitelist["A2"]
+    assert (verdicts["BOOL"].answer, verdicts["INT32"].evidence) == ("doubtful", "client")
+    assert verdicts["INT16"].is_built
 
 
-def test_the_sample_family_checks_its_operator(shell, tmp_path):
-    (tmp_path / "family.py").write_text(samples("docs/case-families.md", ["python"])[0])
-    result = shell("aclnn check Softmax --level quick --cases family.py")
-    assert result.returncode == 0, result.stdout
+def anchors(path):
+    titles = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", (ROOT / page).read_text()):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), (name, anchor)
