@@ -98,6 +98,7 @@ class Operator:
     arguments: tuple[Source, ...]  # one for each parameter of the root
     foreach: bool = False  # the root runs once for each member of its lists
     out_count: str = ""  # a Python expression for the length of its output list
+    max_workspace: bool = False  # it also has GetMaxWorkspaceSize, for updates of a graph
     prefix: str = "aclnn"
     plan: str = ""
     kernel: str = ""
@@ -233,6 +234,7 @@ def _read_operator(
             }
             for soc, engines in entry["engines"].items()
         }
+    fields.setdefault("max_workspace", False)
     if base is not None and entry.get("foreach"):
         fields.setdefault("summary", f"{base.name}, for each member of the lists.")
         fields.setdefault("header", f"aclnn_{snake_case(name)}.h")

@@ -183,6 +183,15 @@ def _planner(catalog: Catalog, op: Operator, operators: Mapping[str, Operator]) 
     )
 
 
+def _max_workspace_alias(op: Operator) -> str:
+    """An update changes only lengths, and the workspace depends on the shapes alone."""
+    phase1 = f"{op.symbol}GetWorkspaceSize"
+    return (
+        f"ACL_FUNC_VISIBILITY __typeof__({phase1}) {op.symbol}GetMaxWorkspaceSize\n"
+        f'    __attribute__((alias("{phase1}")));\n'
+    )
+
+
 def _entry_points(catalog: Catalog, op: Operator, operators: Mapping[str, Operator]) -> str:
     given = ", ".join(
         f"{{.{'handle' if '*' in param.ctype else RESOLVED[param.kind][1]} = {param.name}}}"
@@ -212,7 +221,7 @@ static const OperatorSpec {op.name}_spec = {{
 {{
     return operator_launch(&{op.name}_spec, workspace, workspaceSize, executor, stream, CALLER);
 }}
-"""
+{_max_workspace_alias(op) if op.max_workspace else ""}"""
 
 
 def _registration(operators: list[Operator]) -> str:
