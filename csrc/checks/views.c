@@ -40,27 +40,58 @@ static void judge_alone(const Task *task, const Binding *binding)
                "Several elements of %s share one address, and it is written.", view->name);
 }
 
+static bool is_same_view(const Binding *a, const Binding *b)
+{
+    return a->span.begin == b->span.begin && a->span.end == b->span.end &&
+           a->view.layout == b->view.layout;
+}
+
+/* Whether two members of an output list are made from the same members of each input list, and so
+ * write the same bytes. */
+static bool repeats_member(const Task *task, const Binding *a, const Binding *b)
+{
+    if (a->parameter != b->parameter)
+        return false;
+    const Binding *const end = task->bindings + task->binding_count;
+    const Binding *own = task->bindings;
+    while (own->parameter != a->parameter)
+        own += own->siblings;
+    bool has_inputs = false;
+    for (const Binding *list = task->bindings; list < end; list += list->siblings) {
+        if (list->mode != ACCESS_READ || list->siblings != own->siblings)
+            continue;
+        if (!is_same_view(list + (a - own), list + (b - own)))
+            return false;
+        has_inputs = true;
+    }
+    return has_inputs;
+}
+
+typedef struct {
+    const Task *task;
+    const Binding *binding;
+} Use;
+
 /* An output may be the very same view as an input, but not as another output. */
 static bool clashes(Interval *span, void *context)
 {
     const Binding *output = CONTAINER_OF(span, Binding, span);
-    const Binding *other = context;
+    const Binding *other = ((const Use *)context)->binding;
     if (other == output || ((other->mode & ACCESS_WRITE) && other > output))
         return false; /* a pair of outputs is met twice */
-    const bool same = other->span.begin == span->begin && other->span.end == span->end &&
-                      other->view.layout == output->view.layout;
     /* So may be each element of the one inside its partner, as a real part is. */
     const bool nested = other->view.grid == output->view.grid &&
                         ((other->span.begin >= span->begin && other->span.end <= span->end) ||
                          (other->span.begin <= span->begin && other->span.end >= span->end));
-    if (same || (nested && other->mode == ACCESS_READ))
-        return other->mode == ACCESS_WRITE && output->mode == ACCESS_WRITE;
+    if (is_same_view(other, output) || (nested && other->mode == ACCESS_READ))
+        return other->mode == ACCESS_WRITE && output->mode == ACCESS_WRITE &&
+               !repeats_member(((const Use *)context)->task, other, output);
     const Footprint written = bytes_of(output);
     const Footprint used = bytes_of(other);
     return footprints_overlap(&written, &used) == OVERLAP_YES;
 }
 
-static const Binding *find_clash(Interval *outputs, Binding *binding)
+static const Binding *find_clash(const Task *task, Interval *outputs, const Binding *binding)
 {
     const Interval *used = &binding->span;
     const bool is_single = outputs && !outputs->child[0] && !outputs->child[1]; /* as most are */
@@ -68,7 +99,7 @@ static const Binding *find_clash(Interval *outputs, Binding *binding)
         (outputs == used || used->end <= outputs->begin || outputs->end <= used->begin))
         return NULL;
     const Footprint bytes = bytes_of(binding);
-    Interval *span = interval_find_near(outputs, &bytes, clashes, binding);
+    Interval *span = interval_find_near(outputs, &bytes, clashes, &(Use){task, binding});
     return span ? CONTAINER_OF(span, Binding, span) : NULL;
 }
 
@@ -105,7 +136,7 @@ static void judge(const Task *task)
         judge_alone(task, binding);
         if (task->workspace)
             judge_workspace(task, binding);
-        const Binding *output = find_clash(outputs, binding);
+        const Binding *output = find_clash(task, outputs, binding);
         if (output)
             report(RULE_OUTPUT_OVERLAP, task, output,
                    "%s is written and shares memory with %s, %s.", output->view.name,

@@ -1,3 +1,4 @@
+#include "aclnnop/aclnn_foreach_copy.h"
 #include "aclnnop/aclnn_index_select.h"
 #include "program.h"
 
@@ -151,6 +152,20 @@ static aclTensor *square(int64_t row_stride, int64_t column_stride)
 PROGRAM(output_overlap, transposed)
 {
     launch_abs(plan_abs(square(1, 2), faulty ? square(2, 1) : square(1, 2)), stream);
+}
+
+/* torch.compile's npugraph_ex lists one copy twice. */
+PROGRAM(output_overlap, listed_twice)
+{
+    const aclTensor *sources[] = {dense(input, 4), dense(faulty ? input + 4 : input, 4)};
+    const aclTensor *targets[] = {dense(output, 4), dense(output, 4)};
+    aclTensorList *x = aclCreateTensorList(sources, 2), *out = aclCreateTensorList(targets, 2);
+    Planned planned = {0};
+    aclnnForeachCopyGetWorkspaceSize(x, out, &planned.size, &planned.executor);
+    if (aclnnForeachCopy(workspace_of(stream), planned.size, planned.executor, stream))
+        aclDestroyAclOpExecutor(planned.executor);
+    aclDestroyTensorList(x);
+    aclDestroyTensorList(out);
 }
 
 PROGRAM(read_unwritten, after_a_short_copy)
