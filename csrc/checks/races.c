@@ -4,6 +4,7 @@
 #include "runtime/conflicts.h"
 #include "runtime/finding.h"
 #include "runtime/listener.h"
+#include "runtime/semaphore.h"
 #include "runtime/settings.h"
 
 /* For each place, the latest time that comes before. One that is shared is never changed. */
@@ -91,14 +92,16 @@ static void admit(Stream *stream, const Task *task)
     History *history = history_of(stream);
     if (task->awaits)
         wait_for(stream, stamp_of(task->awaits));
+    if (task_awaits_semaphore(task)) /* any task so far may have come before the value */
+        histories_visit(forget_records, NULL);
     if (task->signals) {
         *stamp_of(task->signals) =
             (Stamp){history->place, history->newest ? history->newest->time : 0, history->after};
         if (history->after)
             history->after->references++;
     }
-    if (task->stray || task->access_count == 0 || shim_settings_now()->checks == CHECKS_OFF ||
-        !history_activate(history, stream))
+    if (task->stray || task->access_count == 0 || task_writes_semaphore(task) ||
+        shim_settings_now()->checks == CHECKS_OFF || !history_activate(history, stream))
         return;
     now++;
     for (int i = 0; i < task->access_count; i++)
@@ -136,13 +139,16 @@ static void report_race(const Record *record, const Access *access, const void *
 
 static void judge(const Stream *stream, const Task *task)
 {
-    histories_find_races(task, &(RaceSearch){stream ? history_of(stream) : NULL, ordered_until,
-                                             report_race, &(Latecomer){stream, task}});
+    if (!task_writes_semaphore(task))
+        histories_find_races(task, &(RaceSearch){stream ? history_of(stream) : NULL, ordered_until,
+                                                 report_race, &(Latecomer){stream, task}});
 }
 LISTEN(task_to_order, judge)
 
 static void judge_captured(const Task *task, const Task *earlier, const Stream *its_stream)
 {
+    if (task_writes_semaphore(task) || task_writes_semaphore(earlier))
+        return;
     for (const Access *access = task->accesses; access < task->accesses + task->access_count;
          access++) {
         const Access *other = task_find_conflict(earlier, access, OVERLAP_YES);

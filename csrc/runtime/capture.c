@@ -200,6 +200,14 @@ aclError capture_wait(Stream *stream, const CapturePoint *point)
     return ACL_SUCCESS;
 }
 
+void capture_wait_for_all(Stream *stream)
+{
+    Capture *capture = stream->capture;
+    CapturePoint *now = &capture->members[index_of(stream)].now;
+    for (int i = 0; i < capture->member_count; i++)
+        now->after[i] = capture->members[i].now.after[i];
+}
+
 aclError capture_refuse_stream(const Stream *stream)
 {
     if (stream->capture)

@@ -17,6 +17,8 @@ const CapturePoint *capture_point(const Stream *stream);
 bool capture_is_open(const CapturePoint *point);
 /* Orders a stream after a point of an open capture, which the stream joins if it has not yet. */
 aclError capture_wait(Stream *stream, const CapturePoint *point);
+/* Orders a captured stream after all that its capture holds so far. */
+void capture_wait_for_all(Stream *stream);
 
 /* Each fails for what cannot be done during a capture. The first also during an update. */
 aclError capture_refuse_stream(const Stream *stream);

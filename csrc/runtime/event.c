@@ -102,7 +102,7 @@ static void reset(Event *event)
 
 bool task_uses_external_event(const Task *captured)
 {
-    return !captured->run; /* no other task without work is captured */
+    return !captured->run && !captured->prepare; /* no other task without work is captured */
 }
 
 /* An event that was destroyed holds nothing up, since nothing can record it any more. */

@@ -6,6 +6,7 @@
 #include "runtime/event.h"
 #include "runtime/memory.h"
 #include "runtime/ordering.h"
+#include "runtime/semaphore.h"
 #include "runtime/settings.h"
 #include "runtime/task_group.h"
 
@@ -227,7 +228,7 @@ static aclError launch(Graph *graph, Stream *queue)
         stand_in(proxy, original, queue);
         if (proxy->spare)
             event_replay(original, &proxy->task, queue->device, proxy->spare);
-        signals |= proxy->task.signals != NULL;
+        signals |= proxy->task.signals || task_writes_semaphore(original);
         queue_push(queue, &proxy->task);
     }
     const aclError status = queue_schedule(queue);

@@ -2,6 +2,7 @@
 
 #include "runtime/finding.h"
 #include "runtime/listener.h"
+#include "runtime/semaphore.h"
 #include "runtime/settings.h"
 
 static Stream *stalled_streams;
@@ -40,7 +41,8 @@ int ordering_judge_blocking(const Task *task)
 static bool must_stall(const Task *task)
 {
     const Mark *mark = task->awaits;
-    return task->calls_user || (mark && !mark->reached && !mark->is_ordered);
+    return task->calls_user || task_awaits_semaphore(task) ||
+           (mark && !mark->reached && !mark->is_ordered);
 }
 
 static void order(Stream *stream, const Task *task)

@@ -1,8 +1,8 @@
 /* Tells the listeners of tasks in an order that no schedule changes.
  *
  * A task takes its place when it is submitted. The exception is a stream that waits for a recording
- * still to come, or for the caller's code: what its later tasks come after is not known yet, and so
- * it is stalled until it is. */
+ * still to come, a value or the caller's code: what its later tasks come after is not known yet,
+ * and so it is stalled until it is. */
 #pragma once
 
 #include "runtime/queue.h"

@@ -6,6 +6,7 @@
 #include "runtime/listener.h"
 #include "runtime/ordering.h"
 #include "runtime/run.h"
+#include "runtime/semaphore.h"
 #include "runtime/settings.h"
 #include "runtime/task_group.h"
 
@@ -15,7 +16,7 @@ typedef enum {
     RAN,
     BUSY,    /* another thread is running a kernel, which will end */
     PARKED,  /* a task waits, and keeps its own time limit */
-    BLOCKED, /* on an event not yet recorded, on the user's code, or on a wake-up */
+    BLOCKED, /* on an event not yet recorded, a value, the user's code or a wake-up */
 } Progress;
 
 static Interval *busy_streams; /* those with tasks; the set holds a reference to each */
@@ -150,6 +151,8 @@ static Progress advance(Stream *stream)
                                                                                      : BUSY;
         if (stream->is_parked)
             return stream->wake_at == NEVER ? BLOCKED : PARKED;
+        if (semaphore_blocks(task, &stream))
+            continue;
         if (!task->awaits || task->awaits->reached) {
             if (run_head(stream))
                 pop(stream);
@@ -353,6 +356,7 @@ void queue_cancel(Stream *stream)
     for (Task *task = stream->running ? stream->head->next : stream->head; task;
          task = task->next) {
         task->run = NULL;
+        task->prepare = NULL;
         task->stray = NULL;
         task->access_count = task->injected_status = 0;
         mark_release(task->awaits);
@@ -400,7 +404,8 @@ aclError queue_fail_timeout(Rule rule)
 {
     return shim_fail(rule,
                      "The work did not finish in time. A stream may be waiting for an event "
-                     "that was never recorded, a callback that no thread runs, or a wake-up.");
+                     "that was never recorded, a value that was never written, a callback that no "
+                     "thread runs, or a wake-up.");
 }
 
 aclError timeout_check(int32_t timeout)

@@ -27,6 +27,11 @@ extern "C" {
 #define ACL_CONTINUE_ON_FAILURE 0
 #define ACL_STOP_ON_FAILURE 1
 
+#define ACL_STREAM_WAIT_VALUE_GEQ 0
+#define ACL_STREAM_WAIT_VALUE_EQ 1
+#define ACL_STREAM_WAIT_VALUE_AND 2
+#define ACL_STREAM_WAIT_VALUE_NOR 3
+
 #define ACL_HOST_REG_MAPPED 0x2
 #define ACL_HOST_REG_PINNED 0x10000000
 
@@ -344,6 +349,11 @@ ACL_FUNC_VISIBILITY aclError aclrtDestroyEvent(aclrtEvent event);
 ACL_FUNC_VISIBILITY aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 ACL_FUNC_VISIBILITY aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 ACL_FUNC_VISIBILITY aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
+/* A stream writes the 64-bit word at devAddr, or waits until the word and value meet `flag`. */
+ACL_FUNC_VISIBILITY aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag,
+                                             aclrtStream stream);
+ACL_FUNC_VISIBILITY aclError aclrtValueWait(void *devAddr, uint64_t value, uint32_t flag,
+                                            aclrtStream stream);
 ACL_FUNC_VISIBILITY aclError aclrtSynchronizeEvent(aclrtEvent event);
 ACL_FUNC_VISIBILITY aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status);
 ACL_FUNC_VISIBILITY aclError aclrtQueryEventStatus(aclrtEvent event,

@@ -81,3 +81,19 @@ PROGRAM(stream_race, with_a_graph)
     aclmdlRIExecuteAsync(graph, faulty ? stream : other_stream);
     aclmdlRIDestroy(graph);
 }
+
+PROGRAM(use_after_free, in_a_graph)
+{
+    aclmdlRI graph = NULL;
+    float *memory = filled(COUNT);
+    aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
+    run_abs(memory, output, stream);
+    aclmdlRICaptureEnd(stream, &graph);
+    if (faulty)
+        aclrtFree(memory);
+    aclmdlRIExecuteAsync(graph, stream);
+    aclrtSynchronizeStream(stream);
+    if (!faulty)
+        aclrtFree(memory);
+    aclmdlRIDestroy(graph);
+}
