@@ -29,6 +29,25 @@ with contextlib.suppress(RuntimeError):
     x.neg().cpu()
 x.add_(1).cpu()
 """
+REPLAYS_ON_FREED_MEMORY = """
+import torch
+x, graph = torch.ones(1 << 22).to("npu"), torch.npu.NPUGraph()
+with torch.npu.graph(graph):
+    y = x.neg()
+del x
+torch.npu.empty_cache()
+graph.replay()
+y.cpu()
+"""
+PROFILES = """
+import torch, torch_npu
+x = torch.ones(3).to("npu")
+with torch.profiler.profile() as profile:
+    x.neg().cpu()
+assert any(event.name == "aten::neg" for event in profile.events())
+with torch_npu.profiler.profile():
+    assert x.neg().sum().item() == -3
+"""
 
 
 def run(mode: int, *words: str, quiet: bool = False) -> subprocess.CompletedProcess[str]:
@@ -75,6 +94,17 @@ def check_failures(python: str) -> Iterator[str]:
         "background-failure",
         *("--faults", "Neg:phase2", python, "-c", SWALLOWS_AN_ERROR),
     )
+    yield from expect_failure(
+        "A replay on freed memory", "use-after-free", python, "-c", REPLAYS_ON_FREED_MEMORY
+    )
+
+
+def check_profilers(python: str) -> Iterator[str]:
+    result = run(DEFAULT_MODE, "--strict", python, "-c", PROFILES, quiet=True)
+    if result.returncode == 0 and result.stderr.count("--trace") == 1:
+        click.echo("== The profilers: run, and point to --trace once")
+    else:
+        yield f"The profilers should run, and point to --trace once:\n{result.stderr}"
 
 
 @click.command()
@@ -82,7 +112,8 @@ def check_failures(python: str) -> Iterator[str]:
 @click.option("--quick", is_flag=True, help="The quick workloads, and fewer in the other modes.")
 def main(python: str, quick: bool) -> None:
     """Runs the workloads under strict in each mode of the task queue, then what must fail."""
-    if problems := [*check_workloads(python, quick), *check_failures(python)]:
+    problems = [*check_workloads(python, quick), *check_profilers(python), *check_failures(python)]
+    if problems:
         raise click.ClickException("\n".join(problems))
 
 

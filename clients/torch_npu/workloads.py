@@ -1,6 +1,7 @@
 """Programs as users write them. Each takes a device, and returns what is to be compared."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from clients.torch_npu import language_models, models, trainer
+from clients.torch_npu import graphs, language_models, models, resources, trainer
 
 Results = dict[str, Tensor | str]
 
@@ -191,4 +192,18 @@ WORKLOADS = {
     "autocast": Workload(autocast, 5e-3, "Addmm"),
     "streams": Workload(streams, 1e-5, "Matmul Tanh"),
     "layers": Workload(layers, 1e-5, "LSTM LstmBackward AdaptiveMaxPool2dBackward Cdist Svd"),
+    "limits": Workload(resources.core_limits, 1e-6, "Matmul"),
+    "registered": Workload(resources.registered_memory, 0, "Muls Adds"),
 }
+
+# torch_npu refuses to capture in this mode of its task queue.
+if os.environ.get("TASK_QUEUE_ENABLE") != "2":
+    WORKLOADS |= {
+        "graph": Workload(graphs.captured_step, 1e-4, "Addmm LayerNormBackward"),
+        "graphed": Workload(graphs.graphed_callable, 1e-4, "Addmm LayerNormBackward"),
+        "npugraphs": Workload(partial(graphs.compiled, "npugraphs"), 1e-4, "Addmm"),
+        "npugraph_ex": Workload(partial(graphs.compiled, "npugraph_ex"), 1e-4, "Addmm"),
+        "update": Workload(graphs.task_update, 1e-5, "Tanh Add"),
+        "update-kv": Workload(graphs.attention_update, 2e-3, "FusedInferAttentionScoreV3"),
+        "graph-rng": Workload(graphs.random_numbers, 0, ""),
+    }
