@@ -159,7 +159,7 @@ WORKLOADS = {
         recurrent, 1e-5, _types("DynamicGRUV2Grad DynamicRNNGrad DynamicRNNV2Grad")
     ),
     "packed": Workload(packed, 1e-5, _types("DynamicRNN DynamicRNNGrad")),
-    "jit-mlp": Workload(jit_mlp, 1e-4, _types("MatMul DropOutDoMask")),
+    "jit-mlp": Workload(jit_mlp, 1e-4, _types("MatMul SiluGrad DropOutDoMask")),
     "jit-cnn": Workload(jit_cnn, 1e-4, _types("Conv2D BNTrainingUpdate MaxPoolGradWithArgmaxV1")),
-    "jit-transformer": Workload(jit_transformer, 1e-4, _types("GatherV2 LayerNorm Gelu")),
+    "jit-transformer": Workload(jit_transformer, 1e-4, _types("GatherV2 LayerNormGrad GeluGrad")),
 }

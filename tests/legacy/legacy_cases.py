@@ -90,6 +90,8 @@ def activations():
         dy, dx = gradients(y, x)
         yield case(name, [x], y, **attributes)
         yield case(f"{name}Grad", [dy, x, *[y] * (name == "Swish")], dx, **attributes)
+    dy, dx = gradients(F.silu(x), x)
+    yield case("SiluGrad", [dy, x], dx)
     dy, dx = gradients(y := F.hardtanh(x, -1, 2), x)
     yield case("ClipByValue", [x, host(-1, "f4"), host(2, "f4")], y)
     yield case("ClipByValueV2", [x, -x[0].abs(), x[1].abs()], x.clamp(-x[0].abs(), x[1].abs()))
