@@ -14,8 +14,9 @@ DEFAULT_MODE = 1  # of torch_npu's task queue
 LEGACY_WORKLOADS = [
     ("910B", "recurrent packed"),
     ("910B", "jit-mlp jit-cnn jit-transformer"),
-    ("310P", "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn"),
-    ("910A", "cnn autoencoder cnn-scaler recurrent packed jit-mlp jit-cnn"),
+    ("310P", "cnn autoencoder cnn-scaler recurrent packed"),
+    ("310P", "jit-mlp jit-cnn"),
+    ("910A", "cnn autoencoder cnn-scaler recurrent packed"),
 ]
 BFLOAT16_MODEL = """
 import torch
