@@ -80,7 +80,8 @@ def cnn_with_scaler(device: str) -> Results:
 def _with_gradients(name: str, model: nn.Module, outputs: list[Tensor], x: Tensor) -> Results:
     torch.autograd.backward(torch.stack([(each * each).sum() for each in outputs]).sum())
     results = {f"output {at}": each for at, each in enumerate(outputs)} | _gradients(model)
-    return {f"{name} {key}": value for key, value in (results | {"x.grad": x.grad}).items()}
+    results["x.grad"] = "missing" if x.grad is None else x.grad
+    return {f"{name} {key}": value for key, value in results.items()}
 
 
 def recurrent(device: str) -> Results:
@@ -97,9 +98,10 @@ def recurrent(device: str) -> Results:
         sequence, last = layer.to(device)(x)
         results |= _with_gradients(name, layer, [sequence, *last], x)
     for name, cell in {"gru cell": nn.GRUCell(5, 7), "lstm cell": nn.LSTMCell(5, 7)}.items():
-        x, state = samples(3, 4, 5)[0].to(device).requires_grad_(), None
-        for row in x:
-            state = cell.to(device)(row, state)
+        x = samples(3, 4, 5)[0].to(device).requires_grad_()
+        state = cell.to(device)(x[0])
+        for row in x[1:]:
+            state = cell(row, state)
         results |= _with_gradients(name, cell, list(state), x)
     return results
 
