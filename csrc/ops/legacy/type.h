@@ -11,7 +11,7 @@ typedef enum {
     FROM_DEVICE, /* the id of the stream's */
 } LegacySource;
 
-typedef struct {
+typedef struct { /* NOLINT(bugprone-tagged-union-member-count): source is no tag */
     LegacySource source;
     bool is_unused; /* the plan gets null, and no check sees it */
     bool is_required;
