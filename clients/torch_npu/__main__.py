@@ -1,6 +1,7 @@
 """python -m clients.torch_npu [--quick] PYTHON, where PYTHON has what requirements.txt lists"""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -108,12 +109,21 @@ def check_profilers(python: str) -> Iterator[str]:
         yield f"The profilers should run, and point to --trace once:\n{result.stderr}"
 
 
+def check_the_manual(python: str) -> Iterator[str]:
+    page = Path(__file__).parents[2] / "docs/graphs.md"
+    [sample] = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    click.echo(f"== The sample of {page.name}")
+    if run(DEFAULT_MODE, "--strict", python, "-c", sample).returncode:
+        yield f"The sample of {page.name} failed."
+
+
 @click.command()
 @click.argument("python", type=click.Path(exists=True, dir_okay=False))
 @click.option("--quick", is_flag=True, help="The quick workloads, and fewer in the other modes.")
 def main(python: str, quick: bool) -> None:
     """Runs the workloads under strict in each mode of the task queue, then what must fail."""
     problems = [*check_workloads(python, quick), *check_profilers(python), *check_failures(python)]
+    problems += check_the_manual(python)
     if problems:
         raise click.ClickException("\n".join(problems))
 
