@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import aclnn_py as acl
-from aclnn_py._home import blas_environment
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,6 @@ def survives(program, tmp_path):
         result = subprocess.run(
             [program, case],
             cwd=tmp_path,
-            env=blas_environment(),
             capture_output=True,
             text=True,
             timeout=30,

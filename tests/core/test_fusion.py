@@ -94,6 +94,7 @@ def test_a_chain_still_names_the_operator_that_overflowed():
     acl.clear_findings()
 
 
+@pytest.mark.aclnn_findings("use-after-free")
 def test_a_blocked_chain_does_not_write_to_memory_that_has_gone():
     script = """
 import mmap, numpy as np, aclnn_py as acl

@@ -15,6 +15,7 @@ from aclnn_py._contracts.api import (
     Result,
     Sample,
     Samples,
+    Undefined,
     family,
     reference,
 )
@@ -188,7 +189,14 @@ def _joined(parts: list[Result], join: Any) -> Result:
     return Result(**fields, dtype=parts[0].dtype)
 
 
+def _require_within(ends: Any, extent: int) -> None:
+    """NumPy would cut a group short where the operator faults."""
+    if np.max(ends, initial=0) > extent:
+        raise Undefined
+
+
 def _by_depth(x: Array, weight: Array, ends: Any) -> Result:
+    _require_within(ends, len(weight))
     parts = [_product(x[:, begin:end], weight[begin:end]) for begin, end in pairwise([0, *ends])]
     return _joined(parts, np.stack)
 
@@ -244,6 +252,7 @@ def _grouped(
         raise Refused
     if pairs is not None:
         groups, ends = [group for group, _ in pairs], np.cumsum([size for _, size in pairs])
+        _require_within(ends, len(x[0]))
         x = np.split(x[0], ends)
         columns = np.split(columns[0], ends) if by_token else [None] * len(x)
     parts = [
