@@ -84,6 +84,11 @@ target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
 # Where engine/blas.c finds OpenBLAS if both packages are in one site directory.
 set_property(TARGET opapi APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../../../scipy_openblas32/lib")
 
+# The model of an AI Core, on which users' Ascend C kernels run.
+add_shim_library(ascendc_runtime "" ascendc)
+target_include_directories(ascendc_runtime PRIVATE csrc/home/tikcpp/include)
+target_link_libraries(ascendc_runtime PUBLIC nnopbase)
+
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/*.isa.c)
 function(add_kernels isa)
   add_library(kernels_${isa} OBJECT ${kernel_sources})
@@ -124,15 +129,23 @@ target_link_libraries(npu-smi PRIVATE ascendcl)
 set_property(TARGET npu-smi PROPERTY INSTALL_RPATH "$ORIGIN/../lib64")
 
 set(home _aclnn_native/home)
-install(TARGETS ascendcl nnopbase opapi ascend_hal ${placeholders} ${opapi_parts}
+install(TARGETS ascendcl nnopbase opapi ascendc_runtime ascend_hal ${placeholders} ${opapi_parts}
         DESTINATION ${home}/lib64)
 install(TARGETS ascend_hal DESTINATION ${home}/driver/lib64/driver)
 install(TARGETS npu-smi DESTINATION ${home}/bin)
 install(DIRECTORY csrc/home/pyacl/ ${generated}/pyacl/ DESTINATION ${home}/python/site-packages/acl
         FILES_MATCHING PATTERN "*.py" PATTERN "__pycache__" EXCLUDE)
 install(DIRECTORY include ${generated}/include DESTINATION ${home})
+install(DIRECTORY csrc/home/tikcpp ${generated}/tikcpp DESTINATION ${home}/compiler
+        PATTERN "__pycache__" EXCLUDE)
+# Kernels include parts of kernel_operator.h by these names.
+foreach(name kernel_common kernel_tensor kernel_tensor_impl kernel_tpipe kernel_tpipe_impl
+             kernel_type kernel_utils kernel_operator_intf)
+  install(FILES csrc/home/kernel_part.h DESTINATION ${home}/compiler/tikcpp/include RENAME ${name}.h)
+endforeach()
+install(PROGRAMS csrc/home/bisheng DESTINATION ${home}/bin)
 install(FILES csrc/home/set_env.sh DESTINATION ${home})
-foreach(folder opp runtime compiler)
+foreach(folder opp runtime)
   install(FILES csrc/home/keep.txt DESTINATION ${home}/${folder})
 endforeach()
 install(DIRECTORY ${generated}/python/ DESTINATION _aclnn_native)

@@ -6,7 +6,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := '$(abspath $(VENV))/bin'
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 EDITABLE := $(INSTALL) --no-build-isolation -Cbuild-dir=build/dev -Ccmake.define.ACLNN_C_TESTS=ON -e
-C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp')
+C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' 'examples/*.asc' 'benchmarks/*.asc')
 
 .DEFAULT_GOAL := build
 .PHONY: build demo test test-c test-address test-thread test-arm test-opinfo test-install
@@ -26,7 +26,7 @@ build: $(VENV)/tools.stamp
 	$(EDITABLE) .
 
 demo: build
-	@for example in examples/report*.c examples/report*.py; do \
+	@for example in examples/report*.c examples/report*.py examples/kernels/*.asc; do \
 		echo; echo "== $$example"; $(BIN)/aclnn run "$$example" || exit; \
 	done
 	@echo; echo "== aclnn check"
@@ -60,6 +60,7 @@ test-install: $(VENV)/tools.stamp
 
 bench: build $(VENV)/bench.extra
 	$(BIN)/python -m benchmarks --extras --out build/bench
+	$(BIN)/aclnn run --threads 1 benchmarks/kernel_add.asc
 
 lint: build $(VENV)/lint.extra $(VENV)/test.extra $(VENV)/bench.extra
 	$(BIN)/ruff format --check .

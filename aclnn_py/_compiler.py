@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from aclnn_py._spec.catalog import SEE_OMITTED, installed_catalog
 
-SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".asc")
+_ASCEND_C = re.compile(rb"\b(__aicore__|__global__|kernel_operator\.h|tikicpulib\.h)\b|<<<.*>>>")
 # As GCC, Clang and their linkers say it.
 _MISSING_NAME = re.compile(
     r"\b(acl[\w/]*\.h)(?:: No such file|' file not found)"
@@ -18,10 +20,23 @@ _MISSING_NAME = re.compile(
 )
 
 
+def kernel_compiler(toolkit: Path) -> list[str]:
+    """The toolkit's `bisheng`, on this Python. It takes a C++ compiler's words, and runs $CXX."""
+    return [sys.executable, "-I", "-B", str(toolkit / "compiler/tikcpp/driver")]
+
+
+def _is_ascend_c(source: str) -> bool:
+    return source.lower().endswith(".asc") or bool(_ASCEND_C.search(Path(source).read_bytes()))
+
+
 def compile_command(sources: Sequence[str], program: Path, toolkit: Path) -> list[str]:
     """With $CC and $CFLAGS if all are C, and else with $CXX and $CXXFLAGS."""
     if all(source.endswith(".c") for source in sources):
         compiler = f"{os.environ.get('CC') or 'cc'} -O2 -g1 {os.environ.get('CFLAGS', '')}"
+    elif any(map(_is_ascend_c, sources)):
+        compiler = (
+            f"{shlex.join(kernel_compiler(toolkit))} -O2 -g1 {os.environ.get('CXXFLAGS', '')}"
+        )
     else:
         flags = os.environ.get("CXXFLAGS", "")
         compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"

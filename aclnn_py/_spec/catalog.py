@@ -83,6 +83,8 @@ class Soc:
     chips: list[str]
     aliases: list[str]
     memory_gib: int
+    aicore: int
+    unified_buffer_kib: int
     bfloat16: bool
     multiplies_float: bool
     mixes_norm_dtypes: bool

@@ -1,4 +1,4 @@
-"""python -m clients.llama_cpp ops overruns gpt2 speed"""
+"""python -m clients.llama_cpp ops overruns kernels gpt2 speed"""
 
 import os
 import statistics
@@ -12,6 +12,7 @@ from rich.table import Table
 
 from clients.llama_cpp.defects import OVERRUNS, cause_of
 from clients.llama_cpp.generation import CPU, GRAPH, SHIM, generate
+from clients.llama_cpp.kernels import GROUPS, build_kernel_tests, run_kernel_group
 from clients.llama_cpp.models import gpt2
 from clients.llama_cpp.suite import Finding, claimed_cases
 from clients.llama_cpp.tally import Tally, provoke, tally_group
@@ -86,6 +87,19 @@ def overruns() -> list[str]:
         problems += [] if found else [f"No overrun was found in {overrun.group}."]
     show(["Group", "With", "Overrun in", "Processes"], rows)
     return problems + show_findings(findings)
+
+
+@main.command()
+def kernels() -> list[str]:
+    """Runs the tests of an older backend's own Ascend C kernels."""
+    program = build_kernel_tests()
+    runs = {group: run_kernel_group(program, group) for group in GROUPS}
+    rows = [
+        (group, run.passed, len(run.failed), " ".join(sorted(run.kernels)))
+        for group, run in runs.items()
+    ]
+    show(["Group", "Passed", "Failed", "Kernels that ran"], rows)
+    return [problem for run in runs.values() for problem in run.problems]
 
 
 @main.command("gpt2")

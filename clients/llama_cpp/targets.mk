@@ -2,7 +2,7 @@
 .PHONY: llama-cpp llama-cpp-speed
 
 llama-cpp: build $(VENV)/torch.extra
-	$(BIN)/python -m clients.llama_cpp ops overruns gpt2 speed
+	$(BIN)/python -m clients.llama_cpp ops overruns kernels gpt2 speed
 
 llama-cpp-speed: build $(VENV)/torch.extra
 	$(BIN)/python -m clients.llama_cpp speed

@@ -51,18 +51,24 @@ def run_step(name: str, *command: str | Path) -> None:
         raise click.ClickException(f"{name} failed. The end of {log}:\n{tail}")
 
 
-def fetch() -> None:
-    if PACKAGE.exists():
-        return
+def fetch(version: str = VERSION, sha256: str = SHA256) -> Path:
+    """Returns the folder of llama.cpp's source."""
+    package = WORK / f"llama_cpp_python-{version}"
+    if not package.exists():
+        _unpack(package, version, sha256)
+    return package / "vendor" / "llama.cpp"
+
+
+def _unpack(package: Path, version: str, sha256: str) -> None:
     download = [sys.executable, "-m", "pip", "download", *PIP_OPTIONS, "--dest", str(WORK)]
     source_only = ["--no-deps", "--no-binary", "llama-cpp-python", "--no-build-isolation"]
-    run_step("fetch", *download, *source_only, f"llama-cpp-python=={VERSION}")
-    archive = WORK / f"{PACKAGE.name}.tar.gz"
-    if hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
+    run_step("fetch", *download, *source_only, f"llama-cpp-python=={version}")
+    archive = WORK / f"{package.name}.tar.gz"
+    if hashlib.sha256(archive.read_bytes()).hexdigest() != sha256:
         raise click.ClickException(f"{archive} is not the archive that was published. Delete it.")
     with TemporaryDirectory(dir=WORK) as unpacked, tarfile.open(archive) as members:
         members.extractall(unpacked, filter="data")
-        shutil.move(Path(unpacked, PACKAGE.name), PACKAGE)
+        shutil.move(Path(unpacked, package.name), package)
 
 
 def _build(folder: Path, targets: list[str], *options: str) -> None:

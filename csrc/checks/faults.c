@@ -4,7 +4,7 @@
 
 static void report_fault(const Task *task, const Fault *fault)
 {
-    if (task->injected_status)
+    if (task->injected_status || fault->is_reported)
         return;
     if (!task->stray)
         shim_report((Finding){.rule = RULE_STREAM_FAULT, .call = task->origin}, "%.900s (rule %s)",

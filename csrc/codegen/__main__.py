@@ -1,12 +1,13 @@
 """Usage: python csrc/codegen BUILD_DIR"""
 
+import json
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:1] = [str(ROOT), str(ROOT / "csrc")]
 
-from aclnn_py._spec.catalog import Catalog, read_toml  # noqa: E402
+from aclnn_py._spec.catalog import Catalog, fold, read_toml  # noqa: E402
 from aclnn_py._spec.operators import own_operators  # noqa: E402
 from codegen import (  # noqa: E402
     bindings,
@@ -20,6 +21,13 @@ from codegen import (  # noqa: E402
 )
 
 
+def aicore_versions(catalog: Catalog) -> str:
+    """For `bisheng`, which runs without this package. "" stands for the default."""
+    socs = catalog.socs.values()
+    versions = {fold(name): soc.aicore for soc in socs for name in soc.spellings()}
+    return json.dumps(versions | {"": soc.aicore for soc in socs if soc.default})
+
+
 def main(build: Path) -> None:
     catalog = Catalog(ROOT / "csrc")
     operators = own_operators(catalog)
@@ -31,6 +39,7 @@ def main(build: Path) -> None:
     files = {
         "private/catalog.h": catalog_header.render(catalog),
         "private/profile_names.h": profile_names.render(catalog, operators),
+        "tikcpp/driver/aicore.json": aicore_versions(catalog),
         **entry_points.render(functions, headers),
         **pyacl.render(functions, headers),
         **operator_code.render(catalog, operators),

@@ -58,6 +58,7 @@ def render(catalog: Catalog) -> str:
                 ),
             ),
             _macro("SOC_MEMORY_BYTES", (f"{soc.memory_gib << 30}ULL" for soc in socs)),
+            _macro("SOC_UNIFIED_BUFFER_BYTES", (str(soc.unified_buffer_kib << 10) for soc in socs)),
             _enum("Rule", ["none", *catalog.rules]),
             _macro(
                 "RULE_ROWS",

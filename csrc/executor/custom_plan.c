@@ -142,7 +142,7 @@ static void run_custom_step(const Job *job)
     attempt->is_unfinished = outcome == ACLSHIM_NOT_YET;
     attempt->fd = shown.waitFd;
     attempt->wait_ms = shown.waitMs;
-    if (outcome == ACLSHIM_DONE || outcome == ACLSHIM_NOT_YET)
+    if (outcome == ACLSHIM_DONE || outcome == ACLSHIM_NOT_YET || job->fault->rule != RULE_NONE)
         return;
     job->fault->rule = RULE_KERNEL_FAULT;
     text_add(&job->fault->message, "%.*s", (int)sizeof shown.fault,

@@ -189,6 +189,34 @@ const Block *memory_owner(const void *pointer)
     return reserved ? reserved : block_find(at, NULL, NULL);
 }
 
+/* Loans may overlap, so every block that has the address counts. */
+static bool widen_extent(Interval *span, void *context)
+{
+    Extent *extent = context;
+    Block *block = block_of(span);
+    if (block->kind == BLOCK_FREED && !extent->block)
+        extent->kind = BLOCK_FREED;
+    if (block->kind == BLOCK_FREED || block->kind == BLOCK_RESERVED || block->is_closing)
+        return false;
+    const uintptr_t begin = span->begin < extent->begin ? span->begin : extent->begin;
+    if (span->begin + block->usable > extent->limit)
+        *extent = (Extent){block->kind, begin, span->begin + block->size,
+                           span->begin + block->usable, block};
+    extent->begin = begin;
+    return false;
+}
+
+bool shim_memory_extent(uintptr_t address, Extent *extent)
+{
+    *extent = (Extent){.kind = BLOCK_RESERVED, .begin = UINTPTR_MAX};
+    block_find(address, widen_extent, extent);
+    for (const Block *next = NULL;
+         extent->kind == BLOCK_MAPPED &&
+         (next = block_find_kind(extent->end, extent->end + 1, BLOCK_MAPPED));)
+        extent->end = extent->limit = next->span.end;
+    return extent->block != NULL;
+}
+
 void blocks_visit(IntervalFilter *visit)
 {
     interval_find(blocks, 0, UINTPTR_MAX, visit, NULL);

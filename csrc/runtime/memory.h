@@ -48,6 +48,18 @@ void memory_vet_replayed(Task *task);
 Text stray_text(const Task *task);
 /* The block, live or freed, that a pointer is in; or null. */
 const Block *memory_owner(const void *pointer);
+
+/* The live memory around an address. */
+typedef struct {
+    BlockKind kind;
+    uintptr_t begin;
+    uintptr_t end;
+    uintptr_t limit; /* with the padding that a device adds */
+    Block *block;
+} Extent;
+/* False if there is none; the kind is then BLOCK_FREED if there was. */
+SHARED bool shim_memory_extent(uintptr_t address, Extent *extent);
+
 void blocks_visit(IntervalFilter *visit);
 
 uint64_t device_capacity(void);

@@ -41,7 +41,7 @@ int ordering_judge_blocking(const Task *task)
 static bool must_stall(const Task *task)
 {
     const Mark *mark = task->awaits;
-    return task->calls_user || task_awaits_semaphore(task) ||
+    return task->calls_user || task->learn_accesses || task_awaits_semaphore(task) ||
            (mark && !mark->reached && !mark->is_ordered);
 }
 

@@ -86,7 +86,7 @@ void queue_push(Stream *stream, Task *task)
     task->next = NULL;
     task->ticket = ++stream->submitted;
     task->stream = stream;
-    if (task->calls_user || task->may_wait || task->is_untracked)
+    if (task->calls_user || task->may_wait || task->is_untracked || task->learn_accesses)
         stream->due = task->ticket;
     if (task->signals)
         task->signals->stream = stream;

@@ -51,8 +51,8 @@ static void run_work(Run *run)
     if (run->task->is_copy)
         run_kernels(run);
     else if (!run_on_large_stack(&thread->stack, run_kernels, run))
-        run->fault =
-            (Fault){RULE_HOST_MEMORY, {"This thread's stack is small, and no other can start."}};
+        run->fault = (Fault){.rule = RULE_HOST_MEMORY,
+                             .message = {"This thread's stack is small, and no other can start."}};
     work_end(cancel_state);
     if (run->task->watches_values)
         ANNOUNCE(values_watched, run->stream, run->task);
@@ -68,6 +68,8 @@ static void attempt_task(Run *run)
     stream->attempt.fd = stream->attempt.wait_ms = -1;
     run->task->calls_user ? run_user_code(run) : run_work(run);
     stream->running = false;
+    if (run->task->learn_accesses)
+        run->task->learn_accesses(run->task);
     if (stream->attempt.wakes_others)
         queue_unpark_all();
 }
@@ -86,7 +88,8 @@ static bool park(Run *run)
     if (!stream->is_parked || (attempt->fd < 0 && attempt->wait_ms < 0) || progress_poke())
         return true;
     stream->is_parked = false;
-    run->fault = (Fault){RULE_HOST_MEMORY, {"It must wait, and the progress thread cannot start."}};
+    run->fault = (Fault){.rule = RULE_HOST_MEMORY,
+                         .message = {"It must wait, and the progress thread cannot start."}};
     return false;
 }
 
@@ -95,6 +98,7 @@ bool run_head(Stream *stream)
     Run run;
     run.stream = stream;
     run.fault.rule = RULE_NONE;
+    run.fault.is_reported = false;
     run.fault.message.chars[0] = '\0';
     Task *task = run.task = stream->head;
     if (stream->attempt.count == 0) {
@@ -104,9 +108,10 @@ bool run_head(Stream *stream)
     }
     stream->attempt.is_unfinished = false;
     if (task->injected_status)
-        run.fault = (Fault){RULE_FAULT_INJECTED, {"ACLNN_SHIM_FAULTS asks for this failure."}};
+        run.fault = (Fault){.rule = RULE_FAULT_INJECTED,
+                            .message = {"ACLNN_SHIM_FAULTS asks for this failure."}};
     else if (task->stray)
-        run.fault = (Fault){task->stray_rule, stray_text(task)};
+        run.fault = (Fault){.rule = task->stray_rule, .message = stray_text(task)};
     else if (task->run)
         attempt_task(&run);
     if (stream->attempt.is_unfinished && run.fault.rule == RULE_NONE && park(&run))

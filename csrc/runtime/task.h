@@ -30,6 +30,7 @@ static inline bool access_is_input(const Access *access)
 typedef struct {
     Rule rule;
     Text message;
+    bool is_reported; /* as a finding of its own rule */
 } Fault;
 
 typedef struct Task Task;
@@ -64,7 +65,10 @@ struct Task {
     void (*run)(Task *task, Attempt *attempt, Fault *fault);
     void (*destroy)(Task *task);
     void (*prepare)(Task *task); /* may be null; it runs under the lock, just before */
-    const Fusion *fusion;        /* may be null */
+    /* For a task that knows what it touches only once it has run: sets its accesses, under the
+     * lock. Such a task starts early, and the checks see it when it ends. */
+    void (*learn_accesses)(Task *task);
+    const Fusion *fusion; /* may be null */
     Access *accesses;
     int access_count;
     bool calls_user; /* its run is the user's code, which may take any time or call the API */

@@ -72,7 +72,7 @@ def test_every_rule_has_a_program():
 
 def test_only_findings_have_status_0():
     others = set((ROOT / "csrc/catalog/rules").glob("*.toml"))
-    for path in others - {ROOT / "csrc/catalog/rules/findings.toml"}:
+    for path in others - set(ROOT.glob("csrc/catalog/rules/*findings.toml")):
         assert all(rule["status"] for rule in tomllib.loads(path.read_text()).values()), path
 
 

@@ -25,7 +25,8 @@ def _paragraphs(*texts: str) -> str:
 
 
 def _rule_page(rule: Rule) -> str:
-    if rule.name not in read_toml(installed_catalog().root / "catalog/rules/findings.toml"):
+    tables = installed_catalog().root.glob("catalog/rules/*findings.toml")
+    if not any(rule.name in read_toml(table) for table in tables):
         return _paragraphs(f"Rule {rule.name}, status {rule.status}", rule.summary, rule.advice)
     status = f", status {rule.status}" if rule.status else ""
     return _paragraphs(

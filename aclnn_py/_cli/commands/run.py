@@ -116,7 +116,7 @@ def _objection(findings: Sequence[Found], is_strict: bool, with_advice: bool) ->
 def command(words: tuple[str, ...], strict: bool, fail_on_advice: bool) -> int:
     """Run a program on the shim, and exit as it does.
 
-    C and C++ sources are compiled first, with $CC or $CXX and $CFLAGS or $CXXFLAGS.
+    C, C++ and Ascend C sources are compiled first, with $CC or $CXX and $CFLAGS or $CXXFLAGS.
 
     \b
       aclnn run probe.cpp

@@ -111,6 +111,8 @@ def vector_cast(
     to, exact = call.dtypes["dst"], src * 1.0
     if to == "INT32":
         values = np.clip(np.nan_to_num(ROUNDERS[mode](exact)), *integer_range(to))
+    elif to == call.dtypes["src"] == "FLOAT" and mode != NONE:
+        values = ROUNDERS[mode](exact)
     else:
         step, largest = spacing(np.abs(exact), to), float_info(to)[2]
         values = np.where(np.isfinite(exact), ROUNDERS[mode](exact / step) * step, exact)

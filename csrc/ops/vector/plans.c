@@ -1,30 +1,16 @@
 /* Masked vector instructions: the whole operation into the workspace, then a select by lane. */
-#include <float.h>
-#include <math.h>
-
+#include "common/lanes.h"
+#include "common/rounding.h"
 #include "plan/elementwise.h"
 #include "plans/vector.h"
 
-enum { REPEAT_BYTES = 256 };
-
 ISA_DECLARE(MapKernel, select_kernel);
 
-typedef struct {
-    int lanes;
-    uint64_t bits[2];
-} LaneMask;
-
-static uint64_t leading_bits(int64_t count)
-{
-    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << max_i64(count, 0)) - 1;
-}
-
-/* The wider of the two dtypes fills the repeat. */
 static aclnnStatus read_mask(const Tensor *src, const Tensor *dst, int64_t mode, uint64_t low,
                              uint64_t high, LaneMask *mask)
 {
     TRY(check_same_shape(dst, &src->shape));
-    const int lanes = REPEAT_BYTES / (int)max_i64(dtype_size(src->dtype), dtype_size(dst->dtype));
+    const int lanes = lanes_in_repeat(max_i64(dtype_size(src->dtype), dtype_size(dst->dtype)));
     *mask = (LaneMask){lanes, {low, high}};
     if (mode == ACLSHIM_MASK_COUNT) {
         if (low > (uint64_t)lanes || high != 0)
@@ -32,7 +18,7 @@ static aclnnStatus read_mask(const Tensor *src, const Tensor *dst, int64_t mode,
                              "mask is %" PRIu64 " and maskHigh %" PRIu64
                              ", expected a count of 0 to %d lanes and 0.",
                              low, high, lanes);
-        *mask = (LaneMask){lanes, {leading_bits((int64_t)low), leading_bits((int64_t)low - 64)}};
+        *mask = mask_of_first(lanes, (int64_t)low);
     } else if (mode != ACLSHIM_MASK_BITS) {
         return shim_fail(RULE_ATTRIBUTE_RANGE,
                          "maskMode is %" PRId64 ", expected 0 (bits) or 1 (count).", mode);
@@ -48,10 +34,8 @@ static void spread_mask(const Job *job)
     const LaneMask *mask = job->params;
     uint8_t *selected = (uint8_t *)job->operands[0].data;
     const int64_t count = tensor_count(&job->operands[0]);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t lane = i & (mask->lanes - 1);
-        selected[i] = mask->bits[lane / 64] >> (lane % 64) & 1U;
-    }
+    for (int64_t i = 0; i < count; i++)
+        selected[i] = mask_selects(mask, i & (mask->lanes - 1));
 }
 
 static aclnnStatus plan_merge(Plan *plan, const LaneMask *mask, const Tensor *values,
@@ -78,37 +62,6 @@ aclnnStatus plan_vector_unary(Plan *plan, const VectorUnaryArgs *args)
     return plan_merge(plan, &mask, &values, dst);
 }
 
-/* The values that a dtype holds, and how to reach one of them. */
-typedef struct {
-    int64_t mode;
-    int precision; /* significant bits, or 0 for an integer */
-    int min_exponent;
-    double largest;
-} Rounding;
-
-static double round_whole(double value, int64_t mode)
-{
-    switch (mode) {
-    case ACLSHIM_CAST_FLOOR: return floor(value);
-    case ACLSHIM_CAST_CEIL: return ceil(value);
-    case ACLSHIM_CAST_ROUND: return round(value);
-    case ACLSHIM_CAST_TRUNC: return trunc(value);
-    default: return rint(value);
-    }
-}
-
-static double round_value(double value, const Rounding *to)
-{
-    if (to->precision == 0 || value == 0 || !isfinite(value))
-        return round_whole(value, to->mode);
-    const double spacing =
-        ldexp(1, (int)max_i64(ilogb(value), to->min_exponent) - to->precision + 1);
-    const double rounded = round_whole(value / spacing, to->mode) * spacing;
-    const bool inwards = to->mode == ACLSHIM_CAST_TRUNC ||
-                         to->mode == (value > 0 ? ACLSHIM_CAST_FLOOR : ACLSHIM_CAST_CEIL);
-    return inwards && fabs(rounded) > to->largest ? copysign(to->largest, value) : rounded;
-}
-
 static void round_in_place(const Job *job)
 {
     double *values = (double *)job->operands[0].data;
@@ -123,18 +76,14 @@ static aclnnStatus read_rounding(const VectorCastArgs *args, Rounding *rounding)
     if (args->roundMode < ACLSHIM_CAST_NONE || args->roundMode > ACLSHIM_CAST_TRUNC)
         return shim_fail(RULE_ATTRIBUTE_RANGE, "roundMode is %" PRId64 ", expected 0 to 5.",
                          args->roundMode);
-    if (args->roundMode == ACLSHIM_CAST_NONE && to == ACL_INT32 && args->src->dtype != to)
+    if (cast_is_ignored(args->src->dtype, to, args->roundMode))
         return shim_observed(
             shim_fail(RULE_ROUND_MODE,
                       "CAST_NONE cannot convert %s to %s. CAST_RINT, CAST_FLOOR, CAST_CEIL, "
                       "CAST_ROUND and CAST_TRUNC can.",
                       dtype_name(args->src->dtype), dtype_name(to)),
             "a public report from a 910B3, which wrote nothing for FLOAT");
-    *rounding = to == ACL_FLOAT16 ? (Rounding){0, 11, -14, 65504}
-                : to == ACL_BF16  ? (Rounding){0, 8, -126, 0x1.fep127}
-                : to == ACL_FLOAT ? (Rounding){0, 24, -126, FLT_MAX}
-                                  : (Rounding){0};
-    rounding->mode = args->roundMode;
+    *rounding = rounding_of_cast(args->src->dtype, to, args->roundMode);
     return ACLNN_SUCCESS;
 }
 
