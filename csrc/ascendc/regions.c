@@ -23,7 +23,7 @@ void regions_add(Grid *grid, const aclshimRegion *given)
         region->tensor = (Range){pointer, pointer + (uintptr_t)given->size};
     if (given->size >= 0 && (!is_live || extent.kind == BLOCK_BORROWED))
         region->allocation = (Range){0, UINTPTR_MAX};
-    region->is_host = given->size < 0 && extent.kind == BLOCK_HOST;
+    region->is_host = given->size < 0 && block_is_on_host(extent.block);
     grid->region_count++;
 }
 

@@ -25,7 +25,7 @@ def aicore_versions(catalog: Catalog) -> str:
     """For `bisheng`, which runs without this package. "" stands for the default."""
     socs = catalog.socs.values()
     versions = {fold(name): soc.aicore for soc in socs for name in soc.spellings()}
-    return json.dumps(versions | {"": soc.aicore for soc in socs if soc.default})
+    return json.dumps(versions | {"": next(soc.aicore for soc in socs if soc.default)})
 
 
 def main(build: Path) -> None:

@@ -43,7 +43,7 @@ def run_compiler(arguments: list[str]) -> None:
         return
     if found := UNKNOWN_NAME.search(messages):
         print(
-            f"bisheng: If {found[found.lastindex or 0]} is part of Ascend C, aclnn-py lacks it. Its "
+            f"bisheng: If {found[found.lastindex or 0]} is part of Ascend C, aclnn-py lacks it. "
             "docs/ascend-c.md lists what it has: not the matrix unit, nor the 950's own API.",
             file=sys.stderr,
         )
