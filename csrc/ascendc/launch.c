@@ -107,14 +107,27 @@ static void keep_accesses(Launch *launch, const Grid *grid)
         }
 }
 
+/* An argument that no tensor used may have been written through a raw pointer. */
+static void allow_for_unseen_writes(const Grid *grid, int told_count)
+{
+    for (int i = 0; i < grid->region_count; i++) {
+        const Region *region = &grid->regions[i];
+        if (i >= told_count || region->was_referred_to ||
+            (region->hulls[0].end == 0 && region->hulls[1].end == 0))
+            shim_memory_assume_written(region->pointer);
+    }
+}
+
 static void run_launch(Task *task, Attempt *attempt, Fault *fault)
 {
     (void)attempt;
     Launch *launch = (Launch *)task;
     shim_lock();
     Grid *grid = run(&launch->call, launch->regions, launch->region_count, task->origin, fault);
-    if (grid)
+    if (grid) {
         keep_accesses(launch, grid);
+        allow_for_unseen_writes(grid, launch->region_count);
+    }
     shim_unlock();
     free(grid);
 }

@@ -138,6 +138,8 @@ void *aclshimCoreGlobalElement(const aclshimSite *site, aclshimGlobal place, int
     const GlobalUse use = access == ACLSHIM_WRITE ? GLOBAL_WRITE : GLOBAL_READ;
     const Window window =
         global_use(core, place, size, (GlobalAccess){.use = use, .pipe = ACLSHIM_PIPE_S});
+    if (access == ACLSHIM_UPDATE)
+        ((Region *)window.region)->was_referred_to = true;
     return window.size == size ? window.bytes
                                : memset(core->spare_element, 0, sizeof core->spare_element);
 }

@@ -20,6 +20,7 @@ typedef struct {
     Range allocation; /* an access that stays inside does not fault */
     bool is_scratch;
     bool is_host;
+    _Atomic bool was_referred_to; /* by a reference, through which a write is not seen */
     Range hulls[2]; /* of all reads, and of all writes */
 } Region;
 

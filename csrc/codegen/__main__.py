@@ -24,7 +24,7 @@ from codegen import (  # noqa: E402
 def aicore_versions(catalog: Catalog) -> str:
     """For `bisheng`, which runs without this package. "" stands for the default."""
     socs = catalog.socs.values()
-    versions = {fold(name): soc.aicore for soc in socs for name in soc.spellings()}
+    versions = {fold(name): soc.aicore for name, (_, soc) in catalog.soc_spellings.items()}
     return json.dumps(versions | {"": next(soc.aicore for soc in socs if soc.default)})
 
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "runtime/host_io.h"
+#include "runtime/listener.h"
 #include "runtime/memory.h"
 
 enum { RECENT_BITS = 10 };
@@ -215,6 +216,13 @@ bool shim_memory_extent(uintptr_t address, Extent *extent)
          (next = block_find_kind(extent->end, extent->end + 1, BLOCK_MAPPED));)
         extent->end = extent->limit = next->span.end;
     return extent->block != NULL;
+}
+
+void shim_memory_assume_written(uintptr_t address)
+{
+    Extent extent;
+    if (shim_memory_extent(address, &extent))
+        ANNOUNCE(block_lent, extent.block);
 }
 
 void blocks_visit(IntervalFilter *visit)

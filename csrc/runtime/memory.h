@@ -59,6 +59,8 @@ typedef struct {
 } Extent;
 /* False if there is none; the kind is then BLOCK_FREED if there was. */
 SHARED bool shim_memory_extent(uintptr_t address, Extent *extent);
+/* For memory that may have been written unseen. */
+SHARED void shim_memory_assume_written(uintptr_t address);
 
 void blocks_visit(IntervalFilter *visit);
 

@@ -105,6 +105,7 @@ PROJECT = {
             if (aclrtlaunch_put_chip(1, nullptr, out, 0, &pair)) return 1;
             if (ACLRT_LAUNCH_KERNEL(put_sum)(1, nullptr, out, 1, &pair)) return 1;
             aclrtSynchronizeDevice(); aclrtMemcpy(values, 8, out, 8, ACL_MEMCPY_DEVICE_TO_HOST);
+            aclrtFree(out);
             return printf("%d %d", values[0], values[1]) < 0;
         }
     """,
@@ -118,7 +119,7 @@ def test_a_cmake_project_gets_its_launch_headers(run, toolkit, tmp_path):
         (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
     for command in (["-G", "Ninja", "-B", "build"], ["--build", "build"]):
         subprocess.run(["cmake", *command], cwd=folder, env=toolkit, check=True)
-    assert run(folder / "build/main", checks="warn") == ("200 43", [])
+    assert run(folder / "build/main") == ("200 43", [])
 
 
 @pytest.mark.parametrize(
