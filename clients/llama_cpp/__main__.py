@@ -12,7 +12,7 @@ from rich.table import Table
 
 from clients.llama_cpp.defects import OVERRUNS, cause_of
 from clients.llama_cpp.generation import CPU, GRAPH, SHIM, generate
-from clients.llama_cpp.kernels import GROUPS, build_kernel_tests, run_kernel_group
+from clients.llama_cpp.kernels import GROUPS, build_kernel_tests, run_dup_kernels, run_kernel_group
 from clients.llama_cpp.models import gpt2
 from clients.llama_cpp.suite import Finding, claimed_cases
 from clients.llama_cpp.tally import Tally, provoke, tally_group
@@ -94,6 +94,7 @@ def kernels() -> list[str]:
     """Runs the tests of an older backend's own Ascend C kernels."""
     program = build_kernel_tests()
     runs = {group: run_kernel_group(program, group) for group in GROUPS}
+    runs["Rows, against NumPy"] = run_dup_kernels(program)
     rows = [
         (group, run.passed, len(run.failed), " ".join(sorted(run.kernels)))
         for group, run in runs.items()

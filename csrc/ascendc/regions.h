@@ -21,7 +21,7 @@ typedef struct {
     bool is_scratch;
     bool is_host;
     _Atomic bool was_referred_to; /* by a reference, through which a write is not seen */
-    Range hulls[2]; /* of all reads, and of all writes */
+    Range hulls[2];               /* of all reads, and of all writes */
 } Region;
 
 /* Consecutive bytes that one line of one block used. */

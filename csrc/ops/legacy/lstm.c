@@ -117,9 +117,10 @@ static void count_sequences(const Job *job)
                 continue;
             if (counts[time]++ == row)
                 continue;
-            *job->fault = (Fault){.rule = RULE_OPTION_UNSUPPORTED,
-                                  .message = {"aclnn-py has not built a seq_length in which a sequence is "
-                                   "longer than the one before it."}};
+            *job->fault =
+                (Fault){.rule = RULE_OPTION_UNSUPPORTED,
+                        .message = {"aclnn-py has not built a seq_length in which a sequence is "
+                                    "longer than the one before it."}};
             return;
         }
     }
