@@ -160,3 +160,11 @@ def test_the_command_lists_the_types():
     listing = aclnn("ops", "--legacy").stdout
     assert "Conv2D(x, filter, bias?) -> y" in listing
     assert "data_format: only NCHW" in aclnn("ops", "--legacy", "conv2d").stdout
+
+
+@pytest.mark.parametrize(("epsilon", "rules"), [(1e-5, []), (0.5, ["may-fail-on-device"])])
+def test_an_epsilon_that_the_gradient_cannot_know_is_reported(epsilon, rules):
+    inputs = [acl.tensor(X), acl.tensor(X[0]), acl.tensor(X[1])]
+    outputs = [acl.empty(shape) for shape in ((2, 3), (2, 1), (2, 1))]
+    execute("LayerNorm", inputs, outputs, begin_norm_axis=1, begin_params_axis=1, epsilon=epsilon)
+    assert [finding.rule for finding in acl.findings()] == rules

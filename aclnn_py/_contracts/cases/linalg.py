@@ -92,7 +92,8 @@ def addmm_cases(g: Gen) -> Samples:
             yield g.call(g.tensor(shape[-1:]), g.tensor(a), g.tensor(b), 1, 1)
     a, b = shapes[0]
     shape = (np.zeros(a) @ np.zeros(b)).shape[g.constants["sums_batch"] :]
-    yield g.call(np.full(shape, np.nan), g.tensor(a), g.tensor(b), 0, 2).always()
+    if g.is_float:
+        yield g.call(np.full(shape, np.nan), g.tensor(a), g.tensor(b), 0, 2).always()
     yield g.call(g.tensor(shape), g.tensor(a), g.tensor(b), 2, 0).always()
     yield from cube_math_types(
         g, lambda mode: g.call(g.tensor(shape), g.tensor(a), g.tensor(b), 1, 1, mode)
@@ -105,6 +106,9 @@ def addmm_cases(g: Gen) -> Samples:
 def _scaled_sum(x: Array, beta: Any, product: Array, size: Array, alpha: Any) -> Result:
     if np.iscomplexobj(alpha) or np.iscomplexobj(beta):
         raise Refused("scalar-kind")
+    if x.dtype.kind in "iu":
+        beta, alpha = (np.asarray(factor).astype(x.dtype) for factor in (beta, alpha))
+        return Result(beta * x + alpha * product.astype(x.dtype))
     # As in BLAS, a term whose factor is zero is not read.
     addend = beta * x if beta else np.zeros_like(x)
     if not alpha:

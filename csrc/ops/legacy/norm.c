@@ -196,7 +196,7 @@ static AxisSet axes_from(int first)
     return ALL_AXES & ~(AXIS(first) - 1);
 }
 
-aclnnStatus plan_legacy_layer_norm(Plan *plan, const LegacyLayerNormArgs *args)
+static aclnnStatus plan_layers(Plan *plan, const LegacyLayerNormArgs *args)
 {
     const Tensor *x = args->x;
     int first = 0;
@@ -227,14 +227,24 @@ aclnnStatus plan_legacy_layer_norm(Plan *plan, const LegacyLayerNormArgs *args)
     return plan_float_result(plan, &variance, args->variance);
 }
 
+aclnnStatus plan_legacy_layer_norm(Plan *plan, const LegacyLayerNormArgs *args)
+{
+    TRY(plan_layers(plan, args));
+    if ((float)args->epsilon == (float)LAYER_NORM_GRAD_EPSILON)
+        return ACLNN_SUCCESS;
+    return plan_may_fail(plan, "epsilon", "op-plugin's call of LayerNormGrad",
+                         "epsilon is %g, but LayerNormGrad is given none, so a gradient cannot "
+                         "follow it. aclnn-py's uses %g, and a device's value is not known.",
+                         args->epsilon, LAYER_NORM_GRAD_EPSILON);
+}
+
 aclnnStatus plan_legacy_layer_norm_v3(Plan *plan, const LegacyLayerNormV3Args *args)
 {
     Tensor variance = OPEN_SCRATCH;
     Tensor inverse;
-    TRY(plan_legacy_layer_norm(plan,
-                               &(LegacyLayerNormArgs){args->x, args->gamma, args->beta, args->y,
-                                                      args->mean, &variance, args->begin_norm_axis,
-                                                      args->begin_params_axis, args->epsilon}));
+    TRY(plan_layers(plan, &(LegacyLayerNormArgs){args->x, args->gamma, args->beta, args->y,
+                                                 args->mean, &variance, args->begin_norm_axis,
+                                                 args->begin_params_axis, args->epsilon}));
     TRY(plan_inverse_deviation(plan, &variance, args->epsilon, &inverse));
     return plan_float_result(plan, &inverse, args->rstd);
 }

@@ -5,6 +5,7 @@
 #include "plan/reshape.h"
 #include "plans/linalg.h"
 
+ISA_DECLARE(MapKernel, add_kernel);
 ISA_DECLARE(MapKernel, mul_kernel);
 
 /* The two operands as batches of matrices, and the shapes of their product. */
@@ -101,6 +102,26 @@ static aclnnStatus merge_batch(Plan *plan, Factors *factors)
     return ACLNN_SUCCESS;
 }
 
+/* Exact, and it wraps as PyTorch's does. */
+static aclnnStatus plan_integer_addmv(Plan *plan, const AddmmArgs *args, aclDataType dtype)
+{
+    const MapKernel *mul = ISA_PICK(mul_kernel);
+    const Shape rows = {1, {args->mat1->shape.dims[0]}};
+    Tensor products;
+    Tensor sums;
+    Tensor addend;
+    TRY(plan_output(plan, args->out, &rows, dtype));
+    TRY(check_broadcast_to(args->self, args->out));
+    TRY(plan_scratch(plan, &args->mat1->shape, dtype, &products));
+    TRY(plan_scratch(plan, &rows, dtype, &sums));
+    TRY(plan_scratch(plan, &rows, dtype, &addend));
+    TRY(plan_map(plan, &(Map){mul, 2, {args->mat1, args->mat2}}, dtype, &products));
+    TRY(plan_reduce(plan, REDUCE_SUM, &products, AXIS(1), &sums));
+    TRY(plan_map(plan, &(Map){mul, 2, {&sums, args->alpha}}, dtype, &sums));
+    TRY(plan_map(plan, &(Map){mul, 2, {args->self, args->beta}}, dtype, &addend));
+    return plan_map(plan, &(Map){ISA_PICK(add_kernel), 2, {&addend, &sums}}, dtype, args->out);
+}
+
 aclnnStatus plan_addmm(Plan *plan, const AddmmArgs *args)
 {
     Factors factors;
@@ -110,6 +131,10 @@ aclnnStatus plan_addmm(Plan *plan, const AddmmArgs *args)
     TRY(check_factors(args->mat1, args->mat2, &factors));
     TRY(check_not_complex(args->alpha, args->self->dtype));
     TRY(check_not_complex(args->beta, args->self->dtype));
+    const aclDataType dtype =
+        result_dtype((const Tensor *[]){args->self, args->mat1, args->mat2}, 3);
+    if (dtype_kind(dtype) == KIND_INTEGER) /* only Addmv lists such dtypes */
+        return plan_integer_addmv(plan, args, dtype);
     if (args->sums_batch)
         TRY(merge_batch(plan, &factors));
     const Product product = {.alpha = creal(scalar_value(args->alpha)),
