@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from aclnn_py._library import lib, text
+from aclnn_py._verdict import where
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class Finding:
     begin: int
     end: int
     count: int
+    stack: str = ""
+    origin_stack: str = ""
 
     def __str__(self) -> str:
         repeats = f" ({self.count} times)" if self.count > 1 else ""
-        return f"{self.rule} in {self.call}{repeats}: {self.message}"
+        return f"{self.rule} in {self.call}{repeats}: {self.message}{where(self.stack)}"
 
 
 def _value(member: Any) -> Any:

@@ -21,6 +21,11 @@ def counts(rule: str, with_advice: bool) -> bool:
     return with_advice or not (known and known.advisory)
 
 
+def where(stack: str) -> str:
+    """The innermost frame of a finding's stack, to follow its message."""
+    return f" At {stack.splitlines()[0]}" if stack else ""
+
+
 @dataclass(frozen=True)
 class Found:
     rule: str
@@ -29,7 +34,7 @@ class Found:
 
     def __str__(self) -> str:
         details = f" in {self.fields.get('in')}: {self.fields.get('message')}" * bool(self.fields)
-        return f"{self.rule}{details} (process {self.process})"
+        return f"{self.rule}{details} (process {self.process}){where(self.fields.get('stack', ''))}"
 
 
 class Channel:

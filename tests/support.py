@@ -1,5 +1,7 @@
 """What tests of every folder share."""
 
+import ctypes
+import functools
 import os
 import subprocess
 import sys
@@ -26,6 +28,28 @@ def socs(**traits):
         for soc in installed_catalog().socs.values()
         if all(getattr(soc, trait) == value for trait, value in traits.items())
     ]
+
+
+@functools.cache
+def has_protection_keys():
+    libc = ctypes.CDLL(None)
+    key = libc.pkey_alloc(0, 1)
+    return key >= 0 and libc.pkey_free(key) == 0
+
+
+def text_at(frame):
+    """The source text of a frame of a finding's stack."""
+    path, _, number = frame.rpartition(":")
+    return Path(path).read_text().splitlines()[int(number) - 1]
+
+
+def build_program(path, sources, *flags):
+    """A C program that finds its own functions by name."""
+    home = acl.home()
+    flags += ("-Wall", "-Werror", "-D_GNU_SOURCE", "-pthread", "-rdynamic", f"-I{home}/include")
+    libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lopapi", "-lnnopbase"]
+    subprocess.run(["cc", *flags, *sources, "-o", path, *libraries, "-lascendcl"], check=True)
+    return path
 
 
 # For a child whose findings the test judges itself.

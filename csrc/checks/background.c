@@ -6,22 +6,15 @@
 #include "api_ascendcl.h"
 #include "runtime/finding.h"
 #include "runtime/listener.h"
-
-/* Null unless the process has a Python interpreter. */
-extern void *PyGILState_GetThisThreadState(void) __attribute__((weak));
+#include "runtime/stack.h"
 
 static _Thread_local bool answers_for_itself;
 static _Thread_local bool has_failed;
 
-/* There a failure is an exception or a return value, in the user's own code. */
-static bool runs_python(void)
-{
-    return PyGILState_GetThisThreadState && PyGILState_GetThisThreadState();
-}
-
+/* In Python a failure is an exception or a return value, in the user's own code. */
 __attribute__((noinline)) static void judge_failure(void)
 {
-    if (answers_for_itself || has_failed || gettid() == getpid() || runs_python())
+    if (answers_for_itself || has_failed || gettid() == getpid() || thread_runs_python())
         return;
     has_failed = true;
     char thread[16] = "";

@@ -158,7 +158,7 @@ static Record *new_record(History *history, const Footprint *bytes, bool writes)
     return record;
 }
 
-void history_add(History *history, const Task *task, uint64_t time, const Access *access)
+static void add_record(History *history, const Task *task, uint64_t time, const Access *access)
 {
     const Footprint *bytes = &access->bytes;
     const bool writes = access->mode & ACCESS_WRITE;
@@ -180,6 +180,14 @@ void history_add(History *history, const Task *task, uint64_t time, const Access
     record->argument[length] = '\0';
     if (history->shard->member_count > 1)
         index_all(history);
+}
+
+void history_add(History *history, const Task *task, uint64_t time, const Access *accesses,
+                 int count)
+{
+    for (const Access *access = accesses; access < accesses + count; access++)
+        if (access->block)
+            add_record(history, task, time, access);
 }
 
 void histories_forget_range(uintptr_t begin, uintptr_t end)
@@ -223,7 +231,7 @@ static void search_shard(const Shard *shard, const Access *access, const RaceSea
         search->report(CONTAINER_OF(span, Record, span), access, search->context);
 }
 
-void histories_find_races(const Task *task, const RaceSearch *search)
+void histories_find_races(const Access *accesses, int count, const RaceSearch *search)
 {
     if (live_count == (search->own ? search->own->record_count : 0))
         return;
@@ -232,7 +240,7 @@ void histories_find_races(const Task *task, const RaceSearch *search)
             (shard->member_count == 1 && !is_unordered(search, shard->members->newest)))
             continue;
         index_all(shard->members);
-        for (int i = 0; i < task->access_count; i++)
-            search_shard(shard, &task->accesses[i], search);
+        for (int i = 0; i < count; i++)
+            search_shard(shard, &accesses[i], search);
     }
 }

@@ -46,20 +46,24 @@ History *history_at(int place);
 /* Visits the active ones. The visitor may retire the one that it is given, and no other. */
 void histories_visit(void (*visit)(History *history, const void *context), const void *context);
 
-/* When all records are taken, the longest history loses its oldest. */
-void history_add(History *history, const Task *task, uint64_t time, const Access *access);
+/* It leaves pageable memory out, which is used at the call or changes hands unseen. When all
+ * records are taken, the longest history loses its oldest. */
+void history_add(History *history, const Task *task, uint64_t time, const Access *accesses,
+                 int count);
 void history_forget_ticket(History *history, uint64_t ticket);
 void history_forget_time(History *history, uint64_t time);
 void histories_forget_range(uintptr_t begin, uintptr_t end);
+
+typedef void RaceReport(const Record *record, const Access *access, const void *context);
 
 typedef struct {
     const History *own; /* or null */
     /* The latest time of another history that is known to come first. */
     uint64_t (*ordered_until)(const History *own, const History *other);
-    void (*report)(const Record *record, const Access *access, const void *context);
+    RaceReport *report;
     const void *context;
 } RaceSearch;
 
-/* Reports records of others that share a byte with an access of the task, of which one is a write,
+/* Reports records of others that share a byte with one of the accesses, of which one is a write,
  * and that are not ordered before it. It may leave some out once it has reported one. */
-void histories_find_races(const Task *task, const RaceSearch *search);
+void histories_find_races(const Access *accesses, int count, const RaceSearch *search);

@@ -1,4 +1,4 @@
-/* What is still live at exit, or at the end of a test, grouped by the call that made it. */
+/* What is still live at exit, or at the end of a test, grouped by the stack that made it. */
 #include "api_ascendcl.h"
 #include "runtime/finding.h"
 #include "runtime/listener.h"
@@ -18,6 +18,7 @@ static Group groups[MAX_GROUPS];
 static int group_count;
 static Origin finalizer;
 static uint64_t marked_serial;
+static const char *exempt; /* a library's path, or null */
 
 static void note_finalizer(const Origin *origin)
 {
@@ -28,12 +29,16 @@ LISTEN(finalized, note_finalizer)
 /* A shared library that shuts the runtime down itself is a framework, which leaves its pools of
  * memory, streams and events to the system. All calls through an FFI have one site, and so are told
  * apart from it. */
-static bool is_pooled(const Group *group)
+static bool is_pooled(Origin origin, const HandleType *type)
 {
-    const Origin origin = group->origin;
-    const char *framework = origin_library(finalizer);
-    return *framework && group->type->is_pooled && origin.site != finalizer.site &&
+    const char *framework = type->is_pooled ? origin_library(finalizer) : "";
+    return *framework && origin_caller(origin) != origin_caller(finalizer) &&
            strcmp(origin_library(origin), framework) == 0;
+}
+
+static bool is_excused(Origin origin, const HandleType *type)
+{
+    return is_pooled(origin, type) || (exempt && strcmp(origin_library(origin), exempt) == 0);
 }
 
 static void count(Rule rule, Origin origin, const HandleType *type, size_t bytes)
@@ -42,7 +47,7 @@ static void count(Rule rule, Origin origin, const HandleType *type, size_t bytes
     while (group < groups + group_count &&
            (group->origin.name != origin.name || group->origin.site != origin.site))
         group++;
-    if (group == groups + MAX_GROUPS)
+    if (group == groups + MAX_GROUPS || (group == groups + group_count && is_excused(origin, type)))
         return;
     if (group == groups + group_count)
         groups[group_count++] = (Group){.rule = rule, .origin = origin, .type = type};
@@ -66,15 +71,13 @@ static void count_handle(const HandleType *type, Origin origin)
     count(RULE_HANDLE_LEAK, origin, type, 0);
 }
 
-/* `exempt` is a library's path, or null. */
-static void report_leaks(const char *exempt)
+static void report_leaks(const char *exempt_library)
 {
+    exempt = exempt_library;
     group_count = 0;
     blocks_visit(count_block);
     handles_visit(marked_serial, count_handle);
     for (const Group *group = groups; group < groups + group_count; group++) {
-        if (is_pooled(group) || (exempt && strcmp(origin_library(group->origin), exempt) == 0))
-            continue;
         Text size = {""};
         if (group->bytes > 0)
             text_add(&size, " (%" PRIu64 " bytes)", group->bytes);

@@ -52,16 +52,6 @@ static void judge_device(const Task *task, const Access *access, const Device *u
                     user->id);
 }
 
-static void judge_stream(const Stream *stream, const Task *task)
-{
-    const Context *context = context_if_any();
-    if (context && context->device != stream->device)
-        shim_report(
-            (Finding){.rule = RULE_DEVICE_MISMATCH, .argument = "stream", .call = task->origin},
-            "stream is of device %d, and the current device is %d.", stream->device->id,
-            context->device->id);
-}
-
 /* A blocking copy has no stream: its device is that of its destination. */
 static const Device *device_at_work(const Stream *stream, const Task *task)
 {
@@ -80,8 +70,6 @@ static void judge(const Stream *stream, const Task *task)
                     stray_text(task).chars);
         return;
     }
-    if (stream)
-        judge_stream(stream, task);
     const Device *user = device_at_work(stream, task);
     for (int i = 0; i < task->access_count; i++) {
         judge_side(task, &task->accesses[i]);

@@ -1,6 +1,7 @@
 /* Races, by vector clocks. All host threads count as one, since their own locks cannot be seen.
  * The host's clock is implicit: what it has waited for is dropped from the history. */
-#include "checks/history.h"
+#include "checks/races.h"
+
 #include "runtime/conflicts.h"
 #include "runtime/finding.h"
 #include "runtime/listener.h"
@@ -103,13 +104,28 @@ static void admit(Stream *stream, const Task *task)
     if (task->stray || task->access_count == 0 || task_writes_semaphore(task) ||
         shim_settings_now()->checks == CHECKS_OFF || !history_activate(history, stream))
         return;
-    now++;
-    for (int i = 0; i < task->access_count; i++)
-        if (task->accesses[i]
-                .block) /* pageable memory is used at the call, or changes hands unseen */
-            history_add(history, task, now, &task->accesses[i]);
+    history_add(history, task, ++now, task->accesses, task->access_count);
 }
 LISTEN(task_ordered, admit)
+
+void races_admit(Stream *stream, const Task *task, const Access *access)
+{
+    if (history_activate(history_of(stream), stream))
+        history_add(history_of(stream), task, task->access_count > 0 ? now : ++now, access, 1);
+}
+
+void races_find(const Stream *stream, const Access *access, RaceReport *report, const void *context)
+{
+    histories_find_races(
+        access, 1,
+        &(RaceSearch){stream ? history_of(stream) : NULL, ordered_until, report, context});
+}
+
+bool races_is_unawaited(const Stream *stream, uint64_t ticket)
+{
+    const Record *oldest = history_of(stream)->oldest;
+    return oldest && oldest->ticket <= ticket;
+}
 
 static const char *verb(bool writes)
 {
@@ -125,7 +141,7 @@ static void report_race(const Record *record, const Access *access, const void *
 {
     const Latecomer *late = context;
     Text message = {""};
-    text_add(&message, "It %s %s while %.200s on stream %d %s it as %s, ",
+    text_add(&message, "It %s %s while %.300s on stream %d %s it as %s, ",
              verb(access->mode & ACCESS_WRITE), access->name, origin_text(record->call).chars,
              record->history->stream->id, verb(record->writes), record->argument);
     if (late->stream)
@@ -140,8 +156,9 @@ static void report_race(const Record *record, const Access *access, const void *
 static void judge(const Stream *stream, const Task *task)
 {
     if (!task_writes_semaphore(task))
-        histories_find_races(task, &(RaceSearch){stream ? history_of(stream) : NULL, ordered_until,
-                                                 report_race, &(Latecomer){stream, task}});
+        histories_find_races(task->accesses, task->access_count,
+                             &(RaceSearch){stream ? history_of(stream) : NULL, ordered_until,
+                                           report_race, &(Latecomer){stream, task}});
 }
 LISTEN(task_to_order, judge)
 
@@ -154,7 +171,7 @@ static void judge_captured(const Task *task, const Task *earlier, const Stream *
         const Access *other = task_find_conflict(earlier, access, OVERLAP_YES);
         if (other)
             shim_report(finding_about(RULE_STREAM_RACE, task, access),
-                        "It %s %s while %.200s on stream %d %s it as %s, and no event in the "
+                        "It %s %s while %.300s on stream %d %s it as %s, and no event in the "
                         "capture orders the two.",
                         verb(access->mode & ACCESS_WRITE), access->name,
                         origin_text(earlier->origin).chars, its_stream->id,

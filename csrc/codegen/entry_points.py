@@ -9,7 +9,7 @@ from aclnn_py._spec.catalog import SpecError
 
 # The status with which a finding fails a call under strict, in each library.
 LIBRARIES = {"ascendcl": "ACL_ERROR_INVALID_PARAM", "nnopbase": "ACLNN_ERR_PARAM_INVALID"}
-LISTENED_TRAITS = ("submits", "waits", "owns")
+LISTENED_TRAITS = ("submits", "waits", "owns", "allocates")
 STATUS_TYPES = ("aclError", "aclnnStatus")
 NUMBER_TYPES = ("int", "size_t", "int32_t", "uint32_t", "int64_t", "uint64_t")
 

@@ -178,6 +178,7 @@ aclnnStatus api_aclshimPlanStep(aclshimPlan *plan, const aclshimStep *step)
     Use uses[ACLSHIM_MAX_OPERANDS];
     for (int i = 0; i < step->useCount; i++)
         TRY(read_use((Plan *)plan, &step->uses[i], &uses[i]));
+    ((Plan *)plan)->has_user_kernel = true;
     CustomStep custom = {step->kernel, step->useCount, NULL};
     if (step->params) {
         void *params = plan_alloc((Plan *)plan, step->paramsSize);

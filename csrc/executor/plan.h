@@ -50,6 +50,7 @@ struct Plan {
     Step **next_step;
     int operand_count;
     bool may_wait;
+    bool has_user_kernel;
     uint64_t workspace_size;
     uint64_t scratch_end; /* where the next piece goes */
     int trim_count;

@@ -112,7 +112,7 @@ bool owner_release(PyObject *capsule)
 PyObject *device_array(size_t size, const Layout *layout)
 {
     void *memory = NULL;
-    if (!succeeds(aclrtMalloc(&memory, size ? size : 1, ACL_MEM_MALLOC_HUGE_FIRST)))
+    if (!succeeds(aclrtMalloc(&memory, size ? size : 1, ACLSHIM_MEM_MALLOC_OPEN_TO_HOST)))
         return NULL;
     PyObject *owner = owner_new((Resource){.kind = OWNS_MEMORY, .pointer = memory});
     return owner ? view_of(owner, memory, layout, NULL) : NULL;

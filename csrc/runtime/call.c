@@ -2,12 +2,15 @@
 #include "runtime/call.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "runtime/finding.h"
 #include "runtime/inject.h"
 #include "runtime/listener.h"
 #include "runtime/progress.h"
+#include "runtime/protection.h"
 #include "runtime/settings.h"
+#include "runtime/stack.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
@@ -17,6 +20,14 @@ static int work_count;
 static int fork_count;
 static bool is_forked;
 static _Thread_local Thread this_thread;
+
+__attribute__((noinline)) static void begin_to_observe(Call *call)
+{
+    origin_record(call);
+    call->is_traced = shim_settings_now()->is_traced;
+    if (call->is_traced)
+        call->start = clock_now();
+}
 
 void shim_call_begin(Call *call, const ApiFunction *function, const void *site)
 {
@@ -29,9 +40,10 @@ void shim_call_begin(Call *call, const ApiFunction *function, const void *site)
                    .thread = thread,
                    .serial = ++serial};
     thread->call = call;
-    call->is_traced = settings_load()->is_traced;
-    if (call->is_traced)
-        call->start = clock_now();
+    const Settings *settings = settings_load();
+    if (settings->is_traced || settings->checks == CHECKS_STRICT ||
+        (function->traits & API_ALLOCATES) || process_has_python())
+        begin_to_observe(call);
 }
 
 void shim_call_end(Call *call, int status)
@@ -88,6 +100,12 @@ void shim_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+/* glibc keeps the owner of every mutex, which saves each call the time to. */
+bool lock_is_mine(void)
+{
+    return __atomic_load_n(&lock.__data.__owner, __ATOMIC_RELAXED) == gettid();
+}
+
 uint64_t lock_change_count(void)
 {
     return change_count;
@@ -132,6 +150,8 @@ int64_t clock_now(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+enum { PAGES_WERE_CLOSED = 1 << 8 }; /* beside the cancel state */
+
 int work_begin(void)
 {
     int cancel_state = 0;
@@ -140,15 +160,17 @@ int work_begin(void)
         wait_for_change(NEVER);
     work_count++;
     shim_unlock();
-    return cancel_state;
+    return cancel_state | (keyed_pages_open() ? PAGES_WERE_CLOSED : 0);
 }
 
-void work_end(int cancel_state)
+void work_end(int state)
 {
+    if (state & PAGES_WERE_CLOSED)
+        keyed_pages_close();
     shim_lock();
     work_count--;
     lock_wake_waiters();
-    pthread_setcancelstate(cancel_state, &cancel_state);
+    pthread_setcancelstate(state & ~PAGES_WERE_CLOSED, &state);
 }
 
 static void init_condition(void)

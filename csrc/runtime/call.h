@@ -14,14 +14,14 @@
 #include "handles.h"
 #include "runtime/threads.h"
 
-/* An API function, and where in the program it was called. */
+/* An API function, and where in the program it was called: see origin.h. */
 typedef struct {
     const char *name;
     const void *site;
 } Origin;
 
 /* A row of catalog/functions.toml, which says what the traits mean; or a phase of an operator. */
-enum { API_SUBMITS = 1, API_WAITS = 2, API_OWNS = 4 };
+enum { API_SUBMITS = 1, API_WAITS = 2, API_OWNS = 4, API_ALLOCATES = 8 };
 typedef struct {
     const char *name;
     unsigned traits;
@@ -62,6 +62,7 @@ bool call_is_in_callback(void);
 
 SHARED void shim_lock(void);
 SHARED void shim_unlock(void);
+bool lock_is_mine(void);
 void lock_wake_waiters(void);
 /* How often that was called: a waiter that let go of the lock sees from it what it missed. */
 uint64_t lock_change_count(void);
@@ -71,9 +72,10 @@ void lock_wait(int64_t deadline);
 int64_t clock_now(void); /* nanoseconds */
 #define NEVER INT64_MAX
 
-/* Brackets work outside the lock that neither a fork nor a cancellation may cut in two. */
+/* Brackets work outside the lock that neither a fork nor a cancellation may cut in two. It may use
+ * device memory. The first returns what the second restores. */
 int work_begin(void);
-void work_end(int cancel_state);
+void work_end(int state);
 
 /* Keeps the reason for aclGetRecentErrMsg, and returns the rule's status. It needs no lock. */
 SHARED PRINTF_LIKE(2) int shim_fail(Rule rule, const char *format, ...);

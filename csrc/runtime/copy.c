@@ -2,7 +2,7 @@
 #include "api_ascendcl.h"
 #include "runtime/capture.h"
 #include "runtime/finding.h"
-#include "runtime/memory.h"
+#include "runtime/listener.h"
 #include "runtime/ordering.h"
 
 enum { DESTINATION, SOURCE };
@@ -85,6 +85,7 @@ static aclError describe_side(Transfer *transfer, int side, const char *name, co
     const size_t span = access->bytes.end - access->bytes.begin;
     const Place place = memory_locate(access, &access->block);
     const Block *block = access->block;
+    transfer->task.uses_pinned |= block && block->kind == BLOCK_HOST;
     if (place == PLACE_FREED)
         return shim_refuse(finding_about(RULE_COPY_AFTER_FREE, &transfer->task, access),
                            "%s (%p) is in %zu bytes from %s that were freed.", name, base,
@@ -145,9 +146,13 @@ static aclError run_now(Transfer *transfer)
     TRY(ordering_judge_blocking(&transfer->task));
     for (int i = 0; i < transfer->task.access_count; i++)
         TRY(queue_drain_conflicts(&transfer->accesses[i]));
-    const int cancel_state = work_begin();
+    if (transfer->task.uses_pinned)
+        ANNOUNCE(task_starting, &transfer->task);
+    const int state = work_begin();
     run_transfer(&transfer->task, NULL, NULL);
-    work_end(cancel_state);
+    work_end(state);
+    if (transfer->task.uses_pinned)
+        ANNOUNCE(task_stopped, &transfer->task);
     return ACL_SUCCESS;
 }
 

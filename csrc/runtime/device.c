@@ -9,6 +9,7 @@
 static Device devices[MAX_DEVICES];
 static uint64_t unread_faults;
 static bool initialised;
+static Origin finalizer;
 static _Thread_local aclrtContext current;
 static int default_device = -1;
 
@@ -19,6 +20,7 @@ aclError api_aclInit(const char *configPath)
         return shim_fail(RULE_INIT_REPEATED, "aclInit was already called in this process.");
     TRY(config_read(configPath, &default_device));
     initialised = true;
+    finalizer.name = NULL;
     return ACL_SUCCESS;
 }
 
@@ -27,9 +29,15 @@ aclError api_aclFinalize(void)
     if (!initialised)
         return shim_fail(RULE_FINALIZE_REPEATED, "No aclInit is left to undo.");
     initialised = false;
-    ANNOUNCE(finalized, &call_thread()->call->origin);
+    finalizer = shim_call_origin();
+    ANNOUNCE(finalized, &finalizer);
     queue_await_device(NULL, WAIT_NOT_AT_ALL);
     return ACL_SUCCESS;
+}
+
+const Origin *finalizer_if_any(void)
+{
+    return finalizer.name ? &finalizer : NULL;
 }
 
 aclError api_aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion)
@@ -135,14 +143,22 @@ Context *context_if_any(void)
     return context && is_active(context) ? context : NULL;
 }
 
+static const char *why_no_context(void)
+{
+    return current ? "This thread has no context, since its own was reset or destroyed. Call "
+                     "aclrtSetDevice on it."
+                   : "This thread has no context. Call aclrtSetDevice on it.";
+}
+
+const char *context_lack(void)
+{
+    return !current && default_device >= 0 ? NULL : why_no_context();
+}
+
 static aclError context_set_by_caller(Context **context)
 {
     *context = context_if_any();
-    if (*context)
-        return ACL_SUCCESS;
-    return shim_fail(RULE_CONTEXT_MISSING,
-                     "This thread has no context%s. Call aclrtSetDevice on it.",
-                     current ? ", since its own was reset or destroyed" : "");
+    return *context ? ACL_SUCCESS : shim_fail(RULE_CONTEXT_MISSING, "%s", why_no_context());
 }
 
 aclError context_current(Context **context)
@@ -170,6 +186,7 @@ aclError api_aclrtSetDevice(int32_t deviceId)
         return OUT_OF_MEMORY;
     shim_handle_excuse(device->primary->handle);
     device->users++;
+    finalizer.name = NULL; /* a program may do without aclInit */
     current = device->primary->handle;
     return ACL_SUCCESS;
 }
@@ -231,6 +248,7 @@ aclError api_aclrtCreateContext(aclrtContext *context, int32_t deviceId)
     if (!created)
         return OUT_OF_MEMORY;
     *context = current = created->handle;
+    finalizer.name = NULL;
     return ACL_SUCCESS;
 }
 

@@ -26,6 +26,10 @@ struct Device {
 /* The calling thread's context, or null. */
 Context *context_if_any(void);
 aclError context_current(Context **context);
+/* For a thread that has none: why not, or null if it gets the default device when it needs one. */
+const char *context_lack(void);
+/* The latest aclFinalize, unless the runtime was taken up again since. */
+const Origin *finalizer_if_any(void);
 
 aclError device_find(int32_t id, Device **device);
 /* Fails if the device has no stream left. */

@@ -1,9 +1,6 @@
 /* Keeps, prints and hands out findings. It allocates nothing, so that none is ever lost. */
 #include "runtime/finding.h"
 
-#include <errno.h>
-#include <link.h>
-
 #include "api_ascendcl.h"
 #include "runtime/host_io.h"
 #include "runtime/line.h"
@@ -11,6 +8,9 @@
 #include "runtime/settings.h"
 
 enum { PRINTED_PER_RULE = 10, KEPT_PER_RULE = 32, MAX_KEPT = 1024, NAME_SIZE = 64 };
+/* Reading a stack is slow. Past this many findings of a rule, the return address names a place. It
+ * always does for advice, which one model would otherwise get at each of its layers. */
+enum { STACKS_PER_RULE = 1000 };
 
 /* All that one rule found in one argument at one place of the program. */
 typedef struct {
@@ -19,8 +19,11 @@ typedef struct {
     Origin call;
     uint64_t latest_serial; /* an argument that several steps use counts once in a call */
     char argument[NAME_SIZE];
-    char site[256];
-    char origin[256];
+    Origin made_by;
+    Text site;
+    Text origin;
+    Text stack;
+    Text origin_stack;
     Text message;
 } Entry;
 
@@ -33,59 +36,15 @@ static struct {
 static Rule objection;
 static Text objection_reason;
 
-typedef struct {
-    uintptr_t address;
-    Text *text;
-    const char *library; /* its path, or "" for the program itself */
-} SiteSearch;
-
-static int name_module(struct dl_phdr_info *module, size_t size, void *context)
-{
-    (void)size;
-    SiteSearch *search = context;
-    const uintptr_t offset = search->address - module->dlpi_addr;
-    for (int i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD || offset - segment->p_vaddr >= segment->p_memsz)
-            continue;
-        const char *name = *module->dlpi_name ? module->dlpi_name : program_invocation_name;
-        text_add(search->text, "%.100s+0x%" PRIxPTR, basename(name), offset);
-        search->library = module->dlpi_name;
-        return 1;
-    }
-    return 0;
-}
-
-/* Not dladdr, whose lock a thread may hold while its constructors wait for ours. */
-static Text site_text(const void *site)
-{
-    Text text = {""};
-    if (site) /* one byte back from the return address is inside the call */
-        dl_iterate_phdr(name_module, &(SiteSearch){(uintptr_t)site - 1, &text, ""});
-    return text;
-}
-
-const char *origin_library(Origin origin)
-{
-    SiteSearch search = {(uintptr_t)origin.site - 1, &(Text){""}, ""};
-    dl_iterate_phdr(name_module, &search);
-    return search.library;
-}
-
-Text origin_text(Origin origin)
-{
-    const Text site = site_text(origin.site);
-    Text text = {""};
-    text_add(&text, "%s%s%s", origin.name, *site.chars ? " at " : "", site.chars);
-    return text;
-}
-
 /* The members of a list count as one argument. */
-static Entry *find_entry(const Finding *finding)
+static Entry *find_entry(const Finding *finding, bool is_exact)
 {
+    const void *caller = origin_caller(finding->call);
     const size_t length = strcspn(finding->argument, "[");
     for (Entry *entry = entries; entry < entries + entry_count; entry++)
-        if (entry->rule == finding->rule && entry->call.site == finding->call.site &&
+        if (entry->rule == finding->rule &&
+            (is_exact ? entry->call.site == finding->call.site
+                      : origin_caller(entry->call) == caller) &&
             entry->call.name == finding->call.name && strcspn(entry->argument, "[") == length &&
             strncmp(entry->argument, finding->argument, length) == 0)
             return entry;
@@ -96,8 +55,12 @@ static void describe_memory(Entry *entry, const Finding *finding)
 {
     const Block *block = finding->bytes ? memory_owner(finding->base) : NULL;
     const Origin origin = block ? block->origin : finding->origin;
-    if (origin.name)
-        (void)snprintf(entry->origin, sizeof entry->origin, "%.255s", origin_text(origin).chars);
+    entry->made_by = origin;
+    if (origin.name) {
+        const Text site = origin_site(origin);
+        text_add(&entry->origin, "%s%s%s", origin.name, *site.chars ? " at " : "", site.chars);
+        entry->origin_stack = origin_stack(origin);
+    }
     if (!finding->bytes)
         return;
     aclshimFinding *shown = &entry->shown;
@@ -107,19 +70,42 @@ static void describe_memory(Entry *entry, const Finding *finding)
     shown->end = (int64_t)(finding->bytes->end - shown->address);
 }
 
+/* All frames but the first, which origin_text has named. */
+static void add_callers(Text *text, const Text *stack)
+{
+    for (const char *line = strchr(stack->chars, '\n'); line; line = strchr(line + 1, '\n'))
+        text_add(text, "        called from %.*s\n", (int)strcspn(line + 1, "\n"), line + 1);
+}
+
+/* Once is enough. */
+static const char *hint_at_python(const Entry *entry)
+{
+    static bool was_given;
+    if (was_given || origin_has_python(entry->call) ||
+        !strstr(origin_library(entry->call), "torch_npu"))
+        return "";
+    was_given = true;
+    return "    For your own line, set TASK_QUEUE_ENABLE=0. A backward pass has none.\n";
+}
+
 static void print_entry(const Entry *entry)
 {
     const aclshimFinding *shown = &entry->shown;
+    Text callers = {""};
     Text where = {""};
+    add_callers(&callers, &entry->stack);
     if (shown->begin != shown->end)
         text_add(&where, "    %s: bytes %" PRId64 " to %" PRId64 " ", shown->argument, shown->begin,
                  shown->end);
-    if (shown->begin != shown->end && *shown->origin)
-        text_add(&where, "of %" PRIu64 " from %s\n", shown->size, shown->origin);
-    else if (shown->begin != shown->end)
+    if (shown->begin != shown->end && *shown->origin) {
+        text_add(&where, "of %" PRIu64 " from %s\n", shown->size,
+                 origin_text(entry->made_by).chars);
+        add_callers(&where, &entry->origin_stack);
+    } else if (shown->begin != shown->end) {
         text_add(&where, "from 0x%" PRIx64 "\n", shown->address);
-    print_notice("%s in %s\n    %s\n%s", shown->rule, origin_text(entry->call).chars,
-                 shown->message, where.chars);
+    }
+    print_notice("%s in %s\n%s    %s\n%s%s", shown->rule, origin_text(entry->call).chars,
+                 callers.chars, shown->message, where.chars, hint_at_python(entry));
 }
 
 static void write_entry(const Entry *entry)
@@ -137,6 +123,8 @@ static void write_entry(const Entry *entry)
                   ",\"end\":%" PRId64,
                   shown->address, shown->size, shown->begin, shown->end);
     shim_line_field("message", shown->message);
+    shim_line_field("stack", shown->stack);
+    shim_line_field("origin_stack", shown->origin_stack);
     line_end();
     for (Log log = 0; log < LOG_COUNT; log++)
         line_write(log);
@@ -147,17 +135,20 @@ static void add_entry(const Finding *finding, const Text *message)
     Entry *entry = &entries[entry_count++];
     *entry = (Entry){.shown = {.rule = rule_id(finding->rule),
                                .call = finding->call.name,
-                               .site = entry->site,
+                               .site = entry->site.chars,
                                .argument = entry->argument,
-                               .origin = entry->origin,
+                               .origin = entry->origin.chars,
                                .message = entry->message.chars,
-                               .count = 1},
+                               .count = 1,
+                               .stack = entry->stack.chars,
+                               .origin_stack = entry->origin_stack.chars},
                      .rule = finding->rule,
                      .call = finding->call,
                      .latest_serial = call_serial(),
                      .message = *message};
     (void)snprintf(entry->argument, sizeof entry->argument, "%s", finding->argument);
-    (void)snprintf(entry->site, sizeof entry->site, "%.255s", site_text(finding->call.site).chars);
+    entry->site = origin_site(finding->call);
+    entry->stack = origin_stack(finding->call);
     describe_memory(entry, finding);
     if (++tallies[finding->rule].kept <= PRINTED_PER_RULE)
         print_entry(entry);
@@ -176,8 +167,13 @@ static void keep(Finding finding, const Text *message)
     }
     finding.call = finding.call.name ? finding.call : shim_call_origin();
     finding.argument = finding.argument ? finding.argument : "";
-    Entry *entry = find_entry(&finding);
-    if (entry && entry->latest_serial == call_serial())
+    const bool is_exact =
+        tallies[finding.rule].total < STACKS_PER_RULE && !rule_is_advisory(finding.rule);
+    if (is_exact)
+        finding.call = origin_completed(finding.call);
+    Entry *entry = find_entry(&finding, true);
+    entry = entry || is_exact ? entry : find_entry(&finding, false);
+    if (entry && entry->latest_serial == call_serial() && call_serial() != 0)
         return;
     if (tallies[finding.rule].total++ == 0)
         log_leave_marker(LOG_VERDICT, rule_id(finding.rule));
@@ -185,6 +181,7 @@ static void keep(Finding finding, const Text *message)
         entry->shown.count++;
         entry->latest_serial = call_serial();
     } else if (entry_count < MAX_KEPT && tallies[finding.rule].kept < KEPT_PER_RULE) {
+        finding.call = origin_completed(finding.call);
         add_entry(&finding, message);
     }
 }

@@ -1,6 +1,7 @@
 /* A finding is a caller's bug that a device lets through, or reports far from its cause. */
 #pragma once
 
+#include "runtime/origin.h"
 #include "runtime/task.h"
 
 typedef struct {
@@ -33,7 +34,3 @@ int verdict_close(void);
 
 void findings_clear(void);
 void findings_print_summary(void);
-/* "aclrtMalloc at program+0x1234", in the form that addr2line takes. */
-Text origin_text(Origin origin);
-/* The path of the shared library that made the call, or "" if none did. */
-const char *origin_library(Origin origin);

@@ -90,7 +90,7 @@ static void fuse(Task *head)
     Proxy *chain = (Proxy *)head;
     const int length = chain->task.chain_length;
     for (int i = 0; i < length; i++)
-        if (chain[i].task.stray || chain[i].task.injected_status)
+        if (chain[i].task.stray || chain[i].task.injected_status || chain[i].task.uses_pinned)
             return;
     for (int i = 0; i < length; i++)
         chain[i].task.run = i == 0 ? run_chain : has_run;

@@ -39,12 +39,14 @@ void io_guard_end(const IoGuard *guard)
 void print_notice(const char *format, ...)
 {
     GUARD_IO;
-    char text[4096];
+    char text[4096] = "aclnn-py: ";
     va_list values;
     va_start(values, format);
-    (void)vsnprintf(text, sizeof text, format, values);
+    (void)vsnprintf(text + strlen(text), sizeof text - strlen(text), format, values);
     va_end(values);
-    (void)fprintf(stderr, "aclnn-py: %s", text);
+    /* Not through stdio: the host may have trapped with the lock of stderr held. */
+    while (write(STDERR_FILENO, text, strlen(text)) < 0 && errno == EINTR)
+        continue;
 }
 
 OwnFile own_file(int fd)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/memory.h"
+#include "runtime/protection.h"
 #include "runtime/queue.h"
 
 /* A null stream stands for the host, which makes a blocking copy or memset at once. Under strict, a
@@ -24,13 +25,22 @@
     EVENT(outputs_ready, Stream *stream, const Task *task)                                         \
     /* Under the lock again, after those two. */                                                   \
     EVENT(values_watched, Stream *stream, const Task *task)                                        \
+    /* Around each try at a task that uses pinned memory or has a kernel of the user's. */         \
+    EVENT(task_starting, const Task *task)                                                         \
+    EVENT(task_stopped, const Task *task)                                                          \
     EVENT(task_faulted, const Task *task, const Fault *fault)                                      \
     /* The host knows that this much has finished. A null device stands for all. */                \
     EVENT(host_saw_stream, Stream *stream, uint64_t ticket)                                        \
     EVENT(host_saw_mark, Mark *mark)                                                               \
     EVENT(host_saw_device, const Device *device)                                                   \
+    /* In a signal handler: the host's own code has touched a page that was closed to it. */       \
+    EVENT(host_trapped, const Trap *trap)                                                          \
+    /* Any allocation or mapping, and then those whose bytes are new device memory. */             \
+    EVENT(block_opened, const Block *block)                                                        \
     EVENT(block_allocated, const Block *block)                                                     \
     EVENT(block_lent, const Block *block)                                                          \
+    /* A free is about to wait for the block's work. */                                            \
+    EVENT(block_freeing, const Block *block)                                                       \
     EVENT(block_released, const Block *block)                                                      \
     EVENT(stream_freed, Stream *stream)                                                            \
     EVENT(mark_freed, Mark *mark)                                                                  \

@@ -142,8 +142,12 @@ void memory_vet_task(Task *task)
     for (int i = 0; i < task->access_count && !task->stray; i++) {
         Access *access = &task->accesses[i];
         const Place place = memory_locate(access, &access->block);
+        if (place == PLACE_INSIDE) {
+            task->uses_pinned |= access->block->kind == BLOCK_HOST;
+            continue;
+        }
         task->is_untracked |= place == PLACE_UNTRACKED;
-        if (place == PLACE_INSIDE || (place == PLACE_UNTRACKED && memory_is_accessible(access)))
+        if (place == PLACE_UNTRACKED && memory_is_accessible(access))
             continue;
         task->stray = access;
         task->stray_rule = place == PLACE_PAST    ? RULE_VIEW_PAST_ALLOCATION
@@ -227,5 +231,10 @@ void shim_memory_assume_written(uintptr_t address)
 
 void blocks_visit(IntervalFilter *visit)
 {
-    interval_find(blocks, 0, UINTPTR_MAX, visit, NULL);
+    blocks_visit_between(0, UINTPTR_MAX, visit, NULL);
+}
+
+void blocks_visit_between(uintptr_t begin, uintptr_t end, IntervalFilter *visit, void *context)
+{
+    interval_find(blocks, begin, end, visit, context);
 }

@@ -54,7 +54,8 @@ void memory_quiesce(Block *block)
     ANNOUNCE(block_released, block);
 }
 
-static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding)
+static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t padding,
+                         bool is_open_to_host)
 {
     REQUIRE(pointer, RULE_RUNTIME_ARGUMENT);
     *pointer = NULL;
@@ -70,7 +71,9 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
     else if (size > host_capacity())
         return shim_fail(RULE_HOST_MEMORY, "%zu bytes are more than the host has.", size);
     /* The spare byte keeps a pointer just past the end from naming the next block. */
-    Block *block = arena_take(usable + 1);
+    const size_t room =
+        kind == BLOCK_HOST ? round_up(size + PINNED_SLACK, page_size()) : usable + 1;
+    Block *block = arena_take(room, is_open_to_host);
     if (!block)
         return OUT_OF_MEMORY;
     block->kind = kind;
@@ -79,6 +82,7 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
     block->device = device;
     block->origin = shim_call_origin();
     block->serial = call_serial();
+    ANNOUNCE(block_opened, block);
     if (kind == BLOCK_DEVICE) {
         device->used_bytes += usable;
         ANNOUNCE(block_allocated, block);
@@ -89,8 +93,8 @@ static aclError allocate(void **pointer, BlockKind kind, size_t size, size_t pad
 
 aclError api_aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
 {
-    (void)policy; /* it picks a page size */
-    return allocate(devPtr, BLOCK_DEVICE, size, GRANULE);
+    /* Any other policy picks a page size. */
+    return allocate(devPtr, BLOCK_DEVICE, size, GRANULE, policy == ACLSHIM_MEM_MALLOC_OPEN_TO_HOST);
 }
 
 aclError api_aclrtMallocCached(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
@@ -100,13 +104,12 @@ aclError api_aclrtMallocCached(void **devPtr, size_t size, aclrtMemMallocPolicy 
 
 aclError api_aclrtMallocAlign32(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
 {
-    (void)policy;
-    return allocate(devPtr, BLOCK_DEVICE, size, 0);
+    return allocate(devPtr, BLOCK_DEVICE, size, 0, policy == ACLSHIM_MEM_MALLOC_OPEN_TO_HOST);
 }
 
 aclError api_aclrtMallocHost(void **hostPtr, size_t size)
 {
-    return allocate(hostPtr, BLOCK_HOST, size, 0);
+    return allocate(hostPtr, BLOCK_HOST, size, 0, true);
 }
 
 static bool is_owned(Interval *span, void *unused)
@@ -146,6 +149,7 @@ static aclError release(void *pointer, BlockKind kind)
 {
     Block *block = NULL;
     TRY(find_to_free(pointer, kind, &block));
+    ANNOUNCE(block_freeing, block);
     block->kind = BLOCK_FREED; /* first, because draining lets other threads in */
     memory_quiesce(block);
     if (kind == BLOCK_DEVICE)

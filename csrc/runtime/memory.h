@@ -17,14 +17,18 @@ typedef enum {
 struct Block {
     Interval span; /* all the addresses that it owns */
     BlockKind kind;
-    bool is_closing; /* a mapping whose work is being finished */
-    size_t size;     /* as asked for */
-    size_t usable;   /* with the padding that a device adds */
+    bool is_closing;      /* a mapping whose work is being finished */
+    bool is_open_to_host; /* pinned memory, and device memory that was asked for so */
+    size_t size;          /* as asked for */
+    size_t usable;        /* with the padding that a device adds */
     Device *device;
     Origin origin;
     uint64_t serial; /* of that call */
     Block *next_spare;
 };
+
+/* A pinned block owns whole pages, and at least so many bytes after its end. */
+enum { PINNED_SLACK = 256 };
 
 static inline bool block_is_on_host(const Block *block)
 {
@@ -63,6 +67,7 @@ SHARED bool shim_memory_extent(uintptr_t address, Extent *extent);
 SHARED void shim_memory_assume_written(uintptr_t address);
 
 void blocks_visit(IntervalFilter *visit);
+void blocks_visit_between(uintptr_t begin, uintptr_t end, IntervalFilter *visit, void *context);
 
 uint64_t device_capacity(void);
 /* Fails unless the device has `needed` bytes free. */
@@ -78,6 +83,7 @@ void block_unregister(Block *block);
 Block *block_find(uintptr_t address, IntervalFilter *accept, void *context);
 
 /* Addresses for blocks. They are never handed back to the system or to malloc, so that a stale
- * pointer always lands in a block of ours, and freed blocks rest a while before reuse. */
-Block *arena_take(size_t size);
+ * pointer always lands in a block of ours, and freed blocks rest a while before reuse. Those
+ * that are open to the host share no page with the others. */
+Block *arena_take(size_t size, bool is_open_to_host);
 void arena_give_back(Block *block);

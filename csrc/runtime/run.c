@@ -47,13 +47,18 @@ __attribute__((noinline)) static void run_user_code(Run *run)
 static void run_work(Run *run)
 {
     Thread *thread = call_thread();
-    const int cancel_state = work_begin();
+    const bool is_announced = run->task->uses_pinned || run->task->has_user_kernel;
+    if (is_announced)
+        ANNOUNCE(task_starting, run->task);
+    const int state = work_begin();
     if (run->task->is_copy)
         run_kernels(run);
     else if (!run_on_large_stack(&thread->stack, run_kernels, run))
         run->fault = (Fault){.rule = RULE_HOST_MEMORY,
                              .message = {"This thread's stack is small, and no other can start."}};
-    work_end(cancel_state);
+    work_end(state);
+    if (is_announced)
+        ANNOUNCE(task_stopped, run->task);
     if (run->task->watches_values)
         ANNOUNCE(values_watched, run->stream, run->task);
 }

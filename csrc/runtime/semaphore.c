@@ -5,6 +5,7 @@
 #include "runtime/conflicts.h"
 #include "runtime/memory.h"
 #include "runtime/ordering.h"
+#include "runtime/protection.h"
 
 typedef struct {
     Task task;
@@ -24,11 +25,20 @@ static bool is_live(const Access *word)
     return memory_locate(word, &(Block *){NULL}) == PLACE_INSIDE;
 }
 
+/* A word is used under the lock, and so outside the work that may use device memory. */
+static void copy_word(void *to, const void *from)
+{
+    const bool were_closed = keyed_pages_open();
+    memcpy(to, from, sizeof(uint64_t));
+    if (were_closed)
+        keyed_pages_close();
+}
+
 static void write_word(Task *task)
 {
     const SemaphoreUse *use = use_of(task);
     if (!task->stray)
-        memcpy((void *)use->word.bytes.begin, &use->value, sizeof use->value);
+        copy_word((void *)use->word.bytes.begin, &use->value);
 }
 
 static void end_wait(Task *task)
@@ -53,7 +63,7 @@ bool task_awaits_semaphore(const Task *task)
 static bool is_met(const SemaphoreUse *use)
 {
     uint64_t word = 0;
-    memcpy(&word, use->word.base, sizeof word);
+    copy_word(&word, use->word.base);
     switch (use->condition) {
     case ACL_STREAM_WAIT_VALUE_GEQ: return word >= use->value;
     case ACL_STREAM_WAIT_VALUE_EQ: return word == use->value;

@@ -79,7 +79,11 @@ struct Task {
     Binding *bindings; /* their addresses are the task's only until the lock is let go */
     int binding_count;
     const Access *workspace;
+    const void *given_workspace; /* and what phase 1 asked for, which may be a token */
+    uint64_t workspace_asked;
     bool is_copy;
+    bool uses_pinned;
+    bool has_user_kernel;
     bool may_skip_bytes;   /* it may leave some of an input unread, as a gather does */
     bool watches_values;   /* its values are announced around its run */
     bool must_stay_finite; /* finite inputs should give finite outputs */

@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "runtime/protection.h"
+
 enum { OWN_STACK = 8 << 20, KERNEL_STACK = 512 << 10 };
 
 bool shim_thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
@@ -13,7 +15,10 @@ bool shim_thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
     sigset_t host;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &host);
+    const bool were_closed = keyed_pages_open();
     const bool has_started = pthread_create(thread, &attributes, body, argument) == 0;
+    if (were_closed)
+        keyed_pages_close();
     pthread_sigmask(SIG_SETMASK, &host, NULL);
     pthread_attr_destroy(&attributes);
     return has_started;

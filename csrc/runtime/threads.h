@@ -5,7 +5,8 @@
 
 #include "common/support.h"
 
-/* It has room for any kernel on its stack, and takes none of the host's signals. */
+/* It has room for any kernel on its stack, may use device memory, and takes none of the host's
+ * signals. */
 SHARED bool shim_thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
 typedef struct {

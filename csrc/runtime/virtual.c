@@ -232,6 +232,7 @@ aclError api_aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHa
     mapping->physical = physical;
     physical->references++;
     block_open(&mapping->block, BLOCK_MAPPED, (uintptr_t)virPtr, size, physical->device);
+    ANNOUNCE(block_opened, &mapping->block);
     if (!physical->was_mapped)
         ANNOUNCE(block_allocated, &mapping->block);
     physical->was_mapped = true;

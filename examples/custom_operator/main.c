@@ -43,6 +43,7 @@ int main(void)
         printf("%.3f %.3f %.3f\n", values[0], values[1], values[2]);
     }
 
+    CHECK(aclrtSynchronizeStream(stream));
     CHECK(aclmdlRIDestroy(graph));
     CHECK(aclDestroyTensor(x));
     CHECK(aclrtFree(workspace));

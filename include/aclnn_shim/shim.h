@@ -22,12 +22,15 @@ ACL_FUNC_VISIBILITY const char *aclshimGetRecentRule(void);
 ACL_FUNC_VISIBILITY aclError aclshimBorrowMemory(void *ptr, size_t size);
 ACL_FUNC_VISIBILITY aclError aclshimReturnMemory(void *ptr, size_t size);
 
+/* A policy for aclrtMalloc: device memory that the host may read and write too. */
+#define ACLSHIM_MEM_MALLOC_OPEN_TO_HOST ((aclrtMemMallocPolicy)0x1fff)
+
 /* What one rule found in one argument, at one place of the program. No text is null. A later
  * release may add members at the end. */
 typedef struct aclshimFinding {
     const char *rule;
     const char *call; /* the function, such as "aclnnAdd" */
-    const char *site; /* where it was called, as "module+0xOFFSET" */
+    const char *site; /* where it was called, as "module+0xOFFSET" or "script.py:LINE" */
     const char *argument;
     const char *origin; /* the call that the memory or the leaked object came from */
     const char *message;
@@ -35,7 +38,9 @@ typedef struct aclshimFinding {
     uint64_t size;    /* of the allocation; 0 if there is none */
     int64_t begin;    /* the bytes concerned, counted from address */
     int64_t end;
-    uint64_t count; /* how often it was found; the rest describes the first time */
+    uint64_t count;    /* how often it was found; the rest describes the first time */
+    const char *stack; /* of the call, innermost first: a line such as "main.c:12" for each frame */
+    const char *origin_stack;
 } aclshimFinding;
 
 /* All findings of the process since they were last cleared, repeats included. */

@@ -53,7 +53,7 @@ static int32_t take(int32_t *memory)
 static int32_t *zeros(void)
 {
     static const int32_t values[LENGTH];
-    return upload(values, sizeof values);
+    return upload_in_sight(values, sizeof values);
 }
 
 /* Adds 1, then 10 and 10 in a group, then 1000. */

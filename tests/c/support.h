@@ -30,12 +30,23 @@ static inline aclTensor *vector_over(void *data, int64_t length, aclDataType dty
     return aclCreateTensor(&length, 1, dtype, &(int64_t){1}, 0, ACL_FORMAT_ND, &length, 1, data);
 }
 
-static inline void *upload(const void *values, size_t size)
+static inline void *upload_as(aclrtMemMallocPolicy policy, const void *values, size_t size)
 {
     void *memory = NULL;
-    CHECK_OK(aclrtMalloc(&memory, size, ACL_MEM_MALLOC_HUGE_FIRST));
+    CHECK_OK(aclrtMalloc(&memory, size, policy));
     CHECK_OK(aclrtMemcpy(memory, size, values, size, ACL_MEMCPY_HOST_TO_DEVICE));
     return memory;
+}
+
+static inline void *upload(const void *values, size_t size)
+{
+    return upload_as(ACL_MEM_MALLOC_HUGE_FIRST, values, size);
+}
+
+/* For a test that looks at device memory without waiting, to see what has run so far. */
+static inline void *upload_in_sight(const void *values, size_t size)
+{
+    return upload_as(ACLSHIM_MEM_MALLOC_OPEN_TO_HOST, values, size);
 }
 
 static inline void download(void *values, const void *memory, size_t size)

@@ -5,24 +5,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
-import aclnn_py as acl
+from support import build_program
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    path, home = tmp_path_factory.mktemp("host") / "host", acl.home()
-    flags = ["-Wall", "-Werror", "-D_GNU_SOURCE", "-pthread", "-rdynamic", f"-I{home}/include"]
-    libraries = [
-        f"-L{home}/lib64",
-        f"-Wl,-rpath,{home}/lib64",
-        "-lopapi",
-        "-lnnopbase",
-        "-lascendcl",
-    ]
     source = Path(__file__).with_name("awkward_host.c")
-    subprocess.run(["cc", *flags, source, "-o", path, *libraries], check=True)
-    return path
+    return build_program(tmp_path_factory.mktemp("host") / "host", [source])
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ def test_it_gets_a_workspace_a_capture_a_finding_and_a_trace(make, tmp_path):
     result = make("run")
     assert result.stdout == "-0.750 0.000 0.500\n-0.429 0.000 0.333\n"
     assert "sync-missing in aclrtMemcpy" in result.stderr
-    assert "while aclnnMySoftsign at main" in result.stderr
+    assert f"while aclnnMySoftsign at {tmp_path}/main.c:" in result.stderr
+    assert "1 finding: " in result.stderr
     lines = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
     [planned] = [line for line in lines if line.get("call") == "aclnnMySoftsignGetWorkspaceSize"]
     assert (planned["args"]["self"]["shape"], planned["args"]["workspaceSize"]) == ([3], 12)

@@ -49,10 +49,9 @@ def shifted_abs(x):
 def test_by_default_the_result_is_right_and_repeats_are_counted(capfd, schedule):
     x = acl.tensor(np.float32([-1, -2, -3, -4]))
     with acl.configure(checks="warn"):
-        shifted_abs(x)
-        assert x.numpy().tolist() == [-1, 1, 2, 3]
-        for _ in range(99):
+        for repeat in range(100):
             shifted_abs(x)
+            assert repeat or x.numpy().tolist() == [-1, 1, 2, 3]
     [finding] = acl.findings()
     assert (finding.rule, finding.call, finding.argument) == ("output-overlap", "aclnnAbs", "out")
     assert (finding.address, finding.size, finding.begin, finding.end) == (x.address, 16, 4, 16)
@@ -159,7 +158,7 @@ def test_a_compiled_program_gets_its_source_lines(tmp_path):
     lines = ['#include "acl/acl.h"', "int main(void) {", "void *p;", "aclrtSetDevice(0);"]
     (tmp_path / "my leak.c").write_text("\n".join([*lines, "aclrtMalloc(&p, 8, 0);", "}"]))
     result = aclnn("run", "--strict", tmp_path / "my leak.c")
-    assert (result.returncode, " is my leak.c:5\n" in result.stderr) == (1, True), result.stderr
+    assert (result.returncode, "/my leak.c:5\n" in result.stderr) == (1, True), result.stderr
 
 
 def test_a_run_inside_another_keeps_its_findings_and_judges_only_its_own(tmp_path):

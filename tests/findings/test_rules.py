@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from support import ROOT
-
-import aclnn_py as acl
+from support import ROOT, build_program, has_protection_keys, text_at
 
 pytestmark = pytest.mark.aclnn_findings
 
@@ -22,11 +20,14 @@ PROGRAMS = [
     for rule, variant in re.findall(r"^PROGRAM\((\w+), (\w+)\)", source.read_text(), re.M)
 ]
 RULES = tomllib.loads((ROOT / "csrc/catalog/rules/findings.toml").read_text())
-STRICT_ONLY = ("read_unwritten", "memory_leak", "handle_leak", "workspace_missing__token")
+STRICT_ONLY = ("read_unwritten", "memory_leak", "handle_leak", "pinned_in_flight__target")
+STRICT_ONLY += tuple(program for program in PROGRAMS if "__token" in program)
 # These are found too late, or too deep inside a call, to fail it.
 FAIL_THE_RUN_ONLY = (
     *("memory_leak", "handle_leak", "nonfinite_result", "double_destroy__before_its_list"),
     *("stream_race__inside_a_capture", "stream_race__with_a_graph"),
+    *("host_access", "pinned_", "free_in_flight"),
+    "launch_without_context__on_a_new_thread",  # its status stays on that thread
 )
 
 
@@ -42,11 +43,7 @@ def rule_of(program):
 
 @pytest.fixture(scope="module")
 def executable(tmp_path_factory):
-    path, home = tmp_path_factory.mktemp("programs") / "programs", acl.home()
-    flags = ["-g", "-Wall", "-Werror", "-D_GNU_SOURCE", "-rdynamic", f"-I{home}/include"]
-    libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lopapi", "-lnnopbase"]
-    subprocess.run(["cc", *flags, *SOURCES, "-o", path, *libraries, "-lascendcl"], check=True)
-    return path
+    return build_program(tmp_path_factory.mktemp("programs") / "programs", SOURCES, "-g")
 
 
 @pytest.fixture
@@ -89,6 +86,9 @@ def test_a_fault_is_found_alone_and_its_twin_is_silent(run, program, schedule_na
     assert run(program, "right", checks="strict", schedule=schedule_name) == (0, [], "")
 
     strict = run(program, checks="strict", schedule=schedule_name)
+    if rule == "host-access" and not has_protection_keys():
+        assert strict == (0, [], "")
+        return
     assert {finding["finding"] for finding in strict.findings} == {rule}
     if own_status or program.startswith(FAIL_THE_RUN_ONLY):
         assert strict.status == own_status
@@ -131,10 +131,34 @@ def test_a_finding_names_the_call_the_bytes_and_their_origin(run, executable):
     assert "aclnnAbs(" in source_line(executable, finding["site"])
 
 
+@pytest.mark.parametrize(
+    "program",
+    [name for name in PROGRAMS if name.startswith(("host_access", "pinned_in", "free_in_"))]
+    + ["pinned_overrun__of_whole_pages"],
+)
+def test_a_mistake_of_the_host_is_found_at_its_line(run, program):
+    if program.startswith("host_access") and not has_protection_keys():
+        pytest.skip("This CPU has no memory protection keys.")
+    [finding] = run(program, checks="strict").findings
+    assert "/* HERE */" in text_at(finding["stack"].splitlines()[0])
+
+
+def test_a_finding_has_the_stacks_of_the_call_and_of_the_allocation(run):
+    result = run("output_overlap__shifted")
+    [finding] = result.findings
+    calls = [
+        [re.search(r"(\w+)\(", text_at(frame).removeprefix("    if"))[1] for frame in frames]
+        for frames in (finding["stack"].splitlines(), finding["origin_stack"].splitlines())
+    ]
+    assert calls == [["aclnnAbs", "launch_abs", "program"], ["aclrtMalloc", "allocate", "filled"]]
+    first, second, _ = finding["stack"].splitlines()
+    assert f" in aclnnAbs at {first}\n        called from {second}\n" in result.printed
+
+
 def test_a_race_names_both_sides(run):
     [finding] = run("sync_missing__before_a_download").findings
     assert (finding["in"], finding["argument"]) == ("aclrtMemcpy", "src")
-    assert re.search(r"aclnnAbs at \S+ on stream 1 writes it as out", finding["message"])
+    assert re.search(r"aclnnAbs at \S+/main.c:\d+ on stream 1 writes it as out", finding["message"])
 
 
 def test_leaks_are_grouped_by_origin(run):

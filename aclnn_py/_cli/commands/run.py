@@ -1,9 +1,7 @@
 import itertools
 import os
-import re
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -19,8 +17,6 @@ from aclnn_py._files import empty_file, require_replaceable
 from aclnn_py._home import environment, home
 from aclnn_py._processes import supervise
 from aclnn_py._verdict import Channel, Found, counts
-
-MODULE_NAME_BYTES = 100  # what a finding keeps of it
 
 
 def _execute(arguments: Sequence[str], errors: IO[bytes] | None = None) -> tuple[int, int]:
@@ -64,19 +60,6 @@ def _files_to_empty() -> list[Path]:
     for path, allowed in kinds.items():
         require_replaceable(path, *allowed)
     return list(kinds)
-
-
-def _print_source_lines(program: Path, findings: Sequence[Found]) -> None:
-    """A program that was compiled here is gone after the run, and its offsets with it."""
-    module = os.fsencode(program.name)[:MODULE_NAME_BYTES].decode(errors="surrogateescape")
-    texts = " ".join(str(value) for finding in findings for value in finding.fields.values())
-    offsets = list(dict.fromkeys(re.findall(rf" {re.escape(module)}\+(0x[0-9a-f]+)", texts)))
-    if not offsets or not shutil.which("addr2line"):
-        return
-    places = subprocess.run(["addr2line", "-s", "-e", program, *offsets], capture_output=True)
-    for offset, place in zip(offsets, os.fsdecode(places.stdout).splitlines(), strict=False):
-        place = place.partition(" (discriminator")[0]
-        click.echo(f"aclnn: {program.name}+{offset} is {place}", err=True)
 
 
 def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
@@ -135,8 +118,6 @@ def command(words: tuple[str, ...], strict: bool, fail_on_advice: bool) -> int:
         with Channel() as channel:
             status, _ = _execute(arguments)
             findings = channel.read()
-        if Path(arguments[0]).is_relative_to(folder):
-            _print_source_lines(Path(arguments[0]), findings)
     if objection := _objection(findings, strict, fail_on_advice):
         click.echo(f"aclnn: {objection}", err=True)
         return status or 1

@@ -45,7 +45,17 @@ PROGRAM(workspace_overlap, with_the_operand)
     /* A token is never written, so it may lie anywhere. */
     const Planned planned = plan();
     aclnnAbs(input, planned.size, planned.executor, stream);
+    aclrtSynchronizeStream(stream);
     aclrtFree(memory);
+}
+
+PROGRAM(free_in_flight, of_a_workspace)
+{
+    void *workspace = allocate(WORKSPACE_SIZE);
+    run_softmax(input, workspace, 0);
+    if (!faulty)
+        aclrtSynchronizeStream(stream);
+    aclrtFree(workspace); /* HERE */
 }
 
 PROGRAM(device_mismatch, of_the_workspace)
@@ -54,6 +64,7 @@ PROGRAM(device_mismatch, of_the_workspace)
     float *workspace = allocate(WORKSPACE_SIZE);
     aclrtSetDevice(0);
     run_softmax(input, workspace, 0);
+    aclrtSynchronizeStream(stream);
     aclrtFree(workspace);
 }
 

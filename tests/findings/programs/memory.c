@@ -68,6 +68,7 @@ PROGRAM(host_pointer, pinned)
     void *pinned = NULL;
     aclrtMallocHost(&pinned, SIZE);
     run_abs(input, faulty ? pinned : output, stream);
+    aclrtSynchronizeStream(stream);
     aclrtFreeHost(pinned);
 }
 
