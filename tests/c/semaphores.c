@@ -71,7 +71,9 @@ static void test_a_gate_in_a_graph(void)
     CHECK(is_blocked(first) && *number == -1);
     CHECK_OK(aclrtValueWrite(word, 1, 0, second));
     CHECK_OK(aclrtSynchronizeDevice() | aclmdlRIDestroy(graph));
-    CHECK(*number == 1 && *word == 0);
+    uint64_t value = 1;
+    download(&value, word, sizeof value);
+    CHECK(*number == 1 && value == 0);
 }
 
 static void test_a_wait_orders_two_streams(void)
@@ -107,7 +109,7 @@ int main(void)
     const int64_t live = shim_heap_live_count();
     CHECK_OK(aclrtCreateStream(&first) | aclrtCreateStream(&second));
     word = upload(&(uint64_t){0}, 8);
-    number = upload(&(float){1}, 4);
+    number = upload_in_sight(&(float){1}, 4);
     for (int deferred = 0; deferred < 2; deferred++) {
         CHECK_OK(aclshimSetSetting("schedule", deferred ? "deferred" : "eager"));
         test_conditions();
