@@ -170,11 +170,8 @@ static void take_answers(char *answers, Place *const *asked, int count)
         } else if (is_users_line(line)) {
             const char *note = strstr(line, " (discriminator");
             const size_t size = note ? (size_t)(note - line) : strlen(line);
-            if (size < sizeof kept - length) {
-                memcpy(kept + length, line, size);
-                length += size;
-                kept[length++] = '\n';
-            }
+            if (size + 1 < sizeof kept - length)
+                length += (size_t)sprintf(kept + length, "%.*s\n", (int)size, line);
         }
     }
 }
