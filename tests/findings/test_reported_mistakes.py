@@ -12,11 +12,11 @@ CAUGHT_BY = {
     "copy_on_another_devices_stream": "stream-context",
     "blocking_copy_in_a_capture": "capture-blocking-copy",
     "side_stream_never_joined": "capture-unjoined",
+    "rotation_in_place_on_a_strided_view": "may-fail-on-device",
     "cache_not_grown_with_its_width": "view-past-allocation",
     "statistics_sized_in_elements": "output-overlap",
     "stride_read_past_its_array": "view-past-allocation",
     # Each call is legal as it is described.
-    "rotation_in_place_on_a_strided_view": "",
     "temporary_too_small_inside_a_pool": "",
     "halves_labelled_as_floats": "",
 }
