@@ -71,12 +71,13 @@ static void admit(Stream *stream, const Task *task)
 LISTEN(task_ordered, admit)
 
 /* llama.cpp's pools free idle buffers without a synchronise, and so rely on a free that waits. Such
- * a buffer was neither made for one launch nor used by the latest. */
+ * a buffer was neither made for one launch nor used by the latest. Nor is a pool a workspace. */
 static void report_free(const Record *record, const Access *shifted, const void *context)
 {
     const Block *block = context;
-    if (record->bytes.end - record->bytes.begin != block->size &&
-        record->time != record->history->newest->time)
+    const bool fits = record->bytes.end - record->bytes.begin == block->size;
+    if (record->bytes.begin != shifted->bytes.begin ||
+        !(fits || record->time == record->history->newest->time))
         return;
     const Access whole = access_at(shifted->base, 0, block->size);
     shim_report((Finding){.rule = RULE_FREE_IN_FLIGHT,

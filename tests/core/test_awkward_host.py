@@ -1,11 +1,14 @@
 """The library neither ends its host, nor hangs it, nor writes into its files."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import build_program
+from support import UNWATCHED, build_program
+
+from aclnn_py._home import blas_environment
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +23,7 @@ def survives(program, tmp_path):
         result = subprocess.run(
             [program, case],
             cwd=tmp_path,
+            env=os.environ | UNWATCHED | blas_environment(),
             capture_output=True,
             text=True,
             timeout=30,
