@@ -11,7 +11,7 @@ static bool is_bound_for_a_device(const Task *task)
                       (block->kind == BLOCK_DEVICE && block->is_open_to_host)))
             return false;
     }
-    return task->access_count > 0;
+    return task->access_count > 0 || task->learn_accesses;
 }
 
 __attribute__((noinline)) static void judge_life_cycle(const Task *task)
