@@ -61,7 +61,8 @@ static bool read_entry(Profile **profile, const char *name, char **rest, Text *w
     Entry entry = {.dtypes = 0};
     if (!read_name(name, &entry, why))
         return false;
-    for (const char *word; (word = strtok_r(NULL, SEPARATORS, rest)) && *word != '#';)
+    for (const char *word = strtok_r(NULL, SEPARATORS, rest); word && *word != '#';
+         word = strtok_r(NULL, SEPARATORS, rest))
         if (!read_dtype_name(word, strlen(word), &entry.dtypes, why))
             return false;
     if ((*profile)->count == (*profile)->capacity) {

@@ -18,6 +18,12 @@ CALLED_BY_OTHER_CLIENTS = {
     "Square": "candle",
     "StridedSliceAssignV2": "Jittor",
 }
+FUNCTIONS_OF_OTHER_CLIENTS = {
+    "aclGetTensorDescElementCount": "PaddleCustomDevice",
+    "aclGetTensorDescSize": "PaddleCustomDevice",
+    "aclopSetAttrListString": "PaddleCustomDevice",
+    "aclSetTensorConst": "Ascend/pytorch",
+}
 C = ["cc", "-std=c11", "-xc"]
 CPP = ["c++", "-std=c++11", "-xc++"]
 
@@ -100,6 +106,7 @@ def test_constants_and_structs_have_the_tables_values_and_sizes(runtime_table):
 def test_no_symbol_is_invented(runtime_table, operator_table, exported, shared, torch_npu_names):
     known = {row["name"] for row in runtime_table["functions"]} | torch_npu_names
     known |= set(re.findall(r"\w+", "".join(path.read_text() for path in shared.glob("clients/*"))))
+    known |= FUNCTIONS_OF_OTHER_CLIENTS.keys()
     for op in OPERATORS:
         is_cited = (op.name, op.signature) in CALLED_BY_OTHER_CLIENTS.items()
         if op.name in operator_table or op.symbol in known or is_cited:
