@@ -51,7 +51,9 @@ static bool must_fail(void)
 {
     if (until_failure == 0)
         return false;
-    return (until_failure == 1 && keeps_failing) || --until_failure == 0;
+    if (until_failure == 1 && keeps_failing)
+        return true;
+    return --until_failure == 0;
 }
 
 void *heap_try_zeroed(size_t size)
