@@ -29,7 +29,7 @@ def _source(report: Report, setup: Setup, failure: Failure) -> str:
         refusals=failure.refusals,
         mismatches=violation.mismatches,
         shape=violation.shape,
-        has_header=not setup.specs,
+        has_header=not setup.specs and not setup.definitions,
     )
 
 

@@ -47,6 +47,7 @@ class Call(NamedTuple):
     buffers: Sequence[bytes]  # device memory before the call
     workspace_fill: int = 0
     launches: int = 1  # 0 stops after phase 1; more than 1 makes the executor repeatable
+    asks_shapes: bool = False  # a built operator only says which shapes its outputs would have
 
 
 class Mismatch(NamedTuple):

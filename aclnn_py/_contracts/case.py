@@ -10,6 +10,9 @@ from aclnn_py._contracts.dtypes import Array, Shape
 from aclnn_py._contracts.samples import Draw, Expectation
 from aclnn_py._contracts.subject import Subject
 
+# Large numbers in every dtype. They differ so that a copy that overruns both tensors shows.
+INPUT_FILL, OUTPUT_FILL = b"\x6d", b"\x7b"
+
 # A parameter's name, and a position in it if it is a list.
 Place = tuple[str, int | None]
 
@@ -75,6 +78,7 @@ class Case:
     contract: str = "values"  # the one that a wrong value breaks
     label: str = ""  # what was done to a plain call to get this one
     workspace_fill: int = 0xFF  # NaN in every floating dtype
+    output_fill: bytes = OUTPUT_FILL
     launches: int = 1
 
     def tensors(self) -> Iterator[tuple[Place, Tensor]]:

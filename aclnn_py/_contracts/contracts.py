@@ -22,6 +22,7 @@ CONTRACTS = {
     "fault-reported": Contract(WRONG_STATUS, "Bad data, such as an index, faults on the stream."),
     "no-crash": Contract(WRONG_STATUS, "No call ends the process or leaves the device unusable."),
     "no-hang": Contract(WRONG_STATUS, "Every call returns."),
+    "kernel-clean": Contract(WRONG_STATUS, "What tiling accepts, the kernel runs with no finding."),
     "values": Contract(WRONG_VALUE, "Results match the reference, within the budget."),
     "output-written": Contract(WRONG_VALUE, "A call that succeeds writes its whole output."),
     "nothing-else-written": Contract(
@@ -30,5 +31,8 @@ CONTRACTS = {
     "layouts": Contract(WRONG_VALUE, "Strides, offsets and format tags do not change a result."),
     "aliasing": Contract(WRONG_VALUE, "An output may lie over an input."),
     "workspace": Contract(WRONG_VALUE, "A result does not depend on the workspace's old bytes."),
+    "size-independent": Contract(
+        WRONG_VALUE, "An elementwise kernel gives the same results in a tensor of any size."
+    ),
     "rerun": Contract(WRONG_VALUE, "A repeatable executor gives the same result again."),
 }

@@ -161,6 +161,13 @@ class Inspection:
         refused = self.measurement.refused.keys() - self.measurement.accepted.keys()
         return any(pair in refused for pair in case.dtypes())
 
+    def _shrunk(self, trial: Trial) -> Trial:
+        return shrink(trial, lambda case: run_case(case, self.runner))
+
+    def remarks(self) -> str:
+        """What a user should know of a check that ran to its end."""
+        return ""
+
     def _case_failures(self) -> Iterator[Failure]:
         groups: dict[tuple[str, str], list[Trial]] = {}
         for trial in self.trials:
@@ -170,9 +177,7 @@ class Inspection:
         taken = [dtype for name, dtype in self.measurement.accepted if name == lead]
         for (contract, _), trials in groups.items():
             smallest = min(trials, key=lambda trial: (bool(trial[0].label), trial[0].size()))
-            if not smallest[1].crash and not self.crashes:
-                smallest = shrink(smallest, lambda case: run_case(case, self.runner))
-            failure = Failure.of(*smallest)
+            failure = Failure.of(*(smallest if self.crashes else self._shrunk(smallest)))
             failure.count = len(trials)
             failure.dtypes = list(dict.fromkeys(case.dtype for case, _, _ in trials))
             if contract == "values":
@@ -202,13 +207,17 @@ class Inspection:
 def inspect(
     subject: Subject, runner: Runner, seed: int, level: str, declared: Declared
 ) -> OperatorResult:
+    return carry_out(Inspection(subject, runner, declared), seed, level)
+
+
+def carry_out(inspection: Inspection, seed: int, level: str) -> OperatorResult:
+    subject = inspection.subject
     name, started = subject.op.name, time.perf_counter()
     if not subject.accepted[subject.lead.name]:
         return OperatorResult(name, "not-applicable", f"It takes no dtype on {subject.soc}.")
     if subject.options.get("torch") and not find_spec("torch"):
         return OperatorResult(name, "skipped", TORCH_HINT)
     result = OperatorResult(name, lead=subject.lead.name)
-    inspection = Inspection(subject, runner, declared)
     with quiet_arithmetic():
         try:
             inspection.run(seed, level)
@@ -220,5 +229,6 @@ def inspect(
         except Exception:
             result.state, result.reason = "error", traceback.format_exc(-4)
         result.failures = inspection.failures(is_complete=not result.reason)
+    result.reason = result.reason or inspection.remarks()
     result.cases, result.seconds = dict(inspection.counts), time.perf_counter() - started
     return result

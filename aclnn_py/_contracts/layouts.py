@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from aclnn_py._contracts.call import FORMATS, Call, ScalarValue, TensorView
-from aclnn_py._contracts.case import Case, Place, Scalar, Tensor
+from aclnn_py._contracts.case import INPUT_FILL, Case, Place, Scalar, Tensor
 from aclnn_py._contracts.dtypes import NUMPY, Array, Shape
 
 GUARD = 64  # bytes on each side of a storage; it also keeps data pointers aligned
-# Large numbers in every dtype. They differ so that a copy that overruns both tensors shows.
-INPUT_FILL, OUTPUT_FILL = b"\x6d", b"\x7b"
 
 
 @lru_cache(4096)
@@ -95,7 +93,7 @@ def lay_out(case: Case) -> tuple[Call, dict[Place, TensorView]]:
         if tensor.over:
             overlaid.append((place, tensor, *tensor.over))
         else:
-            fill = INPUT_FILL if params[place[0]].direction == "in" else OUTPUT_FILL
+            fill = INPUT_FILL if params[place[0]].direction == "in" else case.output_fill
             views[place] = _place(tensor, fill, buffers)
     for place, tensor, under, shift in overlaid:
         views[place] = _place_over(tensor, views[under].buffer or 0, shift, buffers)

@@ -14,6 +14,7 @@ from typing import Any
 from aclnn_py._contracts.call import Call, ScalarValue, TensorView
 from aclnn_py._contracts.dtypes import CODE, Shape
 from aclnn_py._heap import delete_array
+from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._spec.operators import Operator, Param
 
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
@@ -62,6 +63,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aclSetAclOpExecutorRepeatable": (c_int, _P),
     "aclDestroyAclOpExecutor": (c_int, _P),
     "aclshimGetRecentRule": (c_char_p,),
+    "aclshimGetFinding": (ctypes.POINTER(c_char_p * 6), c_size_t),  # its texts
+    "aclshimClearFindings": (c_int,),
 }
 _MAY_BE_ABSENT = (
     "aclnnInit",
@@ -70,6 +73,8 @@ _MAY_BE_ABSENT = (
     "aclSetAclOpExecutorRepeatable",
     "aclDestroyAclOpExecutor",
     "aclshimGetRecentRule",
+    "aclshimGetFinding",
+    "aclshimClearFindings",
 )
 _libc = ctypes.CDLL(None)
 
@@ -92,6 +97,7 @@ class Outcome:
     launches: int = 0
     memory: bytearray = field(default_factory=bytearray)  # all buffers in a row, after the call
     shapes: dict[str, Shape] = field(default_factory=dict)  # of data-dependent outputs
+    finding: tuple[str, str] | None = None  # inside a kernel: its rule and place, and its message
 
 
 def _file_of(function: Any) -> Path:
@@ -259,6 +265,28 @@ class Library:
             outcome.rule = rule().decode()
         outcome.message = self._message()
 
+    def _kernel_finding(self) -> tuple[str, str] | None:
+        """The first that is no mere advice. There are none while the checks are off."""
+        get, found = self._api["aclshimGetFinding"], list[list[str]]()
+        while get and (finding := get(len(found))):
+            found.append([text.decode(errors="replace") for text in finding.contents])
+        if found:
+            self._do("aclshimClearFindings")
+        for rule, _, _, place, _, message in found:
+            if rule.startswith("kernel-") and not installed_catalog().rules[rule].advisory:
+                return f"{rule} at {place}", message
+        return None
+
+    def _infer_shapes(self, op: Operator, arguments: Sequence[Any]) -> Outcome:
+        """library/built.h describes the answer."""
+        names = [param.name for param in op.params if param.direction != "in"]
+        answer = (c_int64 * (1 + 9 * len(names)))()
+        types = map(_argument_type, op.params)
+        status = self._bind(f"aclshimInferShapes{op.name}", c_int, *types, _P)(*arguments, answer)
+        rows = {name: answer[1 + 9 * at : 10 + 9 * at] for at, name in enumerate(names)}
+        shapes = {name: tuple(row[1 : 1 + row[0]]) for name, row in rows.items() if row[0] > 0}
+        return Outcome(status, shapes={} if status else shapes)
+
     def _launch(self, call: Call, base: int, executor: c_void_p, outcome: Outcome) -> bool:
         image, size = b"".join(call.buffers), outcome.workspace_size
         if image:
@@ -276,6 +304,7 @@ class Library:
         outcome.sync = self._api["aclrtSynchronizeStream"](self._stream)
         if outcome.sync and not outcome.phase2:
             self._explain(outcome)
+        outcome.finding = self._kernel_finding()
         if outcome.phase2 or outcome.sync:
             return False
         outcome.memory = self._read(base, len(image))
@@ -292,6 +321,8 @@ class Library:
         return shape
 
     def _run(self, call: Call, base: int, arguments: Sequence[Any]) -> Outcome:
+        if call.asks_shapes:
+            return self._infer_shapes(call.operator, arguments)
         size, executor = c_uint64(), c_void_p()
         outcome = Outcome(self._phases(call.operator)[0](*arguments, byref(size), byref(executor)))
         if outcome.phase1:

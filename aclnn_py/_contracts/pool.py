@@ -33,7 +33,10 @@ def _environment(setup: Setup) -> dict[str, str]:
     variables = sole_environment(setup.home) | dict(setup.settings)
     # The checker passes bad arguments on purpose, and workers are the parallelism.
     defaults = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return defaults | variables | {"ACLNN_SHIM_CHECKS": "off"}
+    own = {"ACLNN_SHIM_CHECKS": "off"}
+    if setup.definitions:  # findings inside their kernels are failures, and only that
+        own = {"ACLNN_SHIM_CHECKS": "warn", "ACLNN_SHIM_FINDINGS": "", "ACLNN_SHIM_VERDICT": ""}
+    return defaults | variables | own
 
 
 class _Worker:

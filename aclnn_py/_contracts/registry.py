@@ -56,25 +56,27 @@ class Table:
         for name, function in functions.items():
             self._put(name, Entry(function, options, module))
 
+    def _sole(self, name: str, matches: list[Entry]) -> Entry | None:
+        if len(matches) > 1:
+            modules = " and ".join(entry.module for entry in matches)
+            raise SpecError(f"The {self._what} {name!r} is in both {modules}.")
+        return matches[0] if matches else None
+
+    def find_foreign(self, name: str) -> Entry | None:
+        """One from a user's own module."""
+        entries = self._entries.get(name, {}).items()
+        ours = f"{cases.__name__}."
+        return self._sole(name, [entry for module, entry in entries if not module.startswith(ours)])
+
     def find(self, name: str, folder: str) -> Entry:
         """A user's own module comes first, then those of the operator's folder, then any."""
         import_cases()
         entries = self._entries.get(name, {})
-        ours = f"{cases.__name__}."
-        for matches in (
-            [entry for module, entry in entries.items() if not module.startswith(ours)],
-            [
-                entry
-                for module, entry in entries.items()
-                if f"{module}_".startswith(f"{ours}{folder}_")
-            ],
-            list(entries.values()),
-        ):
-            if len(matches) > 1:
-                modules = " and ".join(entry.module for entry in matches)
-                raise SpecError(f"The {self._what} {name!r} is in both {modules}.")
-            if matches:
-                return matches[0]
+        prefix = f"{cases.__name__}.{folder}_"
+        near = [entry for module, entry in entries.items() if f"{module}_".startswith(prefix)]
+        found = self.find_foreign(name) or self._sole(name, near or list(entries.values()))
+        if found:
+            return found
         if name.startswith("numpy.") and hasattr(import_module("numpy"), name[6:]):
             return Entry(getattr(import_module("numpy"), name[6:]), {}, "numpy")
         raise SpecError(f"There is no {self._what} {name!r}.")

@@ -14,6 +14,8 @@ _PREFERRED = ("FLOAT", "FLOAT16", "INT64", "BOOL", "INT32", "COMPLEX64")
 class Subject:
     """`is_ours` says that the shim implements it, so that rule ids and our own promises apply."""
 
+    refusals: tuple[int, ...] = (161001, 161002)  # the statuses with which phase 1 may refuse
+
     def __init__(
         self, op: Operator, operators: Mapping[str, Operator], soc: str, is_ours: bool
     ) -> None:

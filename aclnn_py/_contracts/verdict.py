@@ -11,7 +11,7 @@ from aclnn_py._contracts import dtypes, tolerance
 from aclnn_py._contracts.call import Call, Mismatch, TensorView
 from aclnn_py._contracts.case import Case, Place, Result, place_name
 from aclnn_py._contracts.dtypes import Array
-from aclnn_py._contracts.layouts import elements
+from aclnn_py._contracts.layouts import elements, lay_out
 from aclnn_py._contracts.library import Outcome
 
 NULL_STATUS, INVALID_STATUS = 161001, 161002
@@ -32,7 +32,7 @@ def right_refusals(case: Case) -> tuple[int, ...]:
     """Vendors differ on which of the two codes some arguments get."""
     if case.subject.is_ours and case.rules:
         return (NULL_STATUS if "null-argument" in case.rules else INVALID_STATUS,)
-    return NULL_STATUS, INVALID_STATUS
+    return case.subject.refusals
 
 
 def _refusal(case: Case, outcome: Outcome) -> Violation | None:
@@ -61,6 +61,8 @@ def _status(case: Case, outcome: Outcome) -> Violation | None:
         )
     if outcome.phase1:
         return _refusal(case, outcome)
+    if outcome.finding and case.expectation != "faults":
+        return Violation("kernel-clean", *outcome.finding)
     if case.expectation == "faults":
         # A launch that waits for the stream returns the fault itself.
         if outcome.sync and outcome.phase2 in (0, outcome.sync):
@@ -197,7 +199,7 @@ class _Memory:
         first = (place, tuple(np.argwhere(wrong)[0].tolist()) if found else ())
         detail = f"Wrong elements in {name}: {int(wrong.sum())} of {wrong.size}."
         is_stale = _is_same_bytes(actual, self.used(self.before, place))
-        if case.contract == "values" and is_stale[wrong].all():
+        if case.contract in ("values", "size-independent") and is_stale[wrong].all():
             cause = "the call succeeded, and output elements kept their old bytes"
             return Violation("output-written", cause, detail, found, first)
         cause = _value_cause(found[0]) if found else "the reference's judge rejects the result"
@@ -236,6 +238,11 @@ class _Memory:
             for at in changed[changed < end][:SHOWN].tolist()
         ]
         return Violation("nothing-else-written", cause, f"{changed.size} bytes changed.", found)
+
+
+def read_outputs(case: Case, outcome: Outcome) -> dict[Place, Array]:
+    memory = _Memory(case, *lay_out(case), outcome)
+    return {place: memory.read(memory.after, place) for place in memory.written}
 
 
 def judge(

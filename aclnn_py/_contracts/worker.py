@@ -15,11 +15,14 @@ from pathlib import Path
 
 from aclnn_py._contracts.call import Call
 from aclnn_py._contracts.failure import OperatorResult
-from aclnn_py._contracts.inspection import inspect
+from aclnn_py._contracts.inspection import carry_out, inspect
 from aclnn_py._contracts.library import Library, LibraryError, Outcome
 from aclnn_py._contracts.registry import import_cases
 from aclnn_py._contracts.subject import Subject
+from aclnn_py._contracts.tiled.hunt import Hunt
+from aclnn_py._contracts.tiled.subject import TiledSubject
 from aclnn_py._contracts.whitelists import Declared
+from aclnn_py._opbuild.definition import Definition, definitions_in
 from aclnn_py._processes import die_with_parent
 from aclnn_py._spec.catalog import SpecError, installed_catalog
 from aclnn_py._spec.operators import Operator, installed_operators, read_specs
@@ -42,12 +45,23 @@ class Setup:
     seed: int = 0
     level: str = "default"
     timeout: float = 60.0
+    reference: str = ""  # this and the budget are for built operators
+    ulp: float | None = None
+
+    @cached_property
+    def definitions(self) -> dict[str, Definition]:
+        """Of the operators that `aclnn build` made, unless specs take their place."""
+        libraries = () if self.specs else reversed(self.libraries)
+        return {each.name: each for path in libraries for each in definitions_in(path)}
+
     is_widened: bool = False  # the settings then widen every list
 
     @cached_property
     def operators(self) -> dict[str, Operator]:
         if self.is_widened:
             return {name: op.widened() for name, op in installed_operators().items()}
+        if self.definitions:
+            return {name: each.operator for name, each in self.definitions.items()}
         if not self.specs:
             return installed_operators()
         return read_specs(installed_catalog(), self.specs)
@@ -65,12 +79,15 @@ class Task:
 class _Watched:
     def __init__(self, library: Library, pulse: memoryview, fatal: Mapping[int, Outcome]) -> None:
         self.library, self.pulse, self.fatal = library, pulse, fatal
+        self.is_noisy = os.environ.get("ACLNN_SHIM_CHECKS") != "off"
         pulse[CALLS] = 0
 
     def __call__(self, call: Call) -> Outcome:
         self.pulse[CALLS] += 1
         if known := self.fatal.get(self.pulse[CALLS]):
             return known
+        if self.is_noisy:  # a crash is shown with what was printed, which earlier calls would fill
+            os.ftruncate(2, os.lseek(2, 0, os.SEEK_SET))
         self.pulse[BUSY] = 1
         try:
             outcome = self.library.run(call)
@@ -92,6 +109,9 @@ def _check(
     if task.call:
         return runner(task.call)
     try:
+        if definition := setup.definitions.get(op.name):
+            built = TiledSubject(definition, soc, setup.reference, setup.ulp)
+            return carry_out(Hunt(built, runner), setup.seed, setup.level)
         subject = Subject(op, setup.operators, soc, not setup.specs and library.is_ours(op))
     except SpecError as error:
         return OperatorResult(op.name, "error", str(error))
@@ -100,7 +120,8 @@ def _check(
 
 def _start(setup: Setup, pulse: memoryview) -> tuple[Library, str]:
     try:
-        import_cases()
+        if not setup.definitions:  # each crash starts a worker, and these are most of its cost
+            import_cases()
         for path in setup.case_files:
             runpy.run_path(str(path), run_name=path.stem)
     except Exception:

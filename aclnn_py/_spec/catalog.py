@@ -85,6 +85,8 @@ class Soc:
     memory_gib: int
     aicore: int
     unified_buffer_kib: int
+    vector_cores: int
+    cube_cores: int
     bfloat16: bool
     multiplies_float: bool
     mixes_norm_dtypes: bool

@@ -24,6 +24,7 @@ import torch
 model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
 print(model(torch.ones(2, 8, dtype=torch.bfloat16).to("npu")).cpu())
 """
+BROADCASTS = 'torch.logaddexp(x.to("npu"), y[0].to("npu")).cpu()'
 SWALLOWS_AN_ERROR = """
 import contextlib, torch
 x = torch.ones(3).to("npu")
@@ -78,6 +79,22 @@ def check_workloads(python: str, quick: bool) -> Iterator[str]:
                 yield f"The legacy workloads failed on the {soc}."
 
 
+def check_custom_operator(python: str) -> Iterator[str]:
+    """The built-in LogAddExp gives the same values, but only the example refuses to broadcast."""
+    example = Path(__file__).parents[2] / "examples/ascend_c_operator"
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            [sys.executable, "-m", "aclnn_py", "build", example, "-o", folder], check=True
+        )
+        script = (example / "from_torch.py").read_text()
+        command = ["env", f"ASCEND_CUSTOM_OPP_PATH={folder}", python, "-c", script + BROADCASTS]
+        result = run(DEFAULT_MODE, "--strict", "--", *command, quiet=True)
+    if result.stdout.count("the same as on the CPU") == 3 and "tiling function" in result.stderr:
+        click.echo("== An Ascend C operator: right, and called in place of the built-in one")
+    else:
+        yield f"The Ascend C operator gave:\n{result.stdout}{result.stderr}"
+
+
 def expect_failure(title: str, text: str, *words: str) -> Iterator[str]:
     result = run(DEFAULT_MODE, *words, quiet=True)
     if result.returncode and text in result.stderr:
@@ -123,7 +140,7 @@ def check_the_manual(python: str) -> Iterator[str]:
 def main(python: str, quick: bool) -> None:
     """Runs the workloads under strict in each mode of the task queue, then what must fail."""
     problems = [*check_workloads(python, quick), *check_profilers(python), *check_failures(python)]
-    problems += check_the_manual(python)
+    problems += [*check_the_manual(python), *check_custom_operator(python)]
     if problems:
         raise click.ClickException("\n".join(problems))
 

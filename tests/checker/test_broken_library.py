@@ -59,7 +59,8 @@ def vendor(check, vendor_home, own_files, defect_file):
 
 
 def test_every_contract_has_a_defect():
-    others = {"declared", "fault-reported", "no-hang"}  # each has a test of its own
+    # Each has a test of its own.
+    others = {"declared", "fault-reported", "no-hang", "kernel-clean", "size-independent"}
     assert {contract for _, contract, _ in DEFECTS} | others == CONTRACTS.keys()
 
 

@@ -130,6 +130,17 @@ def _save(report: "Report", setup: "Setup", paths: dict[str, Path | None]) -> No
 @click.option("--library", type=FILE, multiple=True, help="A library with your own operators.")
 @click.option("--cases", type=FILE, multiple=True, help="Python families and references for them.")
 @click.option(
+    "--reference",
+    default="",
+    metavar="FUNCTION",
+    help="For an operator of aclnn build: numpy.logaddexp, or FILE.py:function.",
+)
+@click.option(
+    "--ulp",
+    type=click.FloatRange(0),
+    help="For such an operator: its allowed error, in units in the last place.",
+)
+@click.option(
     "--level",
     type=click.Choice(["quick", "default", "deep"], case_sensitive=False),
     default="default",
@@ -176,9 +187,19 @@ def command(names: tuple[str, ...], **flags: Any) -> int:
         timeout=flags["timeout"],
         settings=(("ACLNN_SHIM_DTYPES", "all:+all"),) if flags["widened"] else (),
         is_widened=flags["widened"],
+        reference=flags["reference"],
+        ulp=flags["ulp"],
     )
+    if not setup.definitions and (setup.reference or setup.ulp is not None):
+        raise click.UsageError(
+            "--reference and --ulp need a --library of aclnn build, and no --spec."
+        )
+    if setup.definitions and (flags["home"] or flags["declared"] or flags["widened"]):
+        raise click.UsageError("A library of aclnn build takes no --home, --declared or --widened.")
     is_left_to_file = flags["declared"] and not names and not flags["folder"]
     chosen = [] if is_left_to_file else select(setup.operators, names, flags["folder"])
+    if setup.reference and len(chosen) > 1:
+        raise click.UsageError(f"--reference is for one operator. Name one of {', '.join(chosen)}.")
     report = _run(setup, chosen, flags["declared"], flags["jobs"])
     try:
         click.echo("\n".join(report.lines(flags["verbose"])))

@@ -1,0 +1,1 @@
+"""Checks operators that `aclnn build` made. They have a definition in place of a spec."""

@@ -1,0 +1,1 @@
+"""`aclnn build`: from the sources of Ascend C operators to libcust_opapi.so."""
