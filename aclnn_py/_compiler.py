@@ -34,9 +34,11 @@ def compile_command(sources: Sequence[str], program: Path, toolkit: Path) -> lis
     if all(source.endswith(".c") for source in sources):
         compiler = f"{os.environ.get('CC') or 'cc'} -O2 -g1 {os.environ.get('CFLAGS', '')}"
     elif any(map(_is_ascend_c, sources)):
-        compiler = (
-            f"{shlex.join(kernel_compiler(toolkit))} -O2 -g1 {os.environ.get('CXXFLAGS', '')}"
-        )
+        words = [*kernel_compiler(toolkit), "-O2", "-g1"]
+        if any(b"aclrtlaunch_" in Path(source).read_bytes() for source in sources):
+            words += [f"--launch-headers={program}.headers", f"-I{program}.headers"]
+            sources = sorted(sources, key=_is_ascend_c, reverse=True)  # these make the headers
+        compiler = f"{shlex.join(words)} {os.environ.get('CXXFLAGS', '')}"
     else:
         flags = os.environ.get("CXXFLAGS", "")
         compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"

@@ -51,9 +51,20 @@ void aclshimCoreSignal(const aclshimSite *site, int64_t block, int id, bool rais
     core_park(core);
 }
 
+void core_take_turns(Core *core)
+{
+    enum { READS_IN_A_TURN = 1 << 16 };
+    if (++core->global_reads % READS_IN_A_TURN != 0 || core->block.count > MAX_WAITING_BLOCKS)
+        return;
+    core->wait.kind = WAIT_TURN;
+    core_park(core);
+}
+
 bool wait_try_to_end(Core *core)
 {
     const Wait *wait = &core->wait;
+    if (wait->kind == WAIT_TURN)
+        return true;
     BlockFlag *flag = NULL;
     if (wait->kind == WAIT_ALL) {
         flag = &core->grid->arrivals[wait->id];

@@ -62,8 +62,8 @@ __attribute__((cold)) static void leave_buffer(Core *core, const aclshimLocal *t
     const char *verb =
         use == VECTOR_WRITE || use == COPY_IN || use == SCALAR_WRITE ? "writes" : "reads";
     if (tensor->buffer == ACLSHIM_NO_BUFFER)
-        core_fault(core, RULE_KERNEL_LOCAL_RANGE, "%s a local tensor that was given no buffer.",
-                   verb);
+        core_object(core, RULE_KERNEL_LOCAL_RANGE, "%s a local tensor that was given no buffer.",
+                    verb);
     const bool is_known = tensor->buffer > 0 && tensor->buffer <= buffers->buffer_count;
     const aclshimBuffer *own = &buffers->buffers[is_known ? tensor->buffer : 0].place;
     if (is_known)

@@ -44,6 +44,7 @@ void aclshimCoreCopyIn(const aclshimSite *site, aclshimLocal to, aclshimGlobal f
     Core *core = core_at(site);
     if (!core)
         return;
+    core_take_turns(core);
     const int64_t length = row_length(core, &to, rows);
     const int64_t width = whole_blocks(rows->leftPadding + length + rows->rightPadding);
     const int size = (int)element_bytes(to.dtype, 1);

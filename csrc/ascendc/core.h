@@ -12,7 +12,7 @@ typedef struct Grid Grid;
 
 /* What a parked block waits for. */
 typedef struct {
-    enum { WAIT_NONE, WAIT_ALL, WAIT_SIGNAL_UP, WAIT_SIGNAL_DOWN } kind;
+    enum { WAIT_NONE, WAIT_TURN, WAIT_ALL, WAIT_SIGNAL_UP, WAIT_SIGNAL_DOWN } kind;
     int id;
     int64_t block;
 } Wait;
@@ -29,6 +29,7 @@ struct Core {
 
     Wait wait;
     int64_t waits_passed[BLOCK_FLAG_COUNT];
+    uint32_t global_reads;
     uint32_t epoch; /* a Lamport clock: blocks are unordered while theirs are equal */
 
     aclshimMask mask;
@@ -55,6 +56,8 @@ void core_require_range(Core *core, const char *name, int64_t value, int64_t low
 
 /* Goes back to the scheduler until core->wait is over, perhaps on another thread. */
 void core_park(Core *core);
+/* Before a read of global memory, which the block may be polling for another that has no thread. */
+void core_take_turns(Core *core);
 _Noreturn void core_exit(Core *core);
 
 /* "file.cpp:12" */

@@ -207,25 +207,25 @@ static void end_call(Call *own, aclError status, const aclshimKernelCall *call, 
 }
 
 aclError aclshimLaunchKernel(const aclshimKernelCall *call, const aclshimRegion *regions,
-                             int32_t count, aclrtStream stream)
+                             int32_t count, aclrtStream stream, const void *site)
 {
     static const ApiFunction function = {"aclshimLaunchKernel", API_SUBMITS,
                                          ACL_ERROR_INVALID_PARAM};
     Call own;
-    shim_call_begin(&own, &function, CALLER);
+    shim_call_begin(&own, &function, site);
     const aclError status =
-        submit(call, regions, count, stream, (Origin){lasting_name(call->name), CALLER});
+        submit(call, regions, count, stream, (Origin){lasting_name(call->name), site});
     end_call(&own, status, call, stream);
     return status;
 }
 
 aclError aclshimRunKernel(const aclshimKernelCall *call, const aclshimRegion *regions,
-                          int32_t count)
+                          int32_t count, const void *site)
 {
     static const ApiFunction function = {"aclshimRunKernel", 0, ACL_ERROR_INVALID_PARAM};
     Call own;
-    shim_call_begin(&own, &function, CALLER);
-    const Origin origin = {lasting_name(call->name), CALLER};
+    shim_call_begin(&own, &function, site);
+    const Origin origin = {lasting_name(call->name), site};
     Fault fault = {.rule = RULE_NONE};
     aclError status = check_call(call, count, origin);
     if (status == ACL_SUCCESS)

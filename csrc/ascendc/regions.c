@@ -135,10 +135,11 @@ void *aclshimCoreGlobalElement(const aclshimSite *site, aclshimGlobal place, int
     Core *core = core_at(site);
     if (!core)
         return nowhere;
+    core_take_turns(core);
     const GlobalUse use = access == ACLSHIM_WRITE ? GLOBAL_WRITE : GLOBAL_READ;
     const Window window =
         global_use(core, place, size, (GlobalAccess){.use = use, .pipe = ACLSHIM_PIPE_S});
-    if (access == ACLSHIM_UPDATE)
+    if (access == ACLSHIM_UPDATE && window.region)
         ((Region *)window.region)->was_referred_to = true;
     return window.size == size ? window.bytes
                                : memset(core->spare_element, 0, sizeof core->spare_element);

@@ -89,7 +89,7 @@ PROJECT = {
         #include "ascendc/tensors.h"
         #include "pair.h"
         #define KERNEL(name, value) extern "C" __global__ __aicore__ void put_##name( \\
-            GM_ADDR __restrict out, const uint32_t at, Pair pair) { ((int *)out)[at] = value; }
+            GM_ADDR __restrict out, const ptrdiff_t at, Pair pair) { ((int *)out)[at] = value; }
         namespace own { KERNEL(chip, __CCE_AICORE__) }
         KERNEL(sum, FIRST + SECOND + pair.b + '}' - 125)
     """,
@@ -112,11 +112,22 @@ PROJECT = {
 }
 
 
-def test_a_cmake_project_gets_its_launch_headers(run, toolkit, tmp_path):
+@pytest.fixture
+def folder(tmp_path):
     folder = tmp_path / "a project"
     (folder / "own headers").mkdir(parents=True)
     for name, text in PROJECT.items():
         (folder / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return folder
+
+
+def test_aclnn_run_makes_launch_headers_too(folder):
+    flags = "-O0 -DFIRST=1 -DSECOND=2 '-Iown headers'"
+    result = aclnn("run", "--strict", "main.cpp", "kernels.cpp", cwd=folder, CXXFLAGS=flags)
+    assert (result.stdout, result.stderr) == ("220 43", "")
+
+
+def test_a_cmake_project_gets_its_launch_headers(run, toolkit, folder):
     for command in (["-G", "Ninja", "-B", "build"], ["--build", "build"]):
         subprocess.run(["cmake", *command], cwd=folder, env=toolkit, check=True)
     assert run(folder / "build/main") == ("200 43", [])

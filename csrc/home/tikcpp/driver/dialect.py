@@ -16,9 +16,6 @@ _DEFINITION = re.compile(
     r"\bvoid\s+(?P<name>\w+)\s*\((?P<parameters>(?:[^(){};]|\([^(){};]*\))*)\)\s*(?=\{)"
 )
 _QUALIFIERS = re.compile(rf"{_TEXT}|(?P<qualifier>\b__global__\b|\[aicore\](?=\s+\w))", re.M)
-_NUMBER = re.compile(
-    r"((un)?signed|char|short|int|long|bool|float(_t)?|double|(std::)?(size_t|u?int\d+_t)|\s)+"
-)
 _LONGEST_NAME = 2000
 
 
@@ -26,10 +23,7 @@ _LONGEST_NAME = 2000
 class Parameter:
     type: str
     name: str
-
-    @property
-    def is_struct(self) -> bool:
-        return "*" not in self.type and not _NUMBER.fullmatch(self.type)
+    is_struct: bool
 
     @property
     def on_host(self) -> str:
@@ -81,14 +75,20 @@ def rewrite_launches(source: str) -> str:
     return "".join([*pieces, source[done:]])
 
 
-def _parameters(text: str) -> tuple[Parameter, ...]:
+def _is_struct(ctype: str, source: str) -> bool:
+    name = re.escape(ctype.rpartition("::")[2])
+    return "*" not in ctype and bool(re.search(rf"(?<!enum )\b(struct|class) {name}\b", source))
+
+
+def _parameters(text: str, source: str) -> tuple[Parameter, ...]:
     parameters = []
     for at, declaration in enumerate(re.findall(rf"(?:{_ANGLES}|[^,])+", text)):
         words = re.sub(r"\b(const|struct|__restrict(__)?)\b|=.*", "", declaration).strip()
         named = re.fullmatch(r"(.*[\s*])(\w+)", words, re.S)
         if words not in ("", "void"):
             ctype, name = named.groups() if named else (words, f"argument{at}")
-            parameters.append(Parameter(" ".join(ctype.split()), name))
+            ctype = " ".join(ctype.split())
+            parameters.append(Parameter(ctype, name, _is_struct(ctype, source)))
     return tuple(parameters)
 
 
@@ -100,7 +100,7 @@ def _defined_kernel(source: str, qualifier: re.Match[str]) -> Kernel | None:
     found = _DEFINITION.search(head)
     if not found or ";" in head or re.search(r"\btemplate\b", head):
         return None
-    return Kernel(found["name"], _parameters(found["parameters"]))
+    return Kernel(found["name"], _parameters(found["parameters"], source))
 
 
 def _end_of_body(source: str, start: int) -> int:

@@ -11,8 +11,17 @@
         ::aclshim::Target::at_once(blocks))(__VA_ARGS__)
 #define ICPU_SET_TILING_KEY(key) (::aclshim::next_tiling_key = (key))
 
+/* Every block is a vector core, so there is one mode. */
+enum class KernelMode { AIV_MODE };
+
 namespace AscendC
 {
+
+using ::KernelMode;
+
+inline void SetKernelMode(KernelMode)
+{
+}
 
 inline void *GmAlloc(size_t size)
 {

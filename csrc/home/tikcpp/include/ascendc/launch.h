@@ -73,10 +73,9 @@ template <typename Kernel> struct Launcher {
     Kernel kernel;
     Target target;
 
-    /* Inlined, so that a finding's site is the launch. */
+    /* Not inlined, so that its caller is the launch. */
     template <typename... Arguments>
-    __attribute__((always_inline, artificial)) inline aclError
-    operator()(Arguments... arguments) const
+    __attribute__((noinline)) aclError operator()(Arguments... arguments) const
     {
         static_assert((std::is_trivially_copyable_v<Arguments> && ...),
                       "A kernel's arguments are copied as bytes.");
@@ -91,8 +90,9 @@ template <typename Kernel> struct Launcher {
         call.tilingKey = target.is_queued ? 0 : next_tiling_key;
         const aclshimRegion regions[] = {{nullptr, memory_of(arguments), -1, false}..., {}};
         return target.is_queued
-                   ? aclshimLaunchKernel(&call, regions, sizeof...(Arguments), target.stream)
-                   : aclshimRunKernel(&call, regions, sizeof...(Arguments));
+                   ? aclshimLaunchKernel(&call, regions, sizeof...(Arguments), target.stream,
+                                         ACLSHIM_CALLER)
+                   : aclshimRunKernel(&call, regions, sizeof...(Arguments), ACLSHIM_CALLER);
     }
 };
 

@@ -35,13 +35,14 @@ typedef struct aclshimRegion {
     bool isScratch; /* it may be sent bytes that nothing wrote */
 } aclshimRegion;
 
-/* Puts the kernel on a stream, with a copy of its arguments. */
+/* Puts the kernel on a stream, with a copy of its arguments. `site` is where the program did. */
 ACL_FUNC_VISIBILITY aclError aclshimLaunchKernel(const aclshimKernelCall *call,
                                                  const aclshimRegion *regions, int32_t count,
-                                                 aclrtStream stream);
+                                                 aclrtStream stream, const void *site);
 /* Runs it at once, with no device. */
 ACL_FUNC_VISIBILITY aclError aclshimRunKernel(const aclshimKernelCall *call,
-                                              const aclshimRegion *regions, int32_t count);
+                                              const aclshimRegion *regions, int32_t count,
+                                              const void *site);
 /* Runs it as the work of a registered operator's step, which returns the result. */
 ACL_FUNC_VISIBILITY aclshimOutcome aclshimRunKernelInStep(aclshimJob *job,
                                                           const aclshimKernelCall *call,
