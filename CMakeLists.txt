@@ -39,6 +39,7 @@ add_custom_command(
   OUTPUT ${CMAKE_BINARY_DIR}/generated.stamp
   BYPRODUCTS ${generated}/private/api_ascendcl.c ${generated}/private/api_ascendcl.h
              ${generated}/private/api_nnopbase.c ${generated}/private/api_nnopbase.h
+             ${generated}/private/api_hccl.c ${generated}/private/api_hccl.h
              ${generated}/private/catalog.h ${generated}/private/handles.h
              ${generated}/private/profile_names.h ${operator_table} ${planners} ${plan_headers}
              ${legacy_types}.c ${legacy_types}.h
@@ -62,9 +63,10 @@ function(add_shim_library name entry_points)
   target_link_libraries(${name} PRIVATE Threads::Threads m)
 endfunction()
 
-add_shim_library(ascendcl ${generated}/private/api_ascendcl.c runtime checks legacy)
+add_shim_library(ascendcl ${generated}/private/api_ascendcl.c runtime checks legacy ranks)
 add_shim_library(nnopbase ${generated}/private/api_nnopbase.c descriptors executor)
 add_shim_library(opapi "${planners};${legacy_types}.c" engine plan ops)
+add_shim_library(hccl ${generated}/private/api_hccl.c hccl)
 # csrc/common keeps no state, so each library has its own hidden copy of what it uses.
 target_sources(ascendcl PRIVATE csrc/common/footprint.c csrc/common/interval.c csrc/common/json.c)
 foreach(name nnopbase opapi)
@@ -79,6 +81,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT ACLNN_SANITIZE)
   endforeach()
 endif()
 target_link_libraries(ascendcl PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(hccl PUBLIC opapi)
 target_link_libraries(nnopbase PUBLIC ascendcl PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(opapi PUBLIC nnopbase PRIVATE ${CMAKE_DL_LIBS})
 # Where engine/blas.c finds OpenBLAS if both packages are in one site directory.
@@ -109,7 +112,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 endif()
 
-set(placeholders runtime acl_op_compiler hccl ge_runner graph acl_tdt_channel mspti msprofiler)
+set(placeholders runtime acl_op_compiler ge_runner graph acl_tdt_channel mspti msprofiler)
 foreach(name ${placeholders})
   add_library(${name} SHARED csrc/home/placeholder.c)
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed ascendcl)
@@ -122,6 +125,9 @@ foreach(name ${opapi_parts})
   add_library(${name} SHARED csrc/home/placeholder.c)
   target_link_libraries(${name} PRIVATE -Wl,--no-as-needed opapi)
 endforeach()
+# torch_npu looks in this one for HcclGroupStart and HcclGroupEnd.
+add_library(hcomm SHARED csrc/home/placeholder.c)
+target_link_libraries(hcomm PRIVATE -Wl,--no-as-needed hccl)
 add_library(ascend_hal SHARED csrc/home/placeholder.c)
 
 add_executable(npu-smi csrc/home/npu_smi.c)
@@ -129,7 +135,8 @@ target_link_libraries(npu-smi PRIVATE ascendcl)
 set_property(TARGET npu-smi PROPERTY INSTALL_RPATH "$ORIGIN/../lib64")
 
 set(home _aclnn_native/home)
-install(TARGETS ascendcl nnopbase opapi ascendc_runtime ascend_hal ${placeholders} ${opapi_parts}
+install(TARGETS ascendcl nnopbase opapi hccl hcomm ascendc_runtime ascend_hal ${placeholders}
+        ${opapi_parts}
         DESTINATION ${home}/lib64)
 install(TARGETS ascend_hal DESTINATION ${home}/driver/lib64/driver)
 install(TARGETS npu-smi DESTINATION ${home}/bin)

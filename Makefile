@@ -61,6 +61,7 @@ test-install: $(VENV)/tools.stamp
 bench: build $(VENV)/bench.extra
 	$(BIN)/python -m benchmarks --extras --out build/bench
 	$(BIN)/aclnn run --threads 1 benchmarks/kernel_add.asc
+	$(BIN)/python -m benchmarks.ranks
 
 lint: build $(VENV)/lint.extra $(VENV)/test.extra $(VENV)/bench.extra
 	$(BIN)/ruff format --check .

@@ -44,7 +44,8 @@ def compile_command(sources: Sequence[str], program: Path, toolkit: Path) -> lis
         compiler = f"{os.environ.get('CXX') or 'c++'} -std=c++17 -O2 -g1 {flags}"
     paths = [str(Path(source).absolute()) if source[0] in "-@" else source for source in sources]
     folders = [f"-I{toolkit}/include", f"-L{toolkit}/lib64"]
-    libraries = ["-lascendcl", "-lnnopbase", "-lopapi", "-lm", "-pthread"]
+    hccl = ["-lhccl"] * (toolkit / "lib64/libhccl.so").exists()
+    libraries = ["-lascendcl", "-lnnopbase", "-lopapi", *hccl, "-lm", "-pthread"]
     return [*shlex.split(compiler), *paths, "-o", str(program), *folders, *libraries]
 
 

@@ -29,6 +29,15 @@ def blas_environment() -> dict[str, str]:
     return {"ACLNN_SHIM_BLAS": str(Path(package.origin).parent / "lib" / "libscipy_openblas.so")}
 
 
+def zmq_environment() -> dict[str, str]:
+    """The same for libzmq, whose file has a hashed name."""
+    package = None if os.environ.get("ACLNN_SHIM_ZMQ") else find_spec("zmq")
+    if package is None or package.origin is None:
+        return {}
+    found = next(Path(package.origin).parents[1].glob("pyzmq.libs/libzmq-*"), None)
+    return {"ACLNN_SHIM_ZMQ": str(found)} if found else {}
+
+
 def _put_first(variable: str, folder: Path) -> str:
     """An empty entry is kept: it stands for the working folder."""
     present = os.environ.get(variable, os.defpath if variable == "PATH" else "")
@@ -48,6 +57,7 @@ def environment(toolkit: Path) -> dict[str, str]:
         "LD_LIBRARY_PATH": ":".join(dict.fromkeys([libraries, *filter(None, others)])),
         **{name: _put_first(name, toolkit / folder) for name, folder in own_folders.items()},
         **blas_environment(),
+        **zmq_environment(),
     }
 
 

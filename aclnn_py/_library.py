@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 from _aclnn_native.ffi import ffi as ffi
 
 from aclnn_py._errors import DeviceFault, error_type
-from aclnn_py._home import blas_environment, home
+from aclnn_py._home import blas_environment, home, zmq_environment
 from aclnn_py._spec.catalog import SEE_OMITTED, installed_catalog
 
 if TYPE_CHECKING:
     from _aclnn_native.library import Library
 
-os.environ.update(blas_environment())
+os.environ.update(blas_environment() | zmq_environment())
 # Each by its own path, lowest first, so that none binds to another toolkit's on LD_LIBRARY_PATH.
 _paths = [str(home() / "lib64" / f"lib{name}.so") for name in ("ascendcl", "nnopbase", "opapi")]
 _loaded = [ffi.dlopen(path) for path in _paths]

@@ -47,7 +47,7 @@ def build_program(path, sources, *flags):
     """A C program that finds its own functions by name."""
     home = acl.home()
     flags += ("-Wall", "-Werror", "-D_GNU_SOURCE", "-pthread", "-rdynamic", f"-I{home}/include")
-    libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lopapi", "-lnnopbase"]
+    libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lhccl", "-lopapi", "-lnnopbase"]
     subprocess.run(["cc", *flags, *sources, "-o", path, *libraries, "-lascendcl"], check=True)
     return path
 

@@ -1,18 +1,22 @@
 """Makes calls on any aclnn library, through its public functions and ctypes."""
 
+import copy
 import ctypes
 import os
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from aclnn_py._contracts.call import Call, ScalarValue, TensorView
 from aclnn_py._contracts.dtypes import CODE, Shape
+from aclnn_py._contracts.ranks import MOST_RANKS, Seat, call_of_rank, seat_of, takes_group
 from aclnn_py._heap import delete_array
 from aclnn_py._spec.catalog import installed_catalog
 from aclnn_py._spec.operators import Operator, Param
@@ -133,6 +137,8 @@ class Library:
         self._operators: dict[str, tuple[Any, Any]] = {}
         self._blocks: dict[str, tuple[int, int]] = {}
         self._stream = c_void_p()
+        self._home = home
+        self._device = 0
         if (status := self._api["aclInit"](None)) != REPEATED_INIT:
             self._require("aclInit", status)
         if self._api["aclnnInit"]:
@@ -175,17 +181,16 @@ class Library:
             self._require(name, status)
 
     def _open_device(self) -> None:
-        self._do("aclrtSetDevice", 0)
+        self._do("aclrtSetDevice", self._device)
         self._do("aclrtCreateStream", byref(self._stream))
 
-    def _recover(self) -> None:
-        """After a fault. The statuses are ignored, since each may repeat it."""
+    def _close_device(self) -> None:
+        """The statuses are ignored, since each may repeat a fault."""
         for address, _ in self._blocks.values():
             self._api["aclrtFree"](address)
         self._blocks.clear()
         self._api["aclrtDestroyStream"](self._stream)
-        self._api["aclrtResetDevice"](0)
-        self._open_device()
+        self._api["aclrtResetDevice"](self._device)
 
     def _block(self, purpose: str, size: int) -> int:
         """Device memory that is reused from call to call, with room for an overrun after it."""
@@ -341,8 +346,7 @@ class Library:
                 outcome.shapes[param.name] = self._view_shape(handle)
         return outcome
 
-    def run(self, call: Call) -> Outcome:
-        """Both phases and a synchronise. Whatever they return, the device stays usable."""
+    def _run_on_device(self, call: Call) -> Outcome:
         starts = list(accumulate(map(len, call.buffers), initial=0))
         base = self._block("buffers", starts[-1])
         owned: list[tuple[Callable[[int], int], int]] = []
@@ -354,5 +358,78 @@ class Library:
             for destroy, handle in owned:
                 destroy(handle)
         if outcome.sync:
-            self._recover()
+            self._close_device()
+            self._open_device()
         return outcome
+
+    @contextmanager
+    def _enough_devices(self) -> Iterator[int]:
+        """Gives their number. The shim has as many as it is told to."""
+        change = self._bind("aclshimSetSetting", c_int, c_char_p, c_char_p)
+        before = change and self._bind("aclshimGetSetting", c_char_p, c_char_p)(b"devices")
+        if change:
+            change(b"devices", b"%d" % MOST_RANKS)
+        try:
+            self._bind("aclrtGetDeviceCount", c_int, _P)(byref(count := c_int()))
+            yield count.value
+        finally:
+            if change:
+                change(b"devices", before)
+
+    def lacks(self, op: Operator) -> str:
+        """Why the operator cannot be run, if it cannot."""
+        if not self.exports(op):
+            return "The library does not export it."
+        if not takes_group(op):
+            return ""
+        with self._enough_devices() as count:
+            is_able = count >= MOST_RANKS and (self._home / "lib64/libhccl.so").exists()
+        return "" if is_able else f"It needs libhccl.so and {MOST_RANKS} devices."
+
+    def _run_as_rank(self, call: Call, device: int, leave: Callable[[], int]) -> Outcome:
+        """Leaving ends the wait of the others, if this rank's launch has failed."""
+        rank = copy.copy(self)
+        rank._device, rank._blocks, rank._stream = device, {}, c_void_p()
+        try:
+            rank._open_device()
+            return rank._run_on_device(call)
+        finally:
+            leave()
+            rank._close_device()
+
+    def _run_on_ranks(self, call: Call, seat: Seat) -> Outcome:
+        """The rank that is judged has device 0 and this thread. Each other has one of each."""
+        hccl = ctypes.CDLL(str(self._home / "lib64/libhccl.so"))
+        devices = [(rank - seat.rank) % seat.size for rank in range(seat.size)]
+        handles = (c_void_p * seat.size)()
+        status = hccl.HcclCommInitAll(seat.size, (c_int * seat.size)(*devices), handles)
+        self._require("HcclCommInitAll", status)
+
+        def as_rank(rank: int) -> Call:
+            hccl.HcclGetCommName(_P(handles[rank]), name := ctypes.create_string_buffer(128))
+            return call_of_rank(call, rank, seat, name.value.decode())
+
+        leaves = [partial(hccl.HcclCommDestroy, _P(handle)) for handle in handles]
+        others = [rank for rank in range(seat.size) if rank != seat.rank]
+        outcome = self._run_on_device((own := as_rank(seat.rank))._replace(launches=0))
+        if outcome.phase1 or not call.launches:
+            for leave in leaves:
+                leave()
+            return outcome
+        with ThreadPoolExecutor(seat.size) as pool:
+            runs = [
+                pool.submit(self._run_as_rank, as_rank(r), devices[r], leaves[r]) for r in others
+            ]
+            try:
+                outcomes = [self._run_on_device(own)]
+            finally:
+                leaves[seat.rank]()
+        outcomes += [run.result() for run in runs]
+        return next((each for each in outcomes if each.phase1 or each.phase2), outcomes[0])
+
+    def run(self, call: Call) -> Outcome:
+        """Both phases and a synchronise. Whatever they return, the device stays usable."""
+        if seat := seat_of(call.arguments.get("group")):
+            with self._enough_devices():
+                return self._run_on_ranks(call, seat)
+        return self._run_on_device(call)

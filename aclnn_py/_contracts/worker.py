@@ -103,8 +103,8 @@ def _check(
     setup: Setup, library: Library, soc: str, task: Task, pulse: memoryview
 ) -> OperatorResult | Outcome:
     op = setup.operators[task.name]
-    if not library.exports(op):
-        return OperatorResult(op.name, "not-applicable", "The library does not export it.")
+    if reason := library.lacks(op):
+        return OperatorResult(op.name, "not-applicable", reason)
     runner = _Watched(library, pulse, task.fatal)
     if task.call:
         return runner(task.call)

@@ -9,11 +9,13 @@ FIRST_STREAM_TRACK = 2**23  # above every thread id of Linux
 
 
 class Timeline:
-    """Each host thread gets a track for its calls, and each stream one for its tasks."""
+    """Each host thread gets a track for its calls, and each stream one for its tasks. The ranks of
+    one machine share a clock."""
 
     def __init__(self) -> None:
         self._events: list[str] = []
         self._tracks: set[tuple[int, int]] = set()
+        self._ranks: set[int] = set()  # the processes that have been named
 
     def _add(self, **event: Any) -> None:
         self._events.append(json.dumps(event, separators=(",", ":")))
@@ -22,6 +24,10 @@ class Timeline:
         if "t" not in line:
             return
         pid, track, title = line["pid"], line["tid"], f"thread {line['tid']}"
+        if "rank" in line and pid not in self._ranks:
+            self._ranks.add(pid)
+            self._add(ph="M", name="process_name", pid=pid, args={"name": f"rank {line['rank']}"})
+            self._add(ph="M", name="process_sort_index", pid=pid, args={"sort_index": line["rank"]})
         if "task" in line:
             track = FIRST_STREAM_TRACK + line["stream"]
             title = f"device {line['device']} stream {line['stream']}"

@@ -1,11 +1,14 @@
 """python -m clients.torch_npu [--quick] PYTHON, where PYTHON has what requirements.txt lists"""
 
+import itertools
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -19,6 +22,7 @@ LEGACY_WORKLOADS = [
     ("310P", "jit-mlp jit-cnn"),
     ("910A", "cnn autoencoder cnn-scaler recurrent packed"),
 ]
+TRAINING = ["-m", "clients.torch_npu.parallel"]
 BFLOAT16_MODEL = """
 import torch
 model = torch.nn.Linear(8, 8, dtype=torch.bfloat16).to("npu")
@@ -95,6 +99,37 @@ def check_custom_operator(python: str) -> Iterator[str]:
         yield f"The Ascend C operator gave:\n{result.stdout}{result.stderr}"
 
 
+def one_machine() -> list[str]:
+    """A free port for PyTorch's own store."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
+
+
+def torchrun(python: str, ranks: int, *options: str) -> list[str]:
+    return [python, "-m", "torch.distributed.run", "--nproc-per-node", str(ranks), *options]
+
+
+def check_ranks(python: str, quick: bool) -> Iterator[str]:
+    for mode, ranks in [(DEFAULT_MODE, 2)] if quick else itertools.product(range(3), (2, 4)):
+        click.echo(f"== {ranks} ranks, TASK_QUEUE_ENABLE={mode}")
+        words = torchrun(python, ranks, *one_machine(), *TRAINING)
+        if run(mode, "--strict", "--devices", str(ranks), *words).returncode:
+            yield f"Training on {ranks} ranks failed with TASK_QUEUE_ENABLE={mode}."
+
+
+def check_two_nodes(python: str) -> Iterator[str]:
+    click.echo("== Two nodes over TCP, on loopback")
+    options = one_machine()
+
+    def run_node(node: int) -> int:
+        words = torchrun(python, 1, "--nnodes=2", f"--node-rank={node}", *options, *TRAINING)
+        return run(DEFAULT_MODE, "--strict", "env", "HCCL_IF_IP=127.0.0.1", *words).returncode
+
+    with ThreadPoolExecutor(2) as pool:
+        if any(list(pool.map(run_node, range(2)))):
+            yield "Training on two nodes failed."
+
+
 def expect_failure(title: str, text: str, *words: str) -> Iterator[str]:
     result = run(DEFAULT_MODE, *words, quiet=True)
     if result.returncode and text in result.stderr:
@@ -141,6 +176,7 @@ def main(python: str, quick: bool) -> None:
     """Runs the workloads under strict in each mode of the task queue, then what must fail."""
     problems = [*check_workloads(python, quick), *check_profilers(python), *check_failures(python)]
     problems += [*check_the_manual(python), *check_custom_operator(python)]
+    problems += [*check_ranks(python, quick), *([] if quick else check_two_nodes(python))]
     if problems:
         raise click.ClickException("\n".join(problems))
 

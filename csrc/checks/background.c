@@ -8,13 +8,13 @@
 #include "runtime/listener.h"
 #include "runtime/stack.h"
 
-static _Thread_local bool answers_for_itself;
 static _Thread_local bool has_failed;
 
 /* In Python a failure is an exception or a return value, in the user's own code. */
 __attribute__((noinline)) static void judge_failure(void)
 {
-    if (answers_for_itself || has_failed || gettid() == getpid() || thread_runs_python())
+    if (call_thread()->answers_for_itself || has_failed || gettid() == getpid() ||
+        thread_runs_python())
         return;
     has_failed = true;
     char thread[16] = "";
@@ -27,7 +27,7 @@ __attribute__((noinline)) static void judge_failure(void)
 static void judge_call(const Call *call, int status)
 {
     if (call->function->traits & (API_WAITS | API_OWNS))
-        answers_for_itself = true;
+        call->thread->answers_for_itself = true;
     else if (status != ACL_SUCCESS && (call->function->traits & API_SUBMITS))
         judge_failure();
 }

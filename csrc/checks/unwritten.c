@@ -171,15 +171,6 @@ static void fill_loan(const Block *block)
 }
 LISTEN(block_lent, fill_loan)
 
-static void admit(Stream *stream, const Task *task)
-{
-    (void)stream;
-    for (int i = 0; watched && !task->stray && i < task->access_count; i++)
-        if ((task->accesses[i].mode & ACCESS_WRITE) && &task->accesses[i] != task->workspace)
-            fill(&task->accesses[i].bytes);
-}
-LISTEN(task_ordered, admit)
-
 /* The address of a byte of the view, inside the block, whose state is `state`; or 0. */
 static uintptr_t find_in_view(const Written *written, const Footprint *bytes, bool state)
 {
@@ -207,6 +198,28 @@ static bool has_gap(Interval *span, void *context)
     return search->gap != 0;
 }
 
+static bool passes_on_a_gap(const Task *task)
+{
+    for (int i = 0; task->only_moves && i < task->access_count; i++) {
+        const Footprint *bytes = &task->accesses[i].bytes;
+        if (access_is_input(&task->accesses[i]) &&
+            interval_find(watched, bytes->begin, bytes->end, has_gap, &(GapSearch){bytes, 0}))
+            return true;
+    }
+    return false;
+}
+
+static void admit(Stream *stream, const Task *task)
+{
+    (void)stream;
+    if (passes_on_a_gap(task))
+        return;
+    for (int i = 0; watched && !task->stray && i < task->access_count; i++)
+        if ((task->accesses[i].mode & ACCESS_WRITE) && &task->accesses[i] != task->workspace)
+            fill(&task->accesses[i].bytes);
+}
+LISTEN(task_ordered, admit)
+
 static void judge_read(const Task *task, const Access *access)
 {
     const Footprint *bytes = &access->bytes;
@@ -231,7 +244,7 @@ static void judge_read(const Task *task, const Access *access)
 static void judge(const Stream *stream, const Task *task)
 {
     (void)stream;
-    if (!watched || shim_settings_now()->checks != CHECKS_STRICT)
+    if (!watched || task->only_moves || shim_settings_now()->checks != CHECKS_STRICT)
         return;
     for (int i = 0; i < task->access_count; i++) {
         const Access *access = &task->accesses[i];

@@ -36,6 +36,7 @@ def main(build: Path) -> None:
         for path in sorted((ROOT / "include").rglob("*.h"))
     }
     functions = read_toml(ROOT / "csrc/catalog/functions.toml")
+    of_python = {name: text for name, text in headers.items() if not name.startswith("hccl/")}
     files = {
         "private/catalog.h": catalog_header.render(catalog),
         "private/profile_names.h": profile_names.render(catalog, operators),
@@ -45,7 +46,7 @@ def main(build: Path) -> None:
         **operator_code.render(catalog, operators),
         **header_aliases.render(op.include for op in operators.values()),
         **legacy_code.render(catalog, operators),
-        **bindings.render(headers, operators),
+        **bindings.render(of_python, operators),
     }
     for stale in build.rglob("*.h"):
         if stale.relative_to(build).as_posix() not in files:

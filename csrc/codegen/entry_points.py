@@ -8,9 +8,13 @@ from typing import Any
 from aclnn_py._spec.catalog import SpecError
 
 # The status with which a finding fails a call under strict, in each library.
-LIBRARIES = {"ascendcl": "ACL_ERROR_INVALID_PARAM", "nnopbase": "ACLNN_ERR_PARAM_INVALID"}
+LIBRARIES = {
+    "ascendcl": "ACL_ERROR_INVALID_PARAM",
+    "nnopbase": "ACLNN_ERR_PARAM_INVALID",
+    "hccl": "HCCL_E_PARA",
+}
 LISTENED_TRAITS = ("submits", "waits", "owns", "allocates")
-STATUS_TYPES = ("aclError", "aclnnStatus")
+STATUS_TYPES = ("aclError", "aclnnStatus", "HcclResult")
 NUMBER_TYPES = ("int", "size_t", "int32_t", "uint32_t", "int64_t", "uint64_t")
 
 
@@ -26,7 +30,8 @@ class Function:
     def prototype(self, prefix: str = "") -> str:
         params = ", ".join(f"{ctype} {name}" for ctype, name in self.params)
         rest = ", ..." if self.is_variadic and not prefix else ""
-        return f"{self.returns} {prefix}{self.name}({params or 'void'}{rest})"
+        returns = "int" if prefix and self.returns == "HcclResult" else self.returns
+        return f"{returns} {prefix}{self.name}({params or 'void'}{rest})"
 
 
 def functions_of(header: str) -> Iterator[Function]:
@@ -90,6 +95,7 @@ def _body(types: Types, function: Function) -> list[str]:
         run = [
             f"int outcome = {0 if is_silent else inject};",
             f"outcome = outcome ? outcome : {call};",
+            *["outcome = hccl_result(outcome);"] * (function.returns == "HcclResult"),
         ]
     elif types.is_pointer(function.returns) and not is_silent:
         run = [
@@ -158,6 +164,7 @@ def render(table: Mapping[str, Any], headers: Mapping[str, str]) -> dict[str, st
         files[f"private/api_{library}.c"] = (
             f'#include "api_{library}.h"\n#include "runtime/inject.h"\n'
             + '#include "runtime/trace.h"\n'
+            + '#include "hccl/result.h"\n' * (library == "hccl")
             + "".join(_entry_point(types, function, strict_status) for function in functions)
         )
     return files

@@ -355,10 +355,12 @@ Task *launch_new(Plan *plan, void *workspace)
     launch->task.must_stay_finite = plan->must_stay_finite && settings->nonfinite;
     launch->task.watches_values =
         plan->must_stay_finite && (settings->nonfinite || shim_float_status_is_watched());
+    launch->task.only_moves = plan->only_moves;
     launch->task.may_wait = plan->may_wait;
     launch->task.has_user_kernel = plan->has_user_kernel;
     launch->task.given_workspace = workspace;
     launch->task.workspace_asked = workspace ? plan->workspace_asked : 0;
+    launch->task.communicator = plan->communicator;
     launch->task.fusion = plan->first_step ? plan->first_step->fusion : NULL;
     launch->plan = plan;
     launch->threads = settings->threads;

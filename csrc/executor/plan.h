@@ -49,8 +49,10 @@ struct Plan {
     Step *first_step;
     Step **next_step;
     int operand_count;
+    bool only_moves; /* see Task */
     bool may_wait;
     bool has_user_kernel;
+    const void *communicator; /* the handle, if a step is a collective */
     uint64_t workspace_size;
     uint64_t scratch_end; /* where the next piece goes */
     int trim_count;

@@ -8,9 +8,14 @@ export LD_LIBRARY_PATH="$ASCEND_HOME_PATH/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_P
 export PATH="$ASCEND_HOME_PATH/bin${PATH:+:$PATH}"
 export PYTHONPATH="$ASCEND_HOME_PATH/python/site-packages${PYTHONPATH:+:$PYTHONPATH}"
 export CMAKE_LIBRARY_PATH="$ASCEND_HOME_PATH/driver/lib64/driver${CMAKE_LIBRARY_PATH:+:$CMAKE_LIBRARY_PATH}"
-# The libraries find OpenBLAS by themselves only if it is in the same site directory.
+# The libraries find OpenBLAS and libzmq by themselves only if those are in the same site directory.
 if [ -z "${ACLNN_SHIM_BLAS:-}" ] && [ ! -d "$ASCEND_HOME_PATH/lib64/../../../scipy_openblas32" ]; then
     ACLNN_SHIM_BLAS="$(python3 -c 'from aclnn_py._home import blas_environment
 print(*blas_environment().values())' 2>/dev/null || true)"
     export ACLNN_SHIM_BLAS
+fi
+if [ -z "${ACLNN_SHIM_ZMQ:-}" ] && [ ! -d "$ASCEND_HOME_PATH/lib64/../../../pyzmq.libs" ]; then
+    ACLNN_SHIM_ZMQ="$(python3 -c 'from aclnn_py._home import zmq_environment
+print(*zmq_environment().values())' 2>/dev/null || true)"
+    export ACLNN_SHIM_ZMQ
 fi

@@ -34,6 +34,7 @@ typedef struct {
     Call *call; /* the innermost */
     StackBounds stack;
     bool is_resuming;
+    bool answers_for_itself; /* it has waited or made a stream, so it serves no other's queue */
 } Thread;
 
 struct Call {

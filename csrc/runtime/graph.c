@@ -128,18 +128,22 @@ static void stand_in(Proxy *proxy, Task *original, const Stream *stream)
     ordering_judge_replayed(stream, &proxy->task);
 }
 
-/* False if it is too late: the proxy has begun, or was cancelled. */
+/* False if it is too late: the proxy has begun, was cancelled, or is in another communicator's
+ * lane. */
 static bool redirect(Proxy *proxy, Task *fresh)
 {
     const Task queued = proxy->task;
     Stream *stream = queued.stream;
-    if (!queued.run || (stream->head == &proxy->task && (stream->running || stream->attempt.count)))
+    if (!queued.run || queued.communicator != fresh->communicator ||
+        (stream->head == &proxy->task && (stream->running || stream->attempt.count)))
         return false;
     conflicts_remove(&proxy->task);
     stand_in(proxy, fresh, stream);
     proxy->task.next = queued.next;
     proxy->task.ticket = queued.ticket;
     proxy->task.stream = stream;
+    proxy->task.lane = queued.lane;
+    proxy->task.next_in_lane = queued.next_in_lane;
     if ((proxy->task.may_wait || proxy->task.is_untracked) && stream->due < queued.ticket)
         stream->due = queued.ticket;
     conflicts_add(&proxy->task);

@@ -63,7 +63,7 @@ static bool parse_target(Injection *injection, char *target)
     injection->status = STAGES[injection->stage].status;
     if (stage)
         return *target && injection->stage <= INJECT_SYNC;
-    return injection->stage == INJECT_MALLOC ||
+    return injection->stage == INJECT_MALLOC || starts_with(target, "hccl") ||
            (starts_with(target, "acl") && !starts_with(target, "aclnn"));
 }
 

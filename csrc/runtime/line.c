@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/call.h"
+#include "runtime/launcher.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -79,6 +80,8 @@ void line_begin(void)
     length = 0;
     is_incomplete = false;
     shim_line_add("{\"v\":%d,\"pid\":%d,\"tid\":%d", FORMAT_VERSION, getpid(), gettid());
+    if (launcher_rank() >= 0)
+        shim_line_add(",\"rank\":%d", launcher_rank());
 }
 
 void line_end(void)

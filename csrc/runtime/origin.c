@@ -105,6 +105,15 @@ void origin_record(Call *call)
         record(call, role == MODULE_FFI || role == MODULE_BINDING, level == CHECKS_STRICT);
 }
 
+void shim_origin_record_python(void)
+{
+    Call *call = call_thread()->call;
+    if (thread_runs_python() && !origin_has_python(call->origin)) {
+        call->origin.site = origin_caller(call->origin);
+        record(call, true, false);
+    }
+}
+
 static const void *with_python(Stack *stack)
 {
     GUARD_IO;

@@ -7,6 +7,8 @@
 /* At the start of a call: records its stack, unless that costs more than the level of the checks is
  * worth. The lock may be let go meanwhile. */
 void origin_record(Call *call);
+/* The same for a call that other ranks may quote, if its thread runs Python. */
+SHARED void shim_origin_record_python(void);
 /* For a finding. If the origin is that of the call under way, it gets all of this thread's stack.
  */
 Origin origin_completed(Origin origin);

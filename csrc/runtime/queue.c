@@ -3,6 +3,7 @@
 #include "api_ascendcl.h"
 #include "runtime/capture.h"
 #include "runtime/conflicts.h"
+#include "runtime/lane.h"
 #include "runtime/listener.h"
 #include "runtime/ordering.h"
 #include "runtime/run.h"
@@ -101,6 +102,8 @@ void queue_push(Stream *stream, Task *task)
         busy_count++;
     }
     stream->tail = task;
+    if (task->communicator)
+        lane_enter(task);
     conflicts_add(task);
     ordering_task_queued(stream, task);
     lock_wake_waiters();
@@ -109,6 +112,8 @@ void queue_push(Stream *stream, Task *task)
 static void pop(Stream *stream)
 {
     Task *task = stream->head;
+    if (task->lane)
+        lane_leave(task);
     conflicts_remove(task);
     ordering_task_ended(stream, task);
     stream->head = task->next;
@@ -141,26 +146,49 @@ bool queue_unpark_all(void)
     return has_unparked;
 }
 
+/* If so, `by` becomes the stream that must go first, or null if there is none yet. */
+static bool is_held_up(const Task *task, Stream **by)
+{
+    if (task->awaits && !task->awaits->reached)
+        *by = task->awaits->stream;
+    else if (task->lane && task->lane->first != task)
+        *by = task->lane->first->stream;
+    else
+        return semaphore_blocks(task, by);
+    return true;
+}
+
 /* Runs the stream's next task, or the next one of the stream that it waits for. */
-static Progress advance(Stream *stream)
+static Progress advance(Stream *stream, int32_t timeout)
 {
     for (int hops = 0; stream && hops < busy_count; hops++) { /* more hops would be a cycle */
         const Task *task = stream->head;
         if (stream->running)
             return task->calls_user || pthread_equal(stream->runner, pthread_self()) ? BLOCKED
                                                                                      : BUSY;
-        if (stream->is_parked)
+        if (stream->is_parked) {
+            if (task->lane && timeout == WAIT_DEFAULT)
+                task->lane->waiter = call_thread();
             return stream->wake_at == NEVER ? BLOCKED : PARKED;
-        if (semaphore_blocks(task, &stream))
-            continue;
-        if (!task->awaits || task->awaits->reached) {
+        }
+        if (!is_held_up(task, &stream)) {
             if (run_head(stream))
                 pop(stream);
             return RAN;
         }
-        stream = task->awaits->stream;
     }
     return BLOCKED;
+}
+
+const Task *queue_parked_ahead(Stream *stream)
+{
+    for (int hops = 0; stream && !stream->running && hops < busy_count; hops++) {
+        if (stream->is_parked)
+            return stream->head;
+        if (!is_held_up(stream->head, &stream))
+            break;
+    }
+    return NULL;
 }
 
 /* What a task has woken runs in the same call, so that one thread needs no second. */
@@ -197,7 +225,8 @@ bool queue_drain(Stream *stream, uint64_t ticket, int32_t timeout)
 {
     int64_t deadline = 0;
     stream->references++;
-    while (stream->finished < ticket && wait_for_progress(advance(stream), timeout, &deadline)) {
+    while (stream->finished < ticket &&
+           wait_for_progress(advance(stream, timeout), timeout, &deadline)) {
     }
     const bool done = stream->finished >= ticket;
     stream_release(stream);
@@ -208,7 +237,8 @@ bool queue_drain_mark(Mark *mark, int32_t timeout)
 {
     int64_t deadline = 0;
     mark->references++;
-    while (!mark->reached && wait_for_progress(advance(mark->stream), timeout, &deadline)) {
+    while (!mark->reached &&
+           wait_for_progress(advance(mark->stream, timeout), timeout, &deadline)) {
     }
     const bool done = mark->reached;
     mark_release(mark);

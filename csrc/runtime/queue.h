@@ -105,6 +105,8 @@ aclError timeout_check(int32_t timeout);
 
 /* The streams that have tasks, by id. Null starts and ends the round. */
 Stream *queue_next_busy(const Stream *previous);
+/* The parked task that holds up a busy stream, on it or on one that it waits for; or null. */
+const Task *queue_parked_ahead(Stream *stream);
 /* Lets a parked task be tried again. The second returns whether there was any. */
 void queue_unpark(Stream *stream);
 bool queue_unpark_all(void);

@@ -1,15 +1,16 @@
 #include "runtime/settings.h"
 
 #include <ctype.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "api_ascendcl.h"
 #include "runtime/cache.h"
+#include "runtime/cores.h"
 #include "runtime/host_io.h"
 #include "runtime/inject.h"
+#include "runtime/launcher.h"
 #include "runtime/log.h"
 
 /* Reads trimmed text, "" meaning the default. On failure it adds what is valid to `why`. */
@@ -138,9 +139,7 @@ static bool parse_threads(Settings *next, const char *text, Text *why)
 {
     if (*text)
         return parse_count(&next->threads, text, MAX_THREADS, why);
-    cpu_set_t cpus;
-    const bool known = sched_getaffinity(0, sizeof cpus, &cpus) == 0;
-    next->threads = known ? (int)min_i64(CPU_COUNT(&cpus), MAX_THREADS) : 1;
+    next->threads = (int)min_i64(cores_for_each(launcher_local_ranks()), MAX_THREADS);
     return true;
 }
 
@@ -161,7 +160,9 @@ static int count_visible(int devices)
 
 static bool parse_devices(Settings *next, const char *text, Text *why)
 {
-    if (!parse_count(&next->devices, *text ? text : "1", MAX_DEVICES, why))
+    if (!*text)
+        next->devices = (int)min_i64(launcher_local_ranks(), MAX_DEVICES);
+    else if (!parse_count(&next->devices, text, MAX_DEVICES, why))
         return false;
     next->visible_devices = count_visible(next->devices);
     return true;
@@ -331,7 +332,8 @@ static void refuse_unknown_variables(void)
 {
     static const char PREFIX[] = "ACLNN_SHIM_";
     for (char **entry = environ; entry && *entry; entry++) {
-        bool is_known = is_variable(*entry, "ACLNN_SHIM_BLAS");
+        bool is_known =
+            is_variable(*entry, "ACLNN_SHIM_BLAS") || is_variable(*entry, "ACLNN_SHIM_ZMQ");
         for (int i = 0; i < COUNT_OF(OPTIONS); i++)
             is_known |= is_variable(*entry, OPTIONS[i].variable);
         const size_t length = strcspn(*entry, "=");
@@ -343,7 +345,7 @@ static void refuse_unknown_variables(void)
                  (int)min_i64((int64_t)length, 80), *entry, PREFIX);
         for (int i = 0; i < COUNT_OF(OPTIONS); i++)
             text_add(why, " %s,", OPTIONS[i].variable + strlen(PREFIX));
-        text_add(why, " BLAS.");
+        text_add(why, " BLAS, ZMQ.");
         print_notice("%s\n", why->chars);
         bad_options |= 1U << COUNT_OF(OPTIONS);
         return;

@@ -57,6 +57,7 @@ def test_the_script_and_the_command_set_the_same_variables():
     def variables(setup):
         command = ["bash", "-c", f"{setup}; env", "", HOME, sys.executable]
         given = {"PATH": os.defpath, "PYTHONPATH": ":/mine", "ACLNN_SHIM_BLAS": "none"}
+        given["ACLNN_SHIM_ZMQ"] = "none"
         return dict(
             line.split("=", 1)
             for line in subprocess.check_output(command, env=given, text=True).splitlines()

@@ -11,10 +11,12 @@ import pytest
 from support import socs
 
 import aclnn_py as acl
+from aclnn_py._contracts.evaluate import reevaluate
 from aclnn_py._contracts.in_process import assert_case_holds, seeded_cases
 from aclnn_py._contracts.inspection import quiet_arithmetic
 from aclnn_py._contracts.layouts import lay_out
 from aclnn_py._contracts.library import Library
+from aclnn_py._contracts.ranks import takes_group
 from aclnn_py._contracts.subject import Subject
 from aclnn_py._contracts.verdict import judge
 from aclnn_py._spec.operators import installed_operators
@@ -137,6 +139,8 @@ def test_running_out_of_host_memory_at_any_point_leaks_nothing(name, library, mo
     phases = tuple(map(after_every_failure, library._phases(OPERATORS[name])))
     monkeypatch.setattr(library, "_phases", lambda op: phases)
     case = valid_cases(name)[0]
+    if takes_group(OPERATORS[name]):  # the threads of other ranks would allocate meanwhile
+        case = reevaluate(case, {"group": "rank 0 of 1"})
     call, views = lay_out(case)
     assert judge(case, call, views, library.run(call)) is None
     assert set(failures) == {0}

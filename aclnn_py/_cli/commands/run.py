@@ -62,6 +62,18 @@ def _files_to_empty() -> list[Path]:
     return list(kinds)
 
 
+def _print_sum_of_ranks(findings: Sequence[Found]) -> None:
+    """Each process sums up only its own, and a launcher may kill it before it does."""
+    ranks = {found.process: found.fields["rank"] for found in findings if "rank" in found.fields}
+    by_rule: dict[str, set[int]] = {}
+    for found in findings:
+        if found.process in ranks:
+            by_rule.setdefault(found.rule, set()).add(ranks[found.process])
+    for rule, own in sorted(by_rule.items()):
+        listed = ", ".join(map(str, sorted(own)))
+        click.echo(f"aclnn: {rule} was found on rank{'s' * (len(own) > 1)} {listed}.", err=True)
+
+
 def _command_line(words: tuple[str, ...], folder: Path) -> Sequence[str]:
     sources = list(itertools.takewhile(lambda w: w.lower().endswith(SOURCE_SUFFIXES), words))
     if not sources:
@@ -118,6 +130,7 @@ def command(words: tuple[str, ...], strict: bool, fail_on_advice: bool) -> int:
         with Channel() as channel:
             status, _ = _execute(arguments)
             findings = channel.read()
+    _print_sum_of_ranks(findings)
     if objection := _objection(findings, strict, fail_on_advice):
         click.echo(f"aclnn: {objection}", err=True)
         return status or 1

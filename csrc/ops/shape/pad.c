@@ -180,6 +180,8 @@ aclnnStatus plan_constant_pad_nd(Plan *plan, const ConstantPadNdArgs *args)
     Padding padding = {0};
     TRY(crop_and_measure(&self, args->pad, &padding));
     TRY(plan_output(plan, args->out, &padding.padded, self.dtype));
+    /* torch_npu pads the still empty outputs of an all_gather. */
+    plan->only_moves = plan->call_depth == 0;
     Tensor middle = *args->out;
     for (int axis = 0; axis < self.shape.rank; axis++) {
         const int64_t end = padding.before[axis] + self.shape.dims[axis];

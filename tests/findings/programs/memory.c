@@ -1,3 +1,4 @@
+#include "aclnnop/aclnn_constant_pad_nd.h"
 #include "aclnnop/aclnn_foreach_copy.h"
 #include "aclnnop/aclnn_index_select.h"
 #include "program.h"
@@ -192,6 +193,26 @@ PROGRAM(read_unwritten, by_a_download)
     aclrtSynchronizeStream(stream);
     aclrtMemcpy(host, SIZE, memory, SIZE, ACL_MEMCPY_DEVICE_TO_HOST);
     aclrtFree(memory);
+}
+
+/* Padding it is no use of it yet. */
+PROGRAM(read_unwritten, after_padding)
+{
+    float *blank = allocate(SIZE);
+    float *padded = allocate(SIZE);
+    aclTensor *self = dense(blank, COUNT - 1);
+    aclTensor *out = dense(padded, COUNT);
+    aclIntArray *pad = aclCreateIntArray((int64_t[]){0, 1}, 2);
+    aclScalar *zero = aclCreateScalar(&(float){0}, ACL_FLOAT);
+    Planned planned;
+    aclnnConstantPadNdGetWorkspaceSize(self, pad, zero, out, &planned.size, &planned.executor);
+    aclnnConstantPadNd(workspace_of(stream), planned.size, planned.executor, stream);
+    run_abs(faulty ? padded : input, output, stream);
+    aclDestroyTensorList(aclCreateTensorList((const aclTensor *[]){self, out}, 2));
+    aclDestroyIntArray(pad);
+    aclDestroyScalar(zero);
+    aclrtFree(blank);
+    aclrtFree(padded);
 }
 
 /* A cache that is partly filled may be gathered from. */

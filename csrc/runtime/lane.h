@@ -1,0 +1,19 @@
+/* The queued tasks of one communicator. They run one at a time, in the order of their calls and on
+ * whatever streams, since that order is all that pairs them with those of other ranks. */
+#pragma once
+
+#include "runtime/task.h"
+
+/* The start of the object behind a communicator's handle. */
+struct Lane {
+    Task *first;
+    Task *last;
+    /* These two are only compared, since the threads may have ended. */
+    const Thread *driver; /* the one that is expected to make the next call, or null */
+    const Thread *waiter; /* one that waits for `first` with no time limit, or null */
+    void (*task_ended)(Lane *lane, const Task *task);
+};
+
+/* A task whose communicator was destroyed enters none. */
+void lane_enter(Task *task);
+void lane_leave(Task *task);
