@@ -1,5 +1,5 @@
 /* Moves an exchange on as far as it can go. Bytes are copied and reduced outside the lock: only the
- * lane's first task takes pieces off a peer's list, so those stay where they are. */
+ * first queued task takes pieces off a peer's list, so those stay where they are. */
 #include "ranks/exchange.h"
 #include "ranks/shelf.h"
 #include "ranks/stall.h"
@@ -187,7 +187,7 @@ static bool is_round_over(Communicator *communicator)
 /* What a faulted device holds is not to be trusted, and must not reach other ranks. */
 static void begin(Communicator *communicator, const Collective *collective)
 {
-    const Device *device = communicator->lane.first->stream->device;
+    const Device *device = communicator->order.first->stream->device;
     if (device->fault.rule == RULE_NONE)
         exchange_begin(communicator, collective);
     else
@@ -238,7 +238,7 @@ void shim_collective_attempt(const void *handle, const Collective *collective, A
     } else if (communicator->has_completed) {
         exchange_end(communicator);
     } else if (communicator_has_failed(communicator) && spread_failure(communicator)) {
-        communicator_report(communicator, communicator->lane.first->origin);
+        communicator_report(communicator, communicator->order.first->origin);
         *fault = (Fault){RULE_COLLECTIVE_MISMATCH, communicator->failure, .is_reported = true};
     } else {
         attempt->is_unfinished = true;

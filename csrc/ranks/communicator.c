@@ -32,7 +32,7 @@ Text ranks_text(const bool *is_listed, int size)
 
 static void wake(const Communicator *communicator)
 {
-    const Task *task = communicator->lane.first;
+    const Task *task = communicator->order.first;
     lock_wake_waiters();
     if (!task || task->stream->head != task)
         return;
@@ -186,9 +186,9 @@ void communicator_receive(Communicator *communicator, Message *message)
 }
 
 /* The peers would pair their calls with the wrong ones from here on. */
-static void task_ended(Lane *lane, const Task *task)
+static void task_ended(CallOrder *order, const Task *task)
 {
-    Communicator *communicator = CONTAINER_OF(lane, Communicator, lane);
+    Communicator *communicator = CONTAINER_OF(order, Communicator, order);
     const Fault *fault = &task->stream->device->fault;
     if (!communicator->has_completed)
         communicator_fail(communicator, "Rank %d did not run %.200s. %.700s", communicator->rank,
@@ -211,7 +211,7 @@ int communicator_new(int size, int rank, int32_t device, const char *name, Commu
         return OUT_OF_MEMORY;
     }
     memset(communicator, 0, bytes);
-    communicator->lane.task_ended = task_ended;
+    communicator->order.task_ended = task_ended;
     communicator->next = communicators;
     communicator->handle = handle;
     communicator->rank = rank;
@@ -274,7 +274,7 @@ int shim_communicator_destroy(HcclComm handle)
 {
     for (Communicator *communicator = NULL;;) { /* another thread may destroy it meanwhile */
         TRY(communicator_find(handle, &communicator));
-        const Task *last = communicator->lane.first ? communicator->lane.last : NULL;
+        const Task *last = communicator->order.first ? communicator->order.last : NULL;
         if (!last) {
             communicator_close(communicator);
             return ACL_SUCCESS;

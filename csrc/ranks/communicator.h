@@ -3,7 +3,7 @@
 
 #include "ranks/environment.h"
 #include "ranks/transport.h"
-#include "runtime/lane.h"
+#include "runtime/call_order.h"
 #include "runtime/queue.h"
 
 #define SECONDS(count) ((count) * INT64_C(1000000000))
@@ -40,7 +40,7 @@ typedef struct {
 } Peer;
 
 struct Communicator {
-    Lane lane;
+    CallOrder order;
     Communicator *next;
     HcclComm handle;
     int rank;
@@ -55,7 +55,7 @@ struct Communicator {
     bool knows_peers;
     bool is_present[MAX_RANKS]; /* at the rendezvous */
 
-    Exchange *exchange; /* that of the lane's first task, once it has begun */
+    Exchange *exchange; /* that of the first queued task, once it has begun */
     bool has_completed; /* that task's */
     uint64_t call_count;
     uint64_t known_probes[KNOWN_PROBES];

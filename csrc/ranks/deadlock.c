@@ -17,7 +17,7 @@ static void pass_on(Communicator *stuck, uint64_t id, uint32_t hops, const Text 
         if (message)
             message->header.probe = (Probe){
                 id, stuck->peers[peer].received, stuck->peers[peer].receipts, hops + 1,
-                hops == 0 && stuck->lane.waiter && stuck->lane.waiter == stuck->lane.driver};
+                hops == 0 && stuck->order.waiter && stuck->order.waiter == stuck->order.driver};
         communicator_send(stuck, peer, message);
     }
 }
@@ -32,13 +32,13 @@ void deadlock_probe(Communicator *communicator)
 /* The communicator whose waiting call keeps this one's next call from starting or ending. */
 static Communicator *holding_up(const Communicator *communicator)
 {
-    const Lane *lane = &communicator->lane;
-    const Task *parked = lane->first ? queue_parked_ahead(lane->first->stream) : NULL;
+    const CallOrder *order = &communicator->order;
+    const Task *parked = order->first ? queue_parked_ahead(order->first->stream) : NULL;
     if (parked)
-        return parked->lane ? CONTAINER_OF(parked->lane, Communicator, lane) : NULL;
-    for (Communicator *other = communicators; other && !lane->first; other = other->next)
-        if (lane->driver && other->lane.waiter == lane->driver &&
-            other->lane.first->stream->is_parked)
+        return parked->order ? CONTAINER_OF(parked->order, Communicator, order) : NULL;
+    for (Communicator *other = communicators; other && !order->first; other = other->next)
+        if (order->driver && other->order.waiter == order->driver &&
+            other->order.first->stream->is_parked)
             return other;
     return NULL;
 }
@@ -70,8 +70,8 @@ Communicator *deadlock_job_waiting_for_thread(int64_t since)
     if (now - since < SECONDS(JOIN_PATIENCE_SECONDS))
         return NULL;
     for (Communicator *job = communicators; job; job = job->next) {
-        bool is_stuck = job->size > 1 && job->size == launcher_job_ranks() && !job->lane.first &&
-                        job->lane.driver == call_thread();
+        bool is_stuck = job->size > 1 && job->size == launcher_job_ranks() && !job->order.first &&
+                        job->order.driver == call_thread();
         for (int peer = 0; is_stuck && peer < job->size; peer++)
             is_stuck = peer == job->rank || now - job->peers[peer].blocked_at < SECONDS(2);
         if (is_stuck)

@@ -82,7 +82,7 @@ static void describe_call(CallText *call, const Collective *collective, Origin o
 Text exchange_call_text(const Communicator *communicator, const CallText *call)
 {
     Text text = foreign_text(call->chars, sizeof call->chars);
-    const Origin own = communicator->lane.first->origin;
+    const Origin own = communicator->order.first->origin;
     const Text site = origin_site(own);
     const char *plus = strstr(site.chars, "+0x");
     char *at = strstr(text.chars, ") at ");
@@ -210,7 +210,7 @@ void exchange_begin(Communicator *communicator, const Collective *collective)
     }
     communicator->exchange = exchange;
     communicator->call_count++;
-    describe_call(&exchange->call, collective, communicator->lane.first->origin);
+    describe_call(&exchange->call, collective, communicator->order.first->origin);
     exchange->is_collective = is_collective;
     exchange->moved_at = clock_now();
     if (staged > 0) {

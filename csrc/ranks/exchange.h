@@ -35,7 +35,7 @@ struct Exchange {
     Transfer transfers[];
 };
 
-/* The first round of the lane's first task. It fails the communicator if memory runs out. */
+/* The first round of the first queued task. It fails the communicator if memory runs out. */
 void exchange_begin(Communicator *communicator, const Collective *collective);
 /* Returns false if there is none. */
 bool exchange_next_round(Communicator *communicator, const Collective *collective);

@@ -196,7 +196,7 @@ int shim_communicator_join(const HcclRootInfo *root_info, int size, int rank, co
     TRY(communicator_new(size, rank, context->device->id,
                          *name ? name : invented_name(&invitation.rendezvous).chars,
                          &communicator));
-    communicator->lane.driver = call_thread();
+    communicator->order.driver = call_thread();
     const int status = join(communicator, &invitation, interface);
     if (status == ACL_SUCCESS)
         *handle = communicator->handle;

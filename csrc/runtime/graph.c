@@ -129,7 +129,7 @@ static void stand_in(Proxy *proxy, Task *original, const Stream *stream)
 }
 
 /* False if it is too late: the proxy has begun, was cancelled, or is in another communicator's
- * lane. */
+ * order of calls. */
 static bool redirect(Proxy *proxy, Task *fresh)
 {
     const Task queued = proxy->task;
@@ -142,8 +142,8 @@ static bool redirect(Proxy *proxy, Task *fresh)
     proxy->task.next = queued.next;
     proxy->task.ticket = queued.ticket;
     proxy->task.stream = stream;
-    proxy->task.lane = queued.lane;
-    proxy->task.next_in_lane = queued.next_in_lane;
+    proxy->task.order = queued.order;
+    proxy->task.next_in_order = queued.next_in_order;
     if ((proxy->task.may_wait || proxy->task.is_untracked) && stream->due < queued.ticket)
         stream->due = queued.ticket;
     conflicts_add(&proxy->task);

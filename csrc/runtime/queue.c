@@ -1,9 +1,9 @@
 #include "runtime/queue.h"
 
 #include "api_ascendcl.h"
+#include "runtime/call_order.h"
 #include "runtime/capture.h"
 #include "runtime/conflicts.h"
-#include "runtime/lane.h"
 #include "runtime/listener.h"
 #include "runtime/ordering.h"
 #include "runtime/run.h"
@@ -103,7 +103,7 @@ void queue_push(Stream *stream, Task *task)
     }
     stream->tail = task;
     if (task->communicator)
-        lane_enter(task);
+        call_order_enter(task);
     conflicts_add(task);
     ordering_task_queued(stream, task);
     lock_wake_waiters();
@@ -112,8 +112,8 @@ void queue_push(Stream *stream, Task *task)
 static void pop(Stream *stream)
 {
     Task *task = stream->head;
-    if (task->lane)
-        lane_leave(task);
+    if (task->order)
+        call_order_leave(task);
     conflicts_remove(task);
     ordering_task_ended(stream, task);
     stream->head = task->next;
@@ -151,8 +151,8 @@ static bool is_held_up(const Task *task, Stream **by)
 {
     if (task->awaits && !task->awaits->reached)
         *by = task->awaits->stream;
-    else if (task->lane && task->lane->first != task)
-        *by = task->lane->first->stream;
+    else if (task->order && task->order->first != task)
+        *by = task->order->first->stream;
     else
         return semaphore_blocks(task, by);
     return true;
@@ -167,8 +167,8 @@ static Progress advance(Stream *stream, int32_t timeout)
             return task->calls_user || pthread_equal(stream->runner, pthread_self()) ? BLOCKED
                                                                                      : BUSY;
         if (stream->is_parked) {
-            if (task->lane && timeout == WAIT_DEFAULT)
-                task->lane->waiter = call_thread();
+            if (task->order && timeout == WAIT_DEFAULT)
+                task->order->waiter = call_thread();
             return stream->wake_at == NEVER ? BLOCKED : PARKED;
         }
         if (!is_held_up(task, &stream)) {

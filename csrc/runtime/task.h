@@ -34,7 +34,7 @@ typedef struct {
 } Fault;
 
 typedef struct Task Task;
-typedef struct Lane Lane;
+typedef struct CallOrder CallOrder;
 typedef struct Mark Mark;
 typedef struct Stream Stream;
 typedef struct TaskIndex TaskIndex;
@@ -75,7 +75,7 @@ struct Task {
     bool calls_user; /* its run is the user's code, which may take any time or call the API */
     bool may_wait;   /* it can be unfinished, and so starts early: others may be waiting for it */
     int injected_status;      /* if set, it faults with this and does not run */
-    const void *communicator; /* a handle, or null: see lane.h */
+    const void *communicator; /* a handle, or null: see call_order.h */
 
     /* For the checks. */
     Binding *bindings; /* their addresses are the task's only until the lock is let go */
@@ -89,7 +89,7 @@ struct Task {
     bool may_skip_bytes;   /* it may leave some of an input unread, as a gather does */
     bool watches_values;   /* its values are announced around its run */
     bool must_stay_finite; /* finite inputs should give finite outputs */
-    bool only_moves;     /* it uses no value, so an unwritten input only leaves its output so */
+    bool only_moves;       /* it uses no value, so an unwritten input only leaves its output so */
 
     /* The rest belongs to the runtime. */
     uint64_t serial;   /* of the call that made it */
@@ -108,8 +108,8 @@ struct Task {
     Task *older;            /* these three are for conflicts.c; in a graph, `older` undoes `next` */
     Task *newer;
     TaskIndex *index;
-    Lane *lane; /* of its communicator, while it is queued */
-    Task *next_in_lane;
+    CallOrder *order; /* of its communicator, while it is queued */
+    Task *next_in_order;
 };
 
 /* Finds the stream that a phase 2 names. */

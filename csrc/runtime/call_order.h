@@ -5,15 +5,15 @@
 #include "runtime/task.h"
 
 /* The start of the object behind a communicator's handle. */
-struct Lane {
+struct CallOrder {
     Task *first;
     Task *last;
     /* These two are only compared, since the threads may have ended. */
     const Thread *driver; /* the one that is expected to make the next call, or null */
     const Thread *waiter; /* one that waits for `first` with no time limit, or null */
-    void (*task_ended)(Lane *lane, const Task *task);
+    void (*task_ended)(CallOrder *order, const Task *task);
 };
 
 /* A task whose communicator was destroyed enters none. */
-void lane_enter(Task *task);
-void lane_leave(Task *task);
+void call_order_enter(Task *task);
+void call_order_leave(Task *task);
