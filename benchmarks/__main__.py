@@ -1,77 +1,77 @@
 """python -m benchmarks"""
 
 import itertools
-import os
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
-import numpy as np
 import torch
 
-from benchmarks import report, targets
-from benchmarks.data import DTYPES, LAYOUTS, SIZES, Data
-from benchmarks.measure import Row, keep_freed_memory, measure, using_threads
-from benchmarks.workloads import WORKLOADS
-
-THREADS = sorted({1, len(os.sched_getaffinity(0))})
+import aclnn_py as aclnn
+from aclnn_py._spec.operators import Operator
+from benchmarks import extras, report, rows
+from benchmarks.data import SIDES
+from benchmarks.measure import Row, checked_times, keep_freed_memory
 
 
 def _some_of(
-    flag: str, choices: tuple[str, ...]
+    flag: str, choices: Iterable[str]
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    kind = click.Choice(choices, case_sensitive=False)
-    return click.option(f"--{flag}", f"{flag}s", type=kind, multiple=True, default=choices)
+    kind = click.Choice(list(choices), case_sensitive=False)
+    return click.option(f"--{flag}", f"{flag}s", type=kind, multiple=True, default=list(choices))
+
+
+def _measure(op: Operator, sizes: list[str], kinds: list[str]) -> Iterator[Row]:
+    for (kind, dtype), size, form in itertools.product(rows.dtypes(op), sizes, rows.forms(op)):
+        if kind not in kinds:
+            continue
+        try:
+            work = rows.build(op, SIDES[size], dtype, form)
+        except rows.NoCounterpart:
+            continue
+        yield Row(op.name, op.folder, kind, size, form, *checked_times(work, dtype))
 
 
 @click.command()
 @click.argument("pattern", default="")
-@_some_of("size", SIZES)
-@_some_of("dtype", DTYPES)
-@_some_of("layout", LAYOUTS)
-@click.option("--threads", type=click.IntRange(1), multiple=True, default=THREADS)
-@click.option("--extras", is_flag=True, help="Also measure small calls, fusion and growth.")
+@_some_of("size", SIDES)
+@_some_of("dtype", rows.KINDS)
+@click.option("--threads", type=click.IntRange(1), default=1, help="For us and for PyTorch.")
+@click.option("--extras", "has_extras", is_flag=True, help="Also small calls, fusion and growth.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder to fill.")
 def main(
     pattern: str,
     sizes: list[str],
     dtypes: list[str],
-    layouts: list[str],
-    threads: list[int],
-    extras: bool,
+    threads: int,
+    has_extras: bool,
     out: Path | None,
 ) -> None:
-    """Measures the workloads whose name or family matches PATTERN, a regular expression."""
+    """Times the operators whose whole name or folder matches PATTERN, a regular expression."""
     try:
-        matches = re.compile(pattern, re.IGNORECASE).search
+        matches = re.compile(pattern or ".*", re.IGNORECASE).fullmatch
     except re.error as error:
         raise click.BadParameter(str(error), param_hint="PATTERN") from None
-    cases = [
-        (workload, Data(size, dtype, layout))
-        for size, workload in itertools.product(sizes, WORKLOADS.values())
-        for layout, dtype in itertools.product(workload.layouts, workload.dtypes)
-        if layout in layouts and dtype in dtypes
-        if matches(workload.name) or matches(workload.family)
-    ]
-    if not cases:
-        raise click.UsageError(f"No row matches. The workloads are {'; '.join(WORKLOADS)}.")
+    chosen = [op for op in rows.measured_operators() if matches(op.name) or matches(op.folder)]
     if out:
         out.mkdir(parents=True, exist_ok=True)
     keep_freed_memory()
-    np.seterr(all="ignore")
-    rows: list[Row] = []
-    for row in itertools.chain.from_iterable(measure(*case, threads) for case in cases):
-        click.echo(row)
-        rows.append(row)
-    judged = targets.of_rows(rows, bool(torch.cpu.get_capabilities().get("amx_bf16")))
-    with using_threads(1):
-        judged += targets.of_extras() if extras else []
-    if out or extras:
-        click.echo(f"\n{report.summary(rows, judged)}")
+    torch.set_num_threads(threads)
+    warnings.simplefilter("ignore")  # PyTorch's, about functions that it means to retire
+    measured: list[Row] = []
+    with aclnn.configure(threads=threads, mute=["may-fail-on-device"]):
+        for row in itertools.chain.from_iterable(_measure(op, sizes, dtypes) for op in chosen):
+            click.echo(row)
+            measured.append(row)
+        if not measured:
+            raise click.UsageError("No row matches. `aclnn ops` lists the operators.")
+        summary = report.summary(measured, extras.measure(chosen) if has_extras else {})
+    click.echo(f"\n{summary}")
     if out:
-        (out / "results.md").write_text(report.summary(rows, judged) + report.every_row(rows))
-        report.plot(rows, out / "speed.png")
+        (out / "results.md").write_text(summary + report.slow_and_all_rows(measured))
+        report.plot(measured, out / "speed.png")
         click.echo(f"The table and the plot are in {out}.")
 
 

@@ -1,32 +1,31 @@
-"""The operands of one row, in device memory that all candidates share."""
+"""The operands of one row, in device memory that we and PyTorch share."""
 
 import math
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
 
 import aclnn_py as aclnn
 
-SIZES = ("8", "64K", "16M")
-DTYPES = ("float32", "float16", "bfloat16")
-LAYOUTS = ("contiguous", "transposed", "broadcast")
+SIDES = {"64K": 256, "1M": 1024}  # of a square matrix with so many elements
+AXES = ("first axis", "last axis")
+LAYOUTS = ("", "channels-last")
 ALIGNMENT = 512
 
 Shape = tuple[int, ...]
-Choice = TypeVar("Choice")
+Domain = Literal["signed", "unit", "above one"]
+DOMAINS: tuple[Domain, ...] = ("signed", "unit", "above one")
 
 
 @cache
 def _pool() -> Tensor:
     """One allocation that every row carves up, as the clients' allocators do."""
-    return from_dlpack(aclnn.empty(768 << 20, np.uint8))
+    return from_dlpack(aclnn.empty(2 << 30, np.uint8))
 
 
 @cache
@@ -34,76 +33,79 @@ def _normals() -> Tensor:
     return torch.randn(2**24 + 2**16, generator=torch.Generator().manual_seed(0))
 
 
-def array(tensor: Tensor) -> NDArray[Any]:
-    """The same memory."""
-    if tensor.dtype != torch.bfloat16:
-        return np.asarray(tensor)
-    halves: NDArray[Any] = np.asarray(tensor.view(torch.int16)).view(ml_dtypes.bfloat16)
-    return halves
-
-
 @dataclass
 class Data:
-    size: str
-    dtype_name: str
-    layout: str
+    side: int
+    dtype: torch.dtype
+    form: str = ""
+    domain: Domain = "signed"
     growth: int = 1  # multiplies the first extent, to see how costs scale
+    name: str = ""  # of the operator
+    constants: Any = None  # of its spec
     _used: int = field(default=0, init=False)
     _draws: int = field(default=0, init=False)
 
     @property
-    def dtype(self) -> torch.dtype:
-        dtype: torch.dtype = getattr(torch, self.dtype_name)
-        return dtype
-
-    def by_size(self, *choices: Choice) -> Choice:
-        return choices[SIZES.index(self.size)]
-
-    def shape(self, *choices: Shape) -> Shape:
-        first, *rest = self.by_size(*choices)
-        return first * self.growth, *rest
+    def axis(self) -> int:
+        return 0 if self.form == AXES[0] else 1
 
     @property
     def matrix(self) -> Shape:
-        return self.shape((2, 4), (256, 256), (4096, 4096))
+        return self.side * self.growth, self.side
 
     @property
-    def images(self) -> Shape:
-        return self.shape((1, 2, 2, 2), (1, 64, 32, 32), (32, 32, 128, 128))
+    def count(self) -> int:
+        return math.prod(self.matrix)
+
+    @property
+    def extent(self) -> int:
+        return self.matrix[self.axis]
+
+    def image_shape(self, rank: int = 2) -> Shape:
+        return self.count >> 16, *{1: (64, 1024), 2: (64, 32, 32), 3: (16, 16, 16, 16)}[rank]
 
     def empty(self, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
         dtype = dtype or self.dtype
         begin, size = self._used, math.prod(shape) * dtype.itemsize
         self._used += (size // ALIGNMENT + 1) * ALIGNMENT
-        return _pool()[begin : begin + size].view(dtype).view(shape)
+        return _pool()[begin : begin + size].view(dtype).view(shape).data  # has its own version
+
+    def holding(self, values: Tensor) -> Tensor:
+        """A copy in device memory, with the same strides."""
+        if values.untyped_storage().data_ptr() == _pool().data_ptr():
+            return values
+        values = values.detach().clone()
+        room = self.empty((values.numel(),), values.dtype)
+        return room.as_strided(values.shape, values.stride()).copy_(values)
 
     def _draw(self, shape: Shape) -> Tensor:
         self._draws += 1
         return _normals()[self._draws * 1009 :][: math.prod(shape)].view(shape)
 
-    def holding(self, values: Tensor) -> Tensor:
-        return self.empty(tuple(values.shape), values.dtype).copy_(values)
+    def tensor(self, *shape: int, domain: Domain | None = None) -> Tensor:
+        """The matrix, unless a shape is given. No integer is 0."""
+        values = self._draw(shape or self.matrix)
+        domain = domain or self.domain
+        if not self.dtype.is_floating_point:
+            whole = (values * 10).abs().ceil()
+            values = whole.copysign(values) if domain == "signed" else whole % 9 + 1
+        elif domain != "signed":
+            values = values.sigmoid() * 0.9 + (0.05 if domain == "unit" else 1.05)
+        return self.empty(tuple(values.shape)).copy_(values)
 
-    def dense(self, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
-        """Standard normal values. One in ten of a mask is true."""
-        values = self._draw(shape)
-        return self.empty(shape, dtype).copy_(values > 1.28 if dtype == torch.bool else values)
+    def like(self, other: Tensor) -> Tensor:
+        return self.holding(torch.empty_like(other).copy_(self._draw(tuple(other.shape))))
 
-    def indices(self, count: int, limit: int) -> Tensor:
-        return self.holding(torch.randperm(max(count, limit))[:count] % limit)
+    def images(self, rank: int = 2) -> Tensor:
+        images = self.tensor(*self.image_shape(rank))
+        if "channels-last" in self.form:
+            return images.contiguous(memory_format=torch.channels_last)
+        return images
 
-    def main(self, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
-        """The operand that is transposed in that layout. Images are then channels-last."""
-        if self.layout != "transposed":
-            return self.dense(shape, dtype)
-        if len(shape) == 4:
-            return self.dense((shape[0], *shape[2:], shape[1]), dtype).permute(0, 3, 1, 2)
-        return self.dense((*shape[:-2], shape[-1], shape[-2]), dtype).mT
+    def mask(self) -> Tensor:
+        """Half of it is true."""
+        return self._draw(self.matrix) > 0
 
-    def other(self, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
-        """An operand that is one row in the broadcast layout."""
-        return self.dense(shape[-1:] if self.layout == "broadcast" else shape, dtype)
-
-    def source(self, shape: Shape, dtype: torch.dtype | None = None) -> Tensor:
-        """A lone operand, which takes all three layouts."""
-        return (self.other if self.layout == "broadcast" else self.main)(shape, dtype).expand(shape)
+    def indices(self, limit: int, *shape: int) -> Tensor:
+        """The matrix's shape, unless one is given. They may repeat."""
+        return torch.randint(limit, shape or self.matrix)

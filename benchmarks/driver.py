@@ -5,21 +5,23 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
+from torch.utils.dlpack import from_dlpack
 
 import aclnn_py as aclnn
 from aclnn_py import ffi, lib
 from aclnn_py._dtypes import code_of
-from aclnn_py._spec.operators import Operator, installed_operators
+from aclnn_py._spec.operators import Operator, installed_operators, snake_case
 from benchmarks.timing import Candidate, repeating
 
 Call = tuple[Any, ...]  # an operator's name, and its arguments
 
-_FORMATS = {3: lib.ACL_FORMAT_NCL, 4: lib.ACL_FORMAT_NCHW}
+_FORMATS = {3: lib.ACL_FORMAT_NCL, 4: lib.ACL_FORMAT_NCHW, 5: lib.ACL_FORMAT_NCDHW}
 _REPEAT = """
 #include <stdbool.h>
 #include "acl/acl.h"
@@ -82,12 +84,39 @@ def _dtype_code(dtype: torch.dtype) -> int:
     return code_of(str(dtype).removeprefix("torch."))
 
 
-def _describe(tensor: torch.Tensor) -> Any:
+def _description(tensor: torch.Tensor) -> tuple[Any, ...]:
     shape, strides, rank = tuple(tensor.shape), tensor.stride(), tensor.ndim
     span = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
     dtype, tag = _dtype_code(tensor.dtype), _FORMATS.get(rank, lib.ACL_FORMAT_ND)
     data = ffi.cast("void *", tensor.data_ptr())
-    return lib.aclCreateTensor(shape, rank, dtype, strides, 0, tag, [span], 1, data)
+    return shape, rank, dtype, strides, 0, tag, [span], 1, data
+
+
+def _scalar(value: float) -> Any:
+    if isinstance(value, int):
+        return lib.aclCreateScalar(ffi.new("int64_t *", value), lib.ACL_INT64)
+    return lib.aclCreateScalar(ffi.new("double *", value), lib.ACL_DOUBLE)
+
+
+def in_aclnn(name: str, *ordered: Any, **named: Any) -> list[Any]:
+    """An operator's outputs and updated inputs, in the order of its parameters."""
+    ordered, named = tree_map_only(
+        torch.dtype, lambda d: str(d).removeprefix("torch."), (ordered, named)
+    )
+    result = getattr(aclnn.ops, snake_case(name))(
+        *ordered, **{snake_case(key): value for key, value in named.items()}
+    )
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, list):
+            return [convert(member) for member in value]
+        return (
+            value
+            if value is None or isinstance(value, torch.Tensor)
+            else from_dlpack(aclnn.tensor(value))
+        )
+
+    return [convert(each) for each in (result if isinstance(result, tuple) else [result])]
 
 
 class Program(ExitStack):
@@ -97,6 +126,7 @@ class Program(ExitStack):
         super().__init__()
         self.stream = self.enter_context(aclnn.Stream())
         self.workspace_size = 0
+        self._shrinking: list[tuple[Any, ...]] = []
         self._values = [self._bind(*call) for call in calls]
         steps = [ctypes.cast(_compiled(call[0]).phases, ctypes.c_void_p) for call in calls]
         self._repeat = _compiled(calls[0][0]).repeat
@@ -107,6 +137,7 @@ class Program(ExitStack):
             ctypes.c_void_p(_workspace().address),
             ctypes.c_void_p(_address(self.stream.handle)),
         )
+        self.once = partial(self._repeat, *self._arguments, ctypes.c_int64(1), True)
 
     def _owned(self, kind: str, handle: Any) -> Any:
         self.callback(getattr(lib, f"aclDestroy{kind}"), handle)
@@ -117,13 +148,15 @@ class Program(ExitStack):
             return ffi.NULL
         match kind:
             case "tensor":
-                return self._owned("Tensor", _describe(value))
+                return self._owned("Tensor", lib.aclCreateTensor(*_description(value)))
             case "tensor_list":
-                members = [_describe(member) for member in value]
+                members = [lib.aclCreateTensor(*_description(member)) for member in value]
                 return self._owned("TensorList", lib.aclCreateTensorList(members, len(members)))
             case "scalar":
-                number = ffi.new("double *", value)
-                return self._owned("Scalar", lib.aclCreateScalar(number, lib.ACL_DOUBLE))
+                return self._owned("Scalar", _scalar(value))
+            case "scalar_list":
+                members = [_scalar(member) for member in value]
+                return self._owned("ScalarList", lib.aclCreateScalarList(members, len(members)))
             case "int_array":
                 return self._owned("IntArray", lib.aclCreateIntArray(value, len(value)))
             case "bool_array":
@@ -137,6 +170,9 @@ class Program(ExitStack):
     def _bind(self, name: str, *arguments: Any) -> ctypes.Array[_Value]:
         op = installed_operators()[name]
         given = [self._convert(p.kind, each) for p, each in zip(op.params, arguments, strict=True)]
+        for param, handle, tensor in zip(op.params, given, arguments, strict=True):
+            if param.data_dependent:
+                self._shrinking.append((handle, *_description(tensor)))
         size, executor = ffi.new("uint64_t *"), ffi.new("aclOpExecutor **")
         aclnn.check(getattr(lib, f"{op.symbol}GetWorkspaceSize")(*given, size, executor))
         aclnn.check(lib.aclDestroyAclOpExecutor(executor[0]))
@@ -148,6 +184,11 @@ class Program(ExitStack):
             else:
                 value.integer = _address(each) if isinstance(each, ffi.CData) else each
         return values
+
+    def restore_shapes(self) -> None:
+        """Phase 2 cuts an output whose shape depends on the data."""
+        for arguments in self._shrinking:
+            aclnn.check(lib.aclInitTensor(*arguments))
 
     def captured(self) -> Candidate:
         """The same calls as a graph."""

@@ -1,59 +1,54 @@
 """The measurements that are no row of the table. Each returns ratios by name."""
 
+import itertools
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import torch
 
 import aclnn_py as aclnn
-from aclnn_py._native import calls as extension
-from aclnn_py._spec.operators import installed_operators
-from benchmarks.data import DTYPES, Data
+from aclnn_py._spec.operators import Operator
+from benchmarks import rows
+from benchmarks.data import Data
 from benchmarks.driver import Call, Program
 from benchmarks.timing import best_cold_time, best_times, repeating
-from benchmarks.workloads import WORKLOADS
-
-CHAIN = "IsInf, LogicalOr, MaskedFill"
 
 
-def small_calls_from_c() -> dict[str, float]:
-    """Both phases, as a share of the time of PyTorch's call."""
+def _small_calls_from_c() -> dict[str, float]:
+    data = Data(0, torch.float32)
+    a, b, out = (data.tensor(8) for _ in range(3))
     shares = {}
-    for name in ("Cosh", "Exp", "LogAddExp", "Add"):
-        work = WORKLOADS[name].build(Data("8", "float32", "contiguous"))
-        with Program(work.calls) as program:
-            ours, theirs = best_times([partial(program.run, waits=False), repeating(work.torch)])
-        shares[name] = ours / theirs
+    for call, function in [
+        (("Cosh", a, out), partial(torch.cosh, a, out=out)),
+        (("Exp", a, out), partial(torch.exp, a, out=out)),
+        (("LogAddExp", a, b, out), partial(torch.logaddexp, a, b, out=out)),
+        (("Add", a, b, 1, out), partial(torch.add, a, b, out=out)),
+    ]:
+        with Program([call]) as program:
+            ours, theirs = best_times([partial(program.run, waits=False), repeating(function)])
+        shares[call[0]] = ours / theirs
     return shares
 
 
-def small_call_from_python() -> dict[str, float]:
-    """As a share of PyTorch's time: on the same arrays, on each one's own tensors, and through the
-    C helper behind `aclnn.ops`, which makes the descriptors, runs both phases and cleans up."""
+def _small_call_from_python() -> dict[str, float]:
+    """On the same arrays, and with each library on its own tensors."""
     a, b = np.linspace(-1, 1, 8, dtype=np.float32), np.empty(8, np.float32)
     x, y = torch.from_numpy(a), torch.from_numpy(b)
-    source, target = operands = aclnn.tensor(a), aclnn.tensor(b)
-    helper, cosh = extension.both_phases, list(installed_operators()).index("Cosh")
-    for result in aclnn.ops.cosh(a, out=b), helper(cosh, operands, None):
-        np.testing.assert_allclose(result, np.cosh(a), rtol=1e-6)
+    source, target = aclnn.tensor(a), aclnn.tensor(b)
     candidates = [
         lambda: aclnn.ops.cosh(a, out=b),
         lambda: torch.cosh(torch.from_numpy(a), out=torch.from_numpy(b)),
         lambda: aclnn.ops.cosh(source, out=target),
-        lambda: helper(cosh, operands, None),
         lambda: torch.cosh(x, out=y),
     ]
-    arrays, torch_arrays, tensors, direct, torch_tensors = best_times([*map(repeating, candidates)])
-    return {
-        "arrays": arrays / torch_arrays,
-        "tensors": tensors / torch_tensors,
-        "helper": direct / torch_tensors,
-    }
+    arrays, torch_arrays, tensors, torch_tensors = best_times([*map(repeating, candidates)])
+    return {"arrays": arrays / torch_arrays, "tensors": tensors / torch_tensors}
 
 
 def _gelu_by_parts(data: Data) -> list[Call]:
     """As transformers' GPT-2 writes it."""
-    x, a, b = data.dense(data.matrix), data.empty(data.matrix), data.empty(data.matrix)
+    x, a, b = data.tensor(), data.empty(data.matrix), data.empty(data.matrix)
     return [
         ("Muls", x, 0.5, a),
         ("PowTensorScalar", x, 3, b),
@@ -66,39 +61,61 @@ def _gelu_by_parts(data: Data) -> list[Call]:
     ]
 
 
-def fusion_gains() -> dict[str, float]:
-    """The time of a chain's separate launches over that of its graph, at 16M."""
+def _hide_infinities(data: Data) -> list[Call]:
+    x, mask = data.tensor(), data.holding(data.mask())
+    x[::7, ::3] = torch.inf
+    infinite, hidden = (data.empty(data.matrix, torch.bool) for _ in range(2))
+    return [
+        ("IsInf", x, infinite),
+        ("LogicalOr", infinite, mask, hidden),
+        ("InplaceMaskedFillScalar", x, hidden, -4),
+    ]
+
+
+def _fusion_gains() -> dict[str, float]:
     gains = {}
-    for dtype in DTYPES:
-        for name in (CHAIN, "GELU in eight operators"):
-            data = Data("16M", dtype, "contiguous")
-            calls = WORKLOADS[name].build(data).calls if name == CHAIN else _gelu_by_parts(data)
-            written = calls[-1][1]
-            with Program(calls) as program:
-                graph, before = program.captured(), written.clone()
-                program.run()
-                expected = written.clone()
-                written.copy_(before)
-                graph(1)
-                if not torch.equal(written.view(torch.uint8), expected.view(torch.uint8)):
-                    raise AssertionError(f"The graph of {name} gives other bytes in {dtype}.")
-                apart, fused = best_times([program.run, graph])
-            gains[f"{name}, {dtype}"] = apart / fused
+    chains = {"GELU in eight operators": _gelu_by_parts, "hiding infinities": _hide_infinities}
+    for dtype, name in itertools.product((torch.float32, torch.bfloat16), chains):
+        calls = chains[name](Data(4096, dtype))
+        written = calls[-1][1]
+        with Program(calls) as program:
+            graph, before = program.captured(), written.clone()
+            program.run()
+            expected = written.clone()
+            written.copy_(before)
+            graph(1)
+            if not torch.equal(written.view(torch.uint8), expected.view(torch.uint8)):
+                raise AssertionError(f"The graph of {name} gives other bytes in {dtype}.")
+            apart, fused = best_times([program.run, graph])
+        gains[f"{name}, {dtype}"] = apart / fused
     return gains
 
 
-def growth() -> tuple[dict[str, float], dict[str, float]]:
-    """What ten times the elements, 2.6M against 256K, cost in time and in workspace. Each run
-    starts with the caches flushed, or the smaller would be timed in a faster one."""
-    flush = partial(np.sum, np.ones(1 << 24))
+def _growth(operators: Sequence[Operator]) -> tuple[dict[str, float], dict[str, float]]:
+    """What 2.6M elements cost against 256K, in time and in workspace. Each run starts with the
+    caches flushed, or the smaller would be timed in a faster one."""
+    flush = partial(np.sum, np.ones(1 << 23))
     times, workspaces = {}, {}
-    for name, workload in WORKLOADS.items():
-        case = "64K", workload.dtypes[0], workload.layouts[0]
+    for op in (op for op in operators if op.name == op.root):
+        if torch.float32 not in dict(rows.dtypes(op)).values():
+            continue
         costs = []
         for factor in (4, 40):
-            work = workload.build(Data(*case, growth=factor))
-            with Program(work.calls) as program:
-                costs.append((best_cold_time(program.run, flush), program.workspace_size))
+            work = rows.build(op, 256, torch.float32, rows.forms(op)[-1], factor)
+            with Program([work.call]) as program:
+                seconds = best_cold_time(program.run, lambda: (program.restore_shapes(), flush()))
+                costs.append((seconds, program.workspace_size))
         (short, small), (long, large) = costs
-        times[name], workspaces[name] = long / short, large / max(small, 1)
+        times[op.name], workspaces[op.name] = long / short, large / max(small, 1)
     return times, workspaces
+
+
+def measure(operators: Sequence[Operator]) -> dict[str, dict[str, float]]:
+    times, workspaces = _growth(operators)
+    return {
+        "8 elements, both phases from C: our time over PyTorch's": _small_calls_from_c(),
+        "8 elements, from Python: our time over PyTorch's": _small_call_from_python(),
+        "16M elements: the time of separate launches over a fused graph's": _fusion_gains(),
+        "Ten times the elements: time": times,
+        "Ten times the elements: workspace": workspaces,
+    }

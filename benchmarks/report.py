@@ -1,11 +1,10 @@
 """Writes the results as Markdown and as a plot."""
 
-import itertools
 import os
 import platform
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -13,12 +12,12 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from benchmarks.data import DTYPES, LAYOUTS, SIZES
+from benchmarks.data import SIDES
 from benchmarks.measure import Row
-from benchmarks.targets import Target
+from benchmarks.rows import KINDS
 
-COLOURS = dict(zip(DTYPES, ("#0072b2", "#e69f00", "#009e73"), strict=True))
-MARKERS = dict(zip(LAYOUTS, "o^s", strict=True))
+COLOURS = dict(zip(KINDS, ("#0072b2", "#e69f00", "#009e73"), strict=True))
+SLOW = 0.8
 
 
 def machine() -> str:
@@ -26,7 +25,7 @@ def machine() -> str:
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()} "
         f"({torch.backends.cpu.get_cpu_capability()}), PyTorch {torch.__version__}, "
-        f"NumPy {np.__version__}, {date.today()}"
+        f"{date.today()}"
     )
 
 
@@ -35,76 +34,66 @@ def _table(header: Sequence[str], lines: Iterable[Sequence[object]], labels: int
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in [header, rule, *lines])
 
 
-def _target_line(target: Target) -> list[str]:
-    values = sorted(target.values.values())
-    spread = f" ({values[0]:.2f} to {values[-1]:.2f})" if len(values) > 1 else ""
+def _line(name: str, rows: Sequence[Row]) -> list[object]:
+    speedups = [row.speedup for row in rows]
     return [
-        target.text,
-        f"{'≤' if target.is_ceiling else '≥'} {target.limit:.2g}",
-        f"{statistics.median(values):.2f}{spread}",
-        f"{len(values) - len(target.misses)} of {len(values)}",
+        name,
+        len(rows),
+        f"{statistics.geometric_mean(speedups):.2f}",
+        f"{statistics.median(speedups):.2f}",
+        f"{sum(each >= SLOW for each in speedups) / len(rows):.1%}",
+        f"{min(speedups):.2f}",
     ]
 
 
-def _means(rows: Sequence[Row]) -> str:
-    columns = sorted({(SIZES.index(row.size), row.threads) for row in rows})
-    lines = []
-    for dtype, layout in itertools.product(DTYPES, LAYOUTS):
-        own = [row for row in rows if (row.dtype, row.layout) == (dtype, layout)]
-        cells = [
-            [row.speedup for row in own if (row.size, row.threads) == (SIZES[size], threads)]
-            for size, threads in columns
-        ]
-        means = [f"{statistics.geometric_mean(cell):.2f}" if cell else "" for cell in cells]
-        lines += [[dtype, layout, *means]] if own else []
-    header = [f"{SIZES[size]}, {threads} thread{'s' * (threads > 1)}" for size, threads in columns]
-    return _table(["dtype", "Layout", *header], lines, 2)
+def _extra_line(name: str, ratios: Mapping[str, float]) -> list[object]:
+    low, *_, high = [
+        f"{ratios[key]:.2f} ({key})" for key in sorted(ratios, key=ratios.__getitem__)
+    ] * 2
+    return [name, f"{statistics.median(ratios.values()):.2f}", low, high]
 
 
-def summary(rows: Sequence[Row], targets: Sequence[Target]) -> str:
-    misses = [
-        f"- {target.text}: {name}: {value:.2f}\n"
-        for target in targets
-        for name, value in target.misses.items()
-    ]
-    header = ["Target", "Limit", "Median (range)", "Met"]
-    return (
-        f"# Benchmarks\n\n{machine()}\n\n## Geometric means, times PyTorch\n\n{_means(rows)}\n"
-        f"## Targets\n\n{_table(header, map(_target_line, targets), 1)}\n"
-        f"## Misses\n\n{''.join(misses) or 'None.'}\n"
-    )
+def summary(rows: Sequence[Row], extras: Mapping[str, Mapping[str, float]]) -> str:
+    groups = {"All": rows}
+    for name in (*KINDS, *SIDES, *sorted({row.folder for row in rows})):
+        groups[name] = [row for row in rows if name in (row.kind, row.size, row.folder)]
+    header = ["Rows", "Count", "Geometric mean", "Median", f"At least {SLOW}", "Lowest"]
+    table = _table(header, (_line(*group) for group in groups.items() if group[1]), 1)
+    count = len({row.name for row in rows})
+    text = f"# Times PyTorch's speed\n\n{count} operators. {machine()}\n\n{table}\n"
+    if extras:
+        lines = (_extra_line(*extra) for extra in extras.items())
+        text += _table(["Other ratios", "Median", "Lowest", "Highest"], lines, 1) + "\n"
+    return text
 
 
-def _row_line(row: Row) -> list[object]:
-    ratios = [f"{t / row.ours:.2f}" if t else "" for t in (row.torch, row.numpy, row.memcpy)]
-    case = row.name, row.dtype, row.layout, row.size, row.threads
-    return [*case, f"{row.ours * 1e6:.2f}", *ratios, row.workspace]
+def slow_and_all_rows(rows: Sequence[Row]) -> str:
+    def table(chosen: Iterable[Row]) -> str:
+        lines = (
+            [row.name, row.kind, row.size, row.form, f"{row.ours * 1e6:.1f}", f"{row.speedup:.2f}"]
+            for row in chosen
+        )
+        return _table(["Operator", "dtype", "Size", "Form", "µs", "Times PyTorch"], lines, 4)
 
-
-def every_row(rows: Sequence[Row]) -> str:
-    case = ["Workload", "dtype", "Layout", "Size", "Threads"]
-    header = [*case, "µs", "Times PyTorch", "Times NumPy", "Times memcpy", "Workspace"]
-    return f"## Every row\n\n{_table(header, map(_row_line, rows), 3)}"
+    slow = sorted((row for row in rows if row.speedup < SLOW), key=lambda row: row.speedup)
+    return f"## Under {SLOW}\n\n{table(slow)}\n## Every row\n\n{table(rows)}"
 
 
 def plot(rows: Sequence[Row], path: Path) -> None:
-    rows = [row for row in rows if row.threads == min(each.threads for each in rows)]
-    names = list(dict.fromkeys(row.name for row in rows))
-    sizes = list(dict.fromkeys(row.size for row in rows))
-    figure = Figure(figsize=(3 + 2.6 * len(sizes), 1.5 + 0.17 * len(names)), layout="constrained")
-    panels = figure.subplots(1, len(sizes), sharex=True, sharey=True, squeeze=False)[0]
-    for panel, size in zip(panels, sizes, strict=True):
-        for dtype, layout in itertools.product(DTYPES, LAYOUTS):
-            own = [r for r in rows if (r.size, r.dtype, r.layout) == (size, dtype, layout)]
-            points = [row.speedup for row in own], [names.index(row.name) for row in own]
-            style = {"color": COLOURS[dtype], "marker": MARKERS[layout], "alpha": 0.75}
-            panel.plot(*points, linestyle="", markersize=4, label=f"{dtype}, {layout}", **style)
-        panel.axvline(1, color="black", linewidth=0.8)
-        panel.set(title=f"{size} elements", xscale="log", xlabel="times PyTorch's speed")
-        panel.set_xticks([0.5, 1, 2, 5, 10, 50], ["0.5", "1", "2", "5", "10", "50"])
-        panel.grid(linewidth=0.3)
-    panels[0].set_yticks(range(len(names)), names, fontsize=8)
-    panels[0].set_ylim(len(names), -1)
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=3, fontsize=8, frameon=False)
+    folders = sorted({row.folder for row in rows}, reverse=True)
+    figure = Figure(figsize=(8, 1.2 + 0.3 * len(folders)), layout="constrained")
+    panel, jitter = figure.subplots(), np.random.default_rng(0).uniform
+    for place, (kind, colour) in enumerate(COLOURS.items()):
+        own = [row for row in rows if row.kind == kind]
+        heights = [folders.index(row.folder) + (1 - place + jitter(-0.3, 0.3)) / 4 for row in own]
+        panel.scatter(
+            [row.speedup for row in own], heights, 6, colour, alpha=0.6, linewidths=0, label=kind
+        )
+    panel.axvline(1, color="black", linewidth=0.8)
+    panel.set(xscale="log", xlabel="Times PyTorch's speed. Each dot is a row.")
+    ticks = [0.5, 1, 2, 5, 10, 50]
+    panel.set_xticks(ticks, map(str, ticks))
+    panel.set_yticks(range(len(folders)), folders)
+    panel.grid(axis="x", alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=len(COLOURS), markerscale=3, frameon=False)
     figure.savefig(path, dpi=100)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 Candidate = Callable[[int], object]  # does its work that many times
 
-LAP, TURN, BUDGET = 5e-4, 3e-3, 0.25  # seconds
+LAP, TURN, BUDGET = 5e-4, 2e-3, 0.1  # seconds
+TURNS = 5
 
 
 def repeating(function: Callable[[], object]) -> Candidate:
@@ -22,27 +23,39 @@ def _seconds(candidate: Candidate, times: int) -> float:
     return (time.perf_counter() - start) / times
 
 
-def best_times(candidates: Sequence[Candidate], threads: int = 1) -> list[float]:
-    """The shortest time of each. They take turns, so that the machine's drift reaches all alike.
-    A slow one drops out when its budget is spent."""
+def best_times(candidates: Sequence[Candidate]) -> list[float]:
+    """The shortest time of each, in laps of many calls. They take turns, so that the machine's
+    drift reaches all alike."""
     best = [float("inf")] * len(candidates)
-    spent = [0.0] * len(candidates)
-    for _ in range(8 if threads == 1 else 4):
+    for _ in range(TURNS):
         for i, candidate in enumerate(candidates):
-            if spent[i] > BUDGET:
-                continue
-            if threads > 1:
-                time.sleep(0.01)  # until the last one's idle threads have stopped spinning
             start = time.perf_counter()
             while time.perf_counter() < start + TURN:
                 best[i] = min(best[i], _seconds(candidate, max(1, round(LAP / best[i]))))
-            spent[i] += time.perf_counter() - start
+    return best
+
+
+def best_single_times(
+    functions: Sequence[Callable[[], object]], prepare: Callable[[], object]
+) -> list[float]:
+    """The same for single calls, each after `prepare`. A slow function gets fewer turns."""
+    best = [float("inf")] * len(functions)
+    for turn in range(TURNS):
+        for i, function in enumerate(functions):
+            if turn and turn * best[i] > BUDGET:
+                continue
+            end = time.perf_counter() + TURN
+            while time.perf_counter() < end:
+                prepare()
+                start = time.perf_counter()
+                function()
+                best[i] = min(best[i], time.perf_counter() - start)
     return best
 
 
 def best_cold_time(candidate: Candidate, flush: Callable[[], object]) -> float:
     best = float("inf")
-    for _ in range(8):
+    for _ in range(TURNS):
         flush()
         best = min(best, _seconds(candidate, 1))
     return best
