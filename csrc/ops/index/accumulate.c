@@ -1,7 +1,9 @@
 /* Updates that are combined with a table. Each element takes its own in their order. */
 #include "engine/compensated.h"
 #include "engine/cursor.h"
+#include "ops/index/merge.h"
 #include "ops/index/transfer.h"
+#include "ops/index/wide_add.h"
 #include "plan/elementwise.h"
 
 ISA_DECLARE(MapKernel, add_kernel);
@@ -16,6 +18,7 @@ typedef struct {
     Conversion from_updates;
     Conversion to_table;
     MapLoop *add; /* if set, it serves for a lone update: one sum is rounded alike in any width */
+    WideAdd *add_wide; /* if set, it serves for any update */
 } Folding;
 
 /* Chains the units that meet in one place, in their order. HEADS is a hash table of the first. */
@@ -92,6 +95,10 @@ static void fold_chain(const Job *job, int64_t head, int64_t first, int64_t coun
     int64_t members = 0;
     for (int64_t unit = head; unit >= 0; unit = next[unit], members++) {
         const char *terms = updates->data + (unit * folding->transfer.length + first) * size;
+        if (folding->add_wide && !compensates) {
+            folding->add_wide((double *)totals, terms, 1, count);
+            continue;
+        }
         Tile widened;
         if (folding->from_updates.count > 0) {
             conversion_apply(&folding->from_updates, &widened, terms, count);
@@ -172,6 +179,8 @@ static aclnnStatus plan_chains(Plan *plan, const Tensor *table, const Picks *pic
                        .to_table = conversion_between(compute_dtype, table->dtype)};
     if (combine != COMBINE_MULTIPLY && compute_dtype == ACL_DOUBLE && dense.dtype == table->dtype)
         folding.add = ISA_PICK(add_kernel)->loops[dense.dtype];
+    if (combine != COMBINE_MULTIPLY && compute_dtype == ACL_DOUBLE)
+        folding.add_wide = ISA_PICK(wide_adders)->of[dense.dtype];
 
     const int64_t places = min_i64(transfer.units, tensor_count(table) / transfer.length);
     int64_t capacity = 2;
@@ -188,76 +197,19 @@ static aclnnStatus plan_chains(Plan *plan, const Tensor *table, const Picks *pic
                                             WRITES(&targets), WRITES(&next), WRITES(&heads))});
 }
 
-ALWAYS_INLINE void add_elements(UnitRun run, bool is_real)
-{
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < run.count; i++) {
-        if (unit_position(&run, i) < 0)
-            continue;
-        const char *term = run.picked + i * run.picked_step;
-        if (is_real)
-            *(double *)unit_place(&run, i) += *(const double *)term;
-        else
-            *(uint64_t *)unit_place(&run, i) += *(const uint64_t *)term;
-    }
-}
-
-static void add_blocks(const Job *job, int64_t begin, int64_t end)
-{
-    const Transfer *transfer = job->params;
-    Locator locator;
-    Walk updates;
-    locator_start(&locator, job, begin * transfer->block);
-    walk_start(&updates, &job->operands[PICKED], begin * transfer->block);
-    for (int64_t left = (end - begin) * transfer->block; left > 0;) {
-        const UnitRun run = take_units(&updates, &locator, left);
-        if (job->operands[TABLE].dtype == ACL_DOUBLE)
-            add_elements(run, true);
-        else
-            add_elements(run, false);
-        left -= run.count;
-    }
-}
-
-static void add_in_order(const Job *job)
-{
-    const Transfer *transfer = job->params;
-    parallel_for(job, transfer->units / transfer->block, rows_per_piece(transfer->block),
-                 add_blocks);
-}
-
-/* Adds element by element, in a 64-bit copy of the whole table. */
-static aclnnStatus plan_wide_sums(Plan *plan, const Tensor *table, const Picks *picks,
-                                  const Tensor *updates)
-{
-    const Tensor current = tensor_as_output(table);
-    Transfer transfer = transfer_of(picks);
-    transfer.slice_axis = picks->shape.rank;
-    transfer.units *= transfer.length;
-    transfer.length = 1;
-    transfer_to_table(&transfer, picks);
-    Tensor sums;
-    Tensor terms;
-    TRY(plan_scratch(plan, &table->shape, combining_dtype(table->dtype), &sums));
-    TRY(plan_copy(plan, &current, &sums));
-    TRY(plan_dense(plan, updates, sums.dtype, &terms));
-    TRY(plan_step(plan,
-                  &(StepSpec){add_in_order, PARAMS(transfer),
-                              USES(READS(&terms), UPDATES(&sums), READS(&picks->positions))}));
-    return plan_copy(plan, &sums, table);
-}
-
 aclnnStatus plan_accumulate(Plan *plan, const Tensor *table, const Picks *picks,
                             const Tensor *updates, Combine combine)
 {
     const aclDataType compute_dtype = combining_dtype(table->dtype);
     const Transfer transfer = transfer_of(picks);
-    const bool is_plain_sum =
-        combine == COMBINE_ADD && (compute_dtype == ACL_INT64 ||
-                                   (compute_dtype == ACL_DOUBLE && table->dtype != compute_dtype));
-    /* A chain costs about as much for each unit as that copy does for 16 elements. */
-    if (is_plain_sum && axes_lie_together(picks->indexed) && transfer.length < BLOCK &&
+    const bool is_plain =
+        combine != COMBINE_AVERAGE &&
+        (compute_dtype == ACL_INT64 ||
+         (compute_dtype == ACL_DOUBLE && (table->dtype != ACL_DOUBLE || combine != COMBINE_ADD)));
+    /* A chain costs about as much for each unit as a copy of the table does for 16 elements. */
+    if (is_plain && axes_lie_together(picks->indexed) && transfer.length < BLOCK &&
         tensor_count(table) <= 16 * transfer.units)
-        return plan_wide_sums(plan, table, picks, updates);
+        return plan_merge(plan, table, picks, updates,
+                          combine == COMBINE_ADD ? MERGE_SUM : MERGE_PRODUCT);
     return plan_chains(plan, table, picks, updates, combine);
 }

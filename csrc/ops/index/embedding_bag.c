@@ -1,5 +1,6 @@
 /* Looks up rows of a table, and pools them in runs. */
 #include "engine/cursor.h"
+#include "ops/index/wide_add.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
@@ -9,6 +10,7 @@ typedef enum { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
 
 typedef struct {
     BagMode mode;
+    WideAdd *add;
     Conversion widen;
     Conversion narrow;
 } Bags;
@@ -48,42 +50,60 @@ static void measure_bags(const Job *job)
     }
 }
 
+static void keep_largest(double *totals, int64_t *winners, const double *values, int64_t count,
+                         int64_t row, bool is_first)
+{
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t wins = -(int64_t)(is_first | (values[i] > totals[i]));
+        totals[i] = values[i] > totals[i] ? values[i] : totals[i];
+        winners[i] = (winners[i] & ~wins) | (row & wins);
+    }
+    if (is_first)
+        memcpy(totals, values, (size_t)count * sizeof *totals);
+}
+
 /* Pools `count` columns of one bag, from `first` on. */
 static void pool_columns(const Job *job, int64_t bag, int64_t first, int64_t count, double *totals)
 {
     const Bags *bags = job->params;
     const Tensor *weight = &job->operands[WEIGHT];
+    const int element_size = dtype_size(weight->dtype);
     const int64_t *positions = (const int64_t *)job->operands[POSITIONS].data;
     const bool has_factors = tensor_count(&job->operands[FACTORS]) > 0;
-    int64_t winners[TILE] = {0};
+    int64_t *winners = NULL;
+    if (bags->mode == BAG_MAX) {
+        winners = (int64_t *)job->operands[WINNERS].data + bag * weight->shape.dims[1] + first;
+        memset(winners, 0, (size_t)count * sizeof *winners);
+    }
     int64_t size = 0;
     memset(totals, 0, (size_t)count * sizeof *totals);
     const int64_t end = bag_end(job, bag);
     for (int64_t at = ((const int64_t *)job->operands[OFFSETS].data)[bag]; at < end; at++) {
         if (positions[at] < 0)
             continue;
-        Tensor row = *weight;
-        tensor_slice(&row, 0, positions[at], 1, 1);
-        Cursor cursor;
-        double values[TILE];
-        cursor_start(&cursor, &row, &bags->widen, first);
-        cursor_read(&cursor, values, sizeof *values, count);
-        const double factor = has_factors ? ((const double *)job->operands[FACTORS].data)[at] : 1;
-        for (int64_t i = 0; bags->mode != BAG_MAX && i < count; i++)
-            totals[i] += values[i] * factor;
-        for (int64_t i = 0; bags->mode == BAG_MAX && i < count; i++) {
-            if (size == 0 || values[i] > totals[i]) {
-                totals[i] = values[i];
-                winners[i] = positions[at];
-            }
+        const char *row =
+            weight->data +
+            (positions[at] * weight->strides[0] + first * weight->strides[1]) * element_size;
+        Tile gathered;
+        Tile widened;
+        if (weight->strides[1] != 1) {
+            copy_run(gathered.bytes, element_size, row, weight->strides[1] * element_size, count,
+                     element_size);
+            row = gathered.bytes;
         }
+        if (winners && bags->widen.count > 0) {
+            conversion_apply(&bags->widen, &widened, row, count);
+            row = widened.bytes;
+        }
+        if (winners)
+            keep_largest(totals, winners, (const double *)row, count, positions[at], size == 0);
+        else
+            bags->add(totals, row,
+                      has_factors ? ((const double *)job->operands[FACTORS].data)[at] : 1, count);
         size++;
     }
     for (int64_t i = 0; bags->mode == BAG_MEAN && size > 0 && i < count; i++)
         totals[i] /= (double)size;
-    if (bags->mode == BAG_MAX)
-        memcpy((int64_t *)job->operands[WINNERS].data + bag * weight->shape.dims[1] + first,
-               winners, (size_t)count * sizeof *winners);
 }
 
 static void pool_range(const Job *job, int64_t begin, int64_t end)
@@ -94,7 +114,7 @@ static void pool_range(const Job *job, int64_t begin, int64_t end)
     for (int64_t bag = begin; bag < end; bag++) {
         for (int64_t first = 0; first < width; first += TILE) {
             const int64_t count = min_i64(TILE, width - first);
-            double totals[TILE];
+            _Alignas(CACHE_LINE) double totals[TILE];
             pool_columns(job, bag, first, count, totals);
             cursor_write(&out, totals, sizeof *totals, count);
         }
@@ -171,7 +191,7 @@ aclnnStatus plan_embedding_bag(Plan *plan, const EmbeddingBagArgs *args)
         TRY(plan_dense(plan, args->perSampleWeights, ACL_DOUBLE, &factors));
     TRY(plan_step(plan, &(StepSpec){measure_bags, USES(WRITES(&sizes), READS(&offsets),
                                                        READS(&positions), WRITES(&owners))}));
-    const Bags bags = {(BagMode)args->mode, conversion_between(weight->dtype, ACL_DOUBLE),
+    const Bags bags = {(BagMode)args->mode, ISA_PICK(wide_adders)->of[weight->dtype], conversion_between(weight->dtype, ACL_DOUBLE),
                        conversion_between(ACL_DOUBLE, weight->dtype)};
     TRY(plan_step(plan, &(StepSpec){pool_bags, PARAMS(bags),
                                     USES(READS(&sizes), READS(&offsets), READS(&positions),

@@ -1,4 +1,5 @@
 /* PyTorch's scatter_reduce. */
+#include "ops/index/merge.h"
 #include "plan/attributes.h"
 #include "plan/documented.h"
 #include "plan/formula.h"
@@ -8,45 +9,6 @@
 ISA_DECLARE(MapKernel, floor_divide_kernel);
 
 enum { SCATTER_MAX = COMBINE_MULTIPLY + 1, SCATTER_MIN, SCATTER_MEAN };
-enum { TABLE, POSITIONS, SOURCE };
-
-typedef struct {
-    int axis;
-    bool is_max;
-} Extreme;
-
-static void keep_extreme(char *held, const char *update, aclDataType lane, bool is_max)
-{
-    if (lane == ACL_DOUBLE) {
-        const double sign = is_max ? 1 : -1;
-        *(double *)held = sign * larger(sign * *(double *)held, sign * *(const double *)update);
-    } else {
-        *(int64_t *)held = (is_max ? max_i64 : min_i64)(*(int64_t *)held, *(const int64_t *)update);
-    }
-}
-
-/* The table and the updates have 64-bit elements. */
-static void keep_extremes(const Job *job)
-{
-    const Extreme *extreme = job->params;
-    const Tensor *table = &job->operands[TABLE];
-    const Tensor *positions = &job->operands[POSITIONS];
-    const Tensor *updates = &job->operands[SOURCE];
-    for (int64_t element = 0; element < tensor_count(positions); element++) {
-        int64_t place = 0;
-        int64_t listed = 0;
-        int64_t rest = element;
-        for (int axis = positions->shape.rank - 1; axis >= 0; axis--) {
-            const int64_t at = rest % positions->shape.dims[axis];
-            rest /= positions->shape.dims[axis];
-            listed += at * positions->strides[axis];
-            place += axis == extreme->axis ? 0 : at * table->strides[axis];
-        }
-        place += ((const int64_t *)positions->data)[listed] * table->strides[extreme->axis];
-        keep_extreme(table->data + place * 8, updates->data + element * 8, table->dtype,
-                     extreme->is_max);
-    }
-}
 
 /* Everything has one axis at least, and the updates have the shape of the picks. */
 typedef struct {
@@ -68,19 +30,11 @@ static aclnnStatus plan_replacement(Plan *plan, const Tensor *table, const Picks
 static aclnnStatus plan_extremes(Plan *plan, const Scattering *scattering, bool is_max,
                                  const Tensor *out)
 {
-    const Extreme extreme = {scattering->axis, is_max};
-    const aclDataType lane = dtype_kind(out->dtype) == KIND_FLOAT ? ACL_DOUBLE : ACL_INT64;
-    Tensor table;
-    Tensor updates;
-    TRY(plan_scratch(plan, &out->shape, lane, &table));
-    TRY(plan_copy(plan, &scattering->self, &table));
-    TRY(plan_dense(plan, &scattering->updates, lane, &updates));
+    const Picks *picks = &scattering->picks;
+    TRY(plan_copy(plan, &scattering->self, out));
     if (!scattering->includes_self) /* any of an element's updates will do to start from */
-        TRY(plan_updates(plan, &table, &scattering->picks, &updates, COMBINE_REPLACE));
-    TRY(plan_step(plan, &(StepSpec){keep_extremes, PARAMS(extreme),
-                                    USES(UPDATES(&table), READS(&scattering->picks.positions),
-                                         READS(&updates))}));
-    return plan_copy(plan, &table, out);
+        TRY(plan_updates(plan, out, picks, &scattering->updates, COMBINE_REPLACE));
+    return plan_merge(plan, out, picks, &scattering->updates, is_max ? MERGE_MAX : MERGE_MIN);
 }
 
 static aclnnStatus plan_combined(Plan *plan, const Scattering *scattering, Combine combine,

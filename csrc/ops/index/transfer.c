@@ -69,14 +69,10 @@ ALWAYS_INLINE void move_each(UnitRun run, bool is_scatter, int size)
     }
 }
 
-/* Along the last axis of dense operands, every step is a constant. */
 ALWAYS_INLINE void move_elements(UnitRun run, bool is_scatter, int size)
 {
-    if (run.picked_step == size && run.origin_step == 0 && run.position_step == sizeof(int64_t) &&
-        run.indexed_step == size)
-        move_each((UnitRun){run.count, run.picked, run.origin, run.positions, size, 0,
-                            sizeof(int64_t), size},
-                  is_scatter, size);
+    if (is_along_dense_rows(&run, size, size))
+        move_each(along_dense_rows(&run, size, size), is_scatter, size);
     else
         move_each(run, is_scatter, size);
 }

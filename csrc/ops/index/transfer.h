@@ -76,6 +76,20 @@ static inline UnitRun take_units(Walk *picked, Locator *locator, int64_t most)
                      locator->indexed.steps[0]};
 }
 
+/* Along the last axis of dense operands, every step is a constant. The sizes are those of a picked
+ * element and of one in the table. */
+ALWAYS_INLINE bool is_along_dense_rows(const UnitRun *run, int64_t picked_size, int64_t size)
+{
+    return run->picked_step == picked_size && run->origin_step == 0 &&
+           run->position_step == sizeof(int64_t) && run->indexed_step == size;
+}
+
+ALWAYS_INLINE UnitRun along_dense_rows(const UnitRun *run, int64_t picked_size, int64_t size)
+{
+    return (UnitRun){run->count,  run->picked, run->origin,     run->positions,
+                     picked_size, 0,           sizeof(int64_t), size};
+}
+
 ALWAYS_INLINE int64_t unit_position(const UnitRun *run, int64_t unit)
 {
     return *(const int64_t *)(run->positions + unit * run->position_step);

@@ -1,7 +1,7 @@
 #include "ops/reduce/scan.h"
 
-#include "engine/compensated.h"
 #include "engine/cursor.h"
+#include "ops/reduce/scan_loops.h"
 #include "plan/rows.h"
 
 ISA_DECLARE(RowKernel, running_sum_kernel);
@@ -10,88 +10,44 @@ ISA_DECLARE(RowKernel, running_half_sum_kernel);
 enum { OUT, IN, POSITIONS, PORT_COUNT };
 enum { SHORT_RUN = 8, LONGEST_COPIED_LINE = 1 << 20 };
 
-/* Turns elements into results in place. They follow each other in one line, which has the first
- * state, or else they lie side by side at one position, and each has its own. */
 typedef struct {
-    bool is_across;
-    int64_t count;
-    int64_t position;
-    Tile values;
-    int64_t positions[TILE];
-    CompensatedComplex states[TILE]; /* or any smaller type */
-} Scan;
-
-typedef void ScanLoop(Scan *scan);
-
-/* `step` updates `state`, and may set `found`, from the element x at position `at`. */
-#define SCAN_LOOP(name, Element, State, identity, step, result)                                    \
-    ALWAYS_INLINE State name##_next(State state, Element *value, int64_t *found, int64_t at)       \
-    {                                                                                              \
-        const Element x = *value;                                                                  \
-        (void)found, (void)at;                                                                     \
-        step;                                                                                      \
-        *value = (result);                                                                         \
-        return state;                                                                              \
-    }                                                                                              \
-    static void name(Scan *scan)                                                                   \
-    {                                                                                              \
-        State *restrict states = (State *)scan->states;                                            \
-        Element *restrict values = (Element *)&scan->values;                                       \
-        const int64_t count = scan->count;                                                         \
-        const int64_t at = scan->position;                                                         \
-        for (int64_t i = 0; at == 0 && i < (scan->is_across ? count : 1); i++)                     \
-            states[i] = (identity);                                                                \
-        if (scan->is_across) {                                                                     \
-            for (int64_t i = 0; i < count; i++)                                                    \
-                states[i] = name##_next(states[i], &values[i], &scan->positions[i], at);           \
-            return;                                                                                \
-        }                                                                                          \
-        State state = states[0];                                                                   \
-        for (int64_t i = 0; i < count; i++)                                                        \
-            state = name##_next(state, &values[i], &scan->positions[i], at + i);                   \
-        states[0] = state;                                                                         \
-    }
-
-/* As in PyTorch, the later of two equal elements wins, and so does the later NaN. */
-#define EXTREME_LOOP(name, Element, identity, wins)                                                \
-    typedef struct {                                                                               \
-        Element best;                                                                              \
-        int64_t position;                                                                          \
-    } name##_State;                                                                                \
-    SCAN_LOOP(name, Element, name##_State, ((name##_State){identity, 0}),                          \
-              state = (wins) ? ((name##_State){x, at}) : state;                                    \
-              *found = state.position, state.best)
-
-SCAN_LOOP(sum_integer, uint64_t, uint64_t, 0, state += x, state)
-SCAN_LOOP(sum_wide, double, double, 0, state += x, state)
-SCAN_LOOP(sum_double, double, Compensated, (Compensated){0}, state = compensated_add(state, x),
-          compensated_value(state))
-SCAN_LOOP(sum_complex, double complex, CompensatedComplex, (CompensatedComplex){0},
-          state = compensated_complex_add(state, x),
-          __builtin_complex(compensated_value(state.real), compensated_value(state.imaginary)))
-SCAN_LOOP(product_integer, uint64_t, uint64_t, 1, state *= x, state)
-SCAN_LOOP(product_double, double, double, 1, state *= x, state)
-SCAN_LOOP(product_complex, double complex, double complex, 1, state *= x, state)
-EXTREME_LOOP(max_integer, int64_t, INT64_MIN, x >= state.best)
-EXTREME_LOOP(max_double, double, -INFINITY, x >= state.best || isnan(x))
-EXTREME_LOOP(min_integer, int64_t, INT64_MAX, x <= state.best)
-EXTREME_LOOP(min_double, double, INFINITY, x <= state.best || isnan(x))
-
-typedef struct {
-    ScanLoop *loop;
+    const Scanner *scanner;
     bool is_across;
     int port_count;
     int compute_size;
     Conversion conversions[PORT_COUNT];
 } ScanProgram;
 
-static void advance(const ScanProgram *program, Cursor *cursors, Scan *scan)
+/* Where the next elements lie, if a loop can use them there. */
+static void *take_direct(Cursor *cursor, int64_t count)
 {
-    cursor_read(&cursors[IN], &scan->values, program->compute_size, scan->count);
-    program->loop(scan);
-    cursor_write(&cursors[OUT], &scan->values, program->compute_size, scan->count);
-    if (program->port_count > POSITIONS)
-        cursor_write(&cursors[POSITIONS], scan->positions, sizeof(int64_t), scan->count);
+    return cursor_direct_run(cursor) >= count ? walk_take(&cursor->walk, count) : NULL;
+}
+
+/* Each of the ways has its own cursors. */
+static void advance(const ScanProgram *program, ScanLoop *loop, Cursor (*cursors)[PORT_COUNT],
+                    int ways, Scan *scan)
+{
+    const int size = program->compute_size;
+    const bool has_positions = program->port_count > POSITIONS;
+    Tile tiles[SCAN_WAYS];
+    _Alignas(CACHE_LINE) int64_t positions[TILE];
+    for (int way = 0; way < ways; way++) {
+        const void *in = take_direct(&cursors[way][IN], scan->count);
+        void *out = take_direct(&cursors[way][OUT], scan->count);
+        if (!in)
+            cursor_read(&cursors[way][IN], &tiles[way], size, scan->count);
+        scan->in[way] = in ? in : &tiles[way];
+        scan->out[way] = out ? out : &tiles[way];
+    }
+    int64_t *found = has_positions ? take_direct(&cursors[0][POSITIONS], scan->count) : NULL;
+    scan->found = found ? found : positions;
+    loop(scan);
+    for (int way = 0; way < ways; way++)
+        if (scan->out[way] == &tiles[way])
+            cursor_write(&cursors[way][OUT], &tiles[way], size, scan->count);
+    if (has_positions && !found)
+        cursor_write(&cursors[0][POSITIONS], positions, sizeof *positions, scan->count);
 }
 
 /* The operands have the scanned axis last. */
@@ -100,20 +56,33 @@ static int64_t line_length(const Job *job)
     return job->operands[IN].shape.dims[job->operands[IN].shape.rank - 1];
 }
 
-static void scan_along(const Job *job, int64_t begin, int64_t end)
+/* Takes `lines` lines in each of the ways, from line `first` on. */
+static void scan_lines(const Job *job, ScanLoop *loop, int ways, int64_t first, int64_t lines)
 {
     const ScanProgram *program = job->params;
     const int64_t length = line_length(job);
-    Cursor cursors[PORT_COUNT];
-    for (int p = 0; p < program->port_count; p++)
-        cursor_start(&cursors[p], &job->operands[p], &program->conversions[p], begin * length);
+    Cursor cursors[SCAN_WAYS][PORT_COUNT];
+    for (int way = 0; way < ways; way++)
+        for (int p = 0; p < program->port_count; p++)
+            cursor_start(&cursors[way][p], &job->operands[p], &program->conversions[p],
+                         (first + way * lines) * length);
     Scan scan;
-    scan.is_across = false;
-    for (int64_t line = begin; line < end; line++)
+    for (int64_t line = 0; line < lines; line++)
         for (scan.position = 0; scan.position < length; scan.position += TILE) {
             scan.count = min_i64(TILE, length - scan.position);
-            advance(program, cursors, &scan);
+            advance(program, loop, cursors, ways, &scan);
         }
+}
+
+static void scan_along(const Job *job, int64_t begin, int64_t end)
+{
+    const Scanner *scanner = ((const ScanProgram *)job->params)->scanner;
+    const int64_t share = scanner->along_several ? (end - begin) / SCAN_WAYS : 0;
+    if (share > 0)
+        scan_lines(job, scanner->along_several, SCAN_WAYS, begin, share);
+    begin += share * SCAN_WAYS;
+    if (begin < end)
+        scan_lines(job, scanner->along, 1, begin, end - begin);
 }
 
 static void scan_across(const Job *job, int64_t begin, int64_t end)
@@ -121,7 +90,6 @@ static void scan_across(const Job *job, int64_t begin, int64_t end)
     const ScanProgram *program = job->params;
     const int last = job->operands[IN].shape.rank - 1;
     Scan scan;
-    scan.is_across = true;
     for (int64_t line = begin; line < end; line += TILE) {
         Cursor starts[PORT_COUNT];
         for (int p = 0; p < program->port_count; p++) {
@@ -137,7 +105,7 @@ static void scan_across(const Job *job, int64_t begin, int64_t end)
                 cursors[p].walk.at +=
                     scan.position * job->operands[p].strides[last] * starts[p].walk.size;
             }
-            advance(program, cursors, &scan);
+            advance(program, program->scanner->across, &cursors, 1, &scan);
         }
     }
 }
@@ -153,17 +121,17 @@ static void run_scan(const Job *job)
         parallel_for(job, lines, grain, scan_along);
 }
 
-static ScanLoop *choose_loop(ScanKind kind, aclDataType dtype, aclDataType *compute_dtype)
+static aclDataType compute_dtype_of(ScanKind kind, aclDataType dtype)
 {
-    static ScanLoop *const loops[][3] = {
-        [SCAN_SUM] = {sum_integer, sum_double, sum_complex},
-        [SCAN_PRODUCT] = {product_integer, product_double, product_complex},
-        [SCAN_MAX] = {max_integer, max_double},
-        [SCAN_MIN] = {min_integer, min_double}};
-    const int column = (int)max_i64(dtype_kind(dtype), KIND_INTEGER) - KIND_INTEGER;
-    *compute_dtype = (aclDataType[]){ACL_INT64, ACL_DOUBLE, ACL_COMPLEX128}[column];
-    ScanLoop *loop = loops[kind][column];
-    return loop == sum_double && dtype != ACL_DOUBLE ? sum_wide : loop;
+    if (dtype_kind(dtype) == KIND_COMPLEX)
+        return ACL_COMPLEX128;
+    if (dtype_is_half(dtype) && kind == SCAN_PRODUCT) /* rounding to odd is slow one by one */
+        return ACL_DOUBLE;
+    if (dtype_kind(dtype) == KIND_FLOAT)
+        return dtype == ACL_DOUBLE ? dtype : ACL_FLOAT;
+    const bool is_narrow =
+        dtype == ACL_BOOL ? kind != SCAN_SUM : dtype_size(dtype) < 4 || dtype == ACL_INT32;
+    return is_narrow ? ACL_INT32 : ACL_INT64;
 }
 
 /* Whether neighbouring lines lie closer together than the elements of one. */
@@ -204,8 +172,9 @@ aclnnStatus plan_scan(Plan *plan, ScanKind kind, const Tensor *in, int axis, con
                                                                : ISA_PICK(running_half_sum_kernel),
                                        operands[IN].shape.rank - 1, .inputs = {&operands[IN]},
                                        .outputs = {&operands[OUT]}});
-    aclDataType compute_dtype = ACL_DT_UNDEFINED;
-    ScanProgram program = {.loop = choose_loop(kind, out->dtype, &compute_dtype),
+    const aclDataType compute_dtype = compute_dtype_of(kind, out->dtype);
+    const bool rounds_to_odd = kind == SCAN_SUM && dtype_is_half(out->dtype);
+    ScanProgram program = {.scanner = &ISA_PICK(scanners)->of[kind][rounds_to_odd ? ACL_FLOAT16 : compute_dtype],
                            .is_across = prefers_across(&operands[IN]),
                            .port_count = positions ? PORT_COUNT : POSITIONS};
     program.compute_size = dtype_size(compute_dtype);

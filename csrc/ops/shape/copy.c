@@ -1,13 +1,20 @@
 /* Operators that copy a view of their input. */
+#include "ops/shape/stepping.h"
 #include "plan/attributes.h"
 #include "plan/reduce.h"
 #include "plan/views.h"
 #include "plans/shape.h"
 
+static aclnnStatus plan_stepped_output(Plan *plan, const Tensor *view, Tensor *out)
+{
+    TRY(plan_output(plan, out, &view->shape, view->dtype));
+    return plan_stepped_copy(plan, view, out);
+}
+
 aclnnStatus plan_inplace_copy(Plan *plan, const InplaceCopyArgs *args)
 {
     TRY(check_broadcast_to(args->src, args->selfRef));
-    return plan_copy(plan, args->src, args->selfRef);
+    return plan_stepped_copy(plan, args->src, args->selfRef);
 }
 
 aclnnStatus plan_inplace_fill_scalar(Plan *plan, const InplaceFillScalarArgs *args)
@@ -15,7 +22,7 @@ aclnnStatus plan_inplace_fill_scalar(Plan *plan, const InplaceFillScalarArgs *ar
     Tensor value;
     TRY(scalar_view(args->value, &value));
     TRY(check_not_complex(&value, args->selfRef->dtype));
-    return plan_copy(plan, &value, args->selfRef);
+    return plan_stepped_copy(plan, &value, args->selfRef);
 }
 
 aclnnStatus plan_expand(Plan *plan, const ExpandArgs *args)
@@ -31,7 +38,7 @@ aclnnStatus plan_expand(Plan *plan, const ExpandArgs *args)
     TRY(check_size("The result", &target.shape));
     TRY(check_broadcast_to(&view, &target));
     tensor_broadcast(&view, &target.shape);
-    return plan_view_output(plan, &view, args->out);
+    return plan_stepped_output(plan, &view, args->out);
 }
 
 aclnnStatus plan_permute(Plan *plan, const PermuteArgs *args)
@@ -46,7 +53,7 @@ aclnnStatus plan_permute(Plan *plan, const PermuteArgs *args)
         view.shape.dims[to] = self->shape.dims[from];
         view.strides[to] = self->strides[from];
     }
-    return plan_view_output(plan, &view, args->out);
+    return plan_stepped_output(plan, &view, args->out);
 }
 
 aclnnStatus plan_flip(Plan *plan, const FlipArgs *args)
@@ -58,7 +65,7 @@ aclnnStatus plan_flip(Plan *plan, const FlipArgs *args)
     for (int axis = 0; axis < view.shape.rank; axis++)
         if (flipped & AXIS(axis))
             tensor_slice(&view, axis, view.shape.dims[axis] - 1, view.shape.dims[axis], -1);
-    return plan_view_output(plan, &view, args->out);
+    return plan_stepped_output(plan, &view, args->out);
 }
 
 aclnnStatus plan_flatten(Plan *plan, const FlattenArgs *args)
@@ -96,7 +103,7 @@ aclnnStatus plan_slice_v2(Plan *plan, const SliceV2Args *args)
         const int64_t end = held_bound(args->ends.values[i], view.shape.dims[axis]);
         tensor_slice(&view, axis, first, end > first ? (end - first - 1) / step + 1 : 0, step);
     }
-    return plan_view_output(plan, &view, args->out);
+    return plan_stepped_output(plan, &view, args->out);
 }
 
 aclnnStatus plan_channel_shuffle(Plan *plan, const ChannelShuffleArgs *args)

@@ -1,6 +1,7 @@
 /* Operators on the diagonals and triangles of matrices. */
 #include "common/walk.h"
 #include "engine/nontemporal.h"
+#include "ops/shape/stepping.h"
 #include "plan/attributes.h"
 #include "plan/views.h"
 #include "plans/shape.h"
@@ -24,7 +25,7 @@ aclnnStatus plan_eye(Plan *plan, const EyeArgs *args)
     TRY(plan_output(plan, args->out, &(Shape){2, {args->n, args->m}},
                     dtype_or(args->out, ACL_FLOAT)));
     const Tensor diagonal = diagonal_of(*args->out, 0);
-    TRY(plan_fill(plan, 0, args->out));
+    TRY(plan_zeros(plan, args->out));
     return plan_fill(plan, 1, &diagonal);
 }
 
@@ -34,7 +35,7 @@ aclnnStatus plan_diag_flat(Plan *plan, const DiagFlatArgs *args)
     const int64_t side = tensor_count(args->self) + imaxabs(args->diagonal);
     TRY(plan_output(plan, args->out, &(Shape){2, {side, side}}, args->self->dtype));
     const Tensor diagonal = diagonal_of(*args->out, args->diagonal);
-    TRY(plan_fill(plan, 0, args->out));
+    TRY(plan_zeros(plan, args->out));
     return plan_copy_in_order(plan, args->self, &diagonal);
 }
 

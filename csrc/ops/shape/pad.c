@@ -1,33 +1,12 @@
 /* Padding with a constant or from the edges, and the gradients of the latter. */
 #include "common/walk.h"
 #include "engine/nontemporal.h"
+#include "ops/shape/padding.h"
 #include "plan/attributes.h"
-#include "plan/picks.h"
 #include "plan/views.h"
 #include "plans/shape.h"
 
-ISA_DECLARE(MapKernel, add_kernel);
-
 enum { OUT, SELF };
-
-/* The value is the way that the source moves as the padding grows before an axis. */
-typedef enum { PAD_CIRCULAR = -1, PAD_REPLICATE = 0, PAD_REFLECT = 1 } PadMode;
-
-typedef struct {
-    PadMode mode;
-    int64_t before[MAX_RANK]; /* for every axis, and 0 where the padding crops */
-    Shape padded;
-    Shape middle;
-} Padding;
-
-static inline int64_t source_of(int64_t position, int64_t extent, PadMode mode)
-{
-    if (position >= 0 && position < extent)
-        return position;
-    if (mode == PAD_CIRCULAR)
-        return position < 0 ? position + extent : position - extent;
-    return position < 0 ? -position * mode : extent - 1 - (position - extent + 1) * mode;
-}
 
 /* Some rows of one plane, which is the last two axes. Steps are in bytes. */
 typedef struct {
@@ -93,13 +72,6 @@ static void pad_rows_nontemporal(const Padding *padding, const PaddedRows *rows,
         nontemporal_copy(rows->to + done * rows->to_row, &staged,
                          (size_t)(some.count * rows->to_row));
     }
-}
-
-static Tensor middle_of(Tensor padded, const Padding *padding)
-{
-    for (int axis = 0; axis < padded.shape.rank; axis++)
-        tensor_slice(&padded, axis, padding->before[axis], padding->middle.dims[axis], 1);
-    return padded;
 }
 
 /* Without a `self`, the output holds it already. */
@@ -256,28 +228,6 @@ aclnnStatus plan_reflection_pad(Plan *plan, const ReflectionPadArgs *args)
         plan, &(EdgePadArgs){args->self, args->padding, args->out, args->axes, args->mode});
 }
 
-/* Adds `length` positions of padding, from `first` on, to the positions that they were read from.
- */
-static aclnnStatus plan_fold(Plan *plan, const Tensor *padded, const Tensor *middle, int axis,
-                             int64_t first, int64_t length, const Padding *padding)
-{
-    Tensor edge = *padded;
-    Tensor target = *middle;
-    tensor_slice(&edge, axis, first, length, 1);
-    if (tensor_count(&edge) == 0)
-        return ACLNN_SUCCESS;
-    tensor_slice(&target, axis,
-                 source_of(first - padding->before[axis], middle->shape.dims[axis], padding->mode),
-                 padding->mode == PAD_REPLICATE ? 1 : length, -padding->mode);
-    Tensor terms = edge;
-    if (padding->mode == PAD_REPLICATE) {
-        TRY(plan_scratch(plan, &target.shape, target.dtype, &terms));
-        TRY(plan_reduce(plan, REDUCE_SUM, &edge, AXIS(axis), &terms));
-    }
-    return plan_map(plan, &(Map){ISA_PICK(add_kernel), 2, {&target, &terms}}, target.dtype,
-                    &target);
-}
-
 aclnnStatus plan_edge_pad_backward(Plan *plan, const EdgePadBackwardArgs *args)
 {
     Tensor kept = *args->self;
@@ -287,19 +237,9 @@ aclnnStatus plan_edge_pad_backward(Plan *plan, const EdgePadBackwardArgs *args)
     TRY(check_same_shape(args->gradOutput, &padding.padded));
     TRY(plan_output(plan, args->gradInput, &args->self->shape, kept.dtype));
 
-    Tensor sums;
-    TRY(plan_scratch(plan, &padding.padded, combining_dtype(kept.dtype), &sums));
-    TRY(plan_copy(plan, args->gradOutput, &sums));
-    for (int axis = 0; axis < kept.shape.rank; axis++) {
-        const Tensor padded = sums;
-        const int64_t end = padding.before[axis] + kept.shape.dims[axis];
-        tensor_slice(&sums, axis, padding.before[axis], kept.shape.dims[axis], 1);
-        TRY(plan_fold(plan, &padded, &sums, axis, 0, padding.before[axis], &padding));
-        TRY(plan_fold(plan, &padded, &sums, axis, end, padded.shape.dims[axis] - end, &padding));
-    }
     kept = *args->gradInput;
     TRY(check_edge_padding(&kept, args->padding, args->axes, &padding));
     if (!shapes_equal(&kept.shape, &args->self->shape))
         TRY(plan_fill(plan, 0, args->gradInput));
-    return plan_copy(plan, &sums, &kept);
+    return plan_fold_padding(plan, &padding, (int)args->axes, args->gradOutput, &kept);
 }

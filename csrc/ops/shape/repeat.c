@@ -1,4 +1,5 @@
 /* Operators that repeat a tensor, or each of its slices. */
+#include "ops/shape/stepping.h"
 #include "plan/attributes.h"
 #include "plan/picks.h"
 #include "plan/views.h"
@@ -42,7 +43,7 @@ aclnnStatus plan_repeat(Plan *plan, const RepeatArgs *args)
         if (args->repeats.values[axis] > 1)
             TRY(repeat_blocks(plan, &view, reduced_count(&given, AXIS(axis) - 1),
                               args->repeats.values[axis]));
-    return plan_copy_in_order(plan, &view, args->out);
+    return plan_stepped_copy_in_order(plan, &view, args->out);
 }
 
 aclnnStatus plan_repeat_interleave_int_with_dim(Plan *plan,
@@ -60,7 +61,7 @@ aclnnStatus plan_repeat_interleave_int_with_dim(Plan *plan,
     if (shape_count(&shape) == 0)
         return ACLNN_SUCCESS;
     TRY(repeat_blocks(plan, &view, reduced_count(&view.shape, AXIS(axis + 1) - 1), args->repeats));
-    return plan_copy_in_order(plan, &view, args->out);
+    return plan_stepped_copy_in_order(plan, &view, args->out);
 }
 
 aclnnStatus plan_repeat_interleave_int(Plan *plan, const RepeatInterleaveIntArgs *args)

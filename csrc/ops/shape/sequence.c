@@ -3,6 +3,7 @@
 
 #include "engine/cursor.h"
 #include "engine/loop.h"
+#include "ops/shape/progression.h"
 #include "plan/attributes.h"
 #include "plan/views.h"
 #include "plans/shape.h"
@@ -15,6 +16,7 @@ typedef struct {
     double step;
     double end;
     int64_t turn; /* positions from here on count back from the end, and so meet it exactly */
+    const Progression *progression;
     Conversion to_out;
 } Sequence;
 
@@ -30,11 +32,13 @@ static void sequence_range(const Job *job, int64_t begin, int64_t end)
         const double origin = is_back ? sequence.end : sequence.start;
         const double first = (double)(is_back ? begin - last : begin);
         Tile tile;
-        for (int i = 0; sequence.is_whole && i < (int)count; i++)
-            ((uint64_t *)&tile)[i] = (uint64_t)sequence.whole_start +
-                                     (uint64_t)(begin + i) * (uint64_t)sequence.whole_step;
-        for (int i = 0; !sequence.is_whole && i < (int)count; i++)
-            ((double *)&tile)[i] = origin + (first + i) * sequence.step;
+        const uint64_t whole_step = (uint64_t)sequence.whole_step;
+        if (sequence.is_whole)
+            sequence.progression->wholes(
+                (uint64_t *)&tile, (uint64_t)sequence.whole_start + (uint64_t)begin * whole_step,
+                whole_step, (int)count);
+        else
+            sequence.progression->reals((double *)&tile, origin, first, sequence.step, (int)count);
         cursor_write(&out, &tile, 8, count);
     }
 }
@@ -48,6 +52,7 @@ static aclnnStatus plan_sequence(Plan *plan, Sequence sequence, int64_t count, a
                                  Tensor *out)
 {
     TRY(plan_output(plan, out, &(Shape){1, {count}}, dtype));
+    sequence.progression = ISA_PICK(progression);
     sequence.to_out = conversion_between(sequence.is_whole ? ACL_INT64 : ACL_DOUBLE, dtype);
     return plan_step(plan, &(StepSpec){write_sequence, PARAMS(sequence), USES(WRITES(out))});
 }
