@@ -76,6 +76,7 @@ typedef enum {
     COMPUTE_COMPLEX,
     COMPUTE_FLOAT16, /* these two may stand in for FLOAT, with the same states */
     COMPUTE_BF16,
+    COMPUTE_WRAPPED, /* it may stand in for INT32, if only 32 bits of the result are kept */
     COMPUTE_TYPE_COUNT,
 } ComputeType;
 

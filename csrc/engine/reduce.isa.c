@@ -3,11 +3,12 @@
  * These macros paste names together, so search for the stem alone.
  *   COMBINER(wide_sum, ...)   defines wide_sum_State, and wide_sum_start, _add, _join, _merge and
  *                             _collapse, which work on such states.
- *   PLAIN(max_int32, ...)     defines the Reducer max_int32, with max_int32_step (one term), _along
+ *   WHOLE(max_int32, ...)     defines the Reducer max_int32, with max_int32_step (one term), _along
  *                             (a state for each row) and _across (a state for each column). So do
- *                             REDUCER and FIRST_MATCH.
+ *                             REDUCER, WHOLE and FIRST_MATCH.
  *   TUNED(sum_float, ...)     defines a Reducer whose _along and _across are written by hand, in
- *                             the reduce_*.h headers. So does LEADER, and TUNED_ALONG for _along.
+ *                             the reduce_*.h headers. So do LEADER and TERMS, and TUNED_ALONG
+ *                             for _along.
  * The table at the end lists the Reducers by kind and compute type. */
 #include "engine/reduce.h"
 #include "engine/compensated.h"
@@ -15,6 +16,7 @@
 #include "engine/reduce_extremes.h"
 #include "engine/reduce_half_sums.h"
 #include "engine/reduce_sums.h"
+#include "engine/reduce_terms.h"
 
 /* A way to combine terms: `state` is the result so far, and `term` the next one. */
 #define COMBINER(name, Type, identity, expression)                                                 \
@@ -85,6 +87,27 @@
         }                                                                                          \
     }
 
+/* For integers, whose steps a compiler may put in any order. Two runs make half as many in a row. */
+#define ALONG_IN_ANY_ORDER(name, combiner, In)                                                     \
+    static void name##_along(void *states, const Fold *given)                                      \
+    {                                                                                              \
+        const Fold fold = *given;                                                                  \
+        const int64_t half = fold.count / 2;                                                       \
+        for (int64_t row = 0; row < fold.depth; row++) {                                           \
+            const In *x = fold_row(&fold, row);                                                    \
+            combiner##_State early = ((combiner##_State *)states)[row];                            \
+            combiner##_State late = *(const combiner##_State *)fold.fresh;                         \
+            _Pragma("GCC unroll 2") for (int64_t i = 0; i < half; i++)                             \
+            {                                                                                      \
+                early = name##_step(early, x[i], 0, 0, 0);                                         \
+                late = name##_step(late, x[half + i], 0, 0, 0);                                    \
+            }                                                                                      \
+            if (fold.count % 2)                                                                    \
+                late = name##_step(late, x[fold.count - 1], 0, 0, 0);                              \
+            ((combiner##_State *)states)[row] = combiner##_join(early, late);                      \
+        }                                                                                          \
+    }
+
 #define ACROSS(name, combiner, In, Reference)                                                      \
     static void name##_across(void *data, const Fold *given)                                       \
     {                                                                                              \
@@ -128,6 +151,8 @@ STATE_LOOPS(compensated_complex, (CompensatedComplex){0})
 
 COMBINER(wide_sum, double, 0, state + term)
 COMBINER(wrapping_sum, uint64_t, 0, state + term)
+COMBINER(narrow_sum, uint32_t, 0, state + term)
+COMBINER(narrow_product, uint32_t, 1, (state * term))
 COMBINER(wide_product, double, 1, (state * term))
 COMBINER(wrapping_product, uint64_t, 1, (state * term))
 COMBINER(complex_product, ComplexDouble, 1, (state * term))
@@ -144,6 +169,11 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
 
 #define PLAIN(name, combiner, In, term, result)                                                    \
     REDUCER(name, combiner, In, double, term, result, ACL_DOUBLE)
+#define WHOLE(name, combiner, In, term, result)                                                    \
+    STEP(name, combiner, In, double, term)                                                         \
+    ALONG_IN_ANY_ORDER(name, combiner, In)                                                         \
+    ACROSS(name, combiner, In, double)                                                             \
+    static const Reducer name = {MEMBERS(name, combiner, result, ACL_DOUBLE)};
 #define FIRST_MATCH(name, In, dtype, matches)                                                      \
     REDUCER(name, lowest_int64, In, In, (matches) ? position : INT64_MAX, ACL_INT64, dtype)
 
@@ -169,36 +199,58 @@ COMBINER(lowest_double, double, INFINITY, term < state || isnan(term) ? term : s
     static const Reducer name = {MEMBERS(name, leaders, ACL_INT64, ACL_DOUBLE),                    \
                                  .settle = leaders_settle};
 
+#define TERMS_OF(name, combiner, kind, dtype)                                                      \
+    BOTH_WITH_ARGUMENT(name, terms, ((Terms){kind, dtype}))                                        \
+    TUNED(name, combiner, ACL_DOUBLE)
+#define TERMS(name, combiner, kind)                                                                \
+    TERMS_OF(name##_float, combiner, kind, ACL_FLOAT)                                              \
+    TERMS_OF(name##_f16, combiner, kind, ACL_FLOAT16)                                              \
+    TERMS_OF(name##_bf16, combiner, kind, ACL_BF16)
+#define EXTREMES(name, combiner, sign)                                                             \
+    WITH_ARGUMENT(name##_float_along, extreme_along, ((Seeking){sign, ACL_FLOAT}))                 \
+    BOTH_WITH_ARGUMENT(name##_f16, extreme, ((Seeking){sign, ACL_FLOAT16}))                        \
+    BOTH_WITH_ARGUMENT(name##_bf16, extreme, ((Seeking){sign, ACL_BF16}))                          \
+    TUNED_ALONG(name##_float, combiner, x, ACL_FLOAT)                                              \
+    TUNED(name##_f16, combiner, ACL_FLOAT)                                                         \
+    TUNED(name##_bf16, combiner, ACL_FLOAT)
+
 typedef Leader leaders_State;
 
 BOTH_WITH_ARGUMENT(sum_f16, sum_halves, ACL_FLOAT16)
 BOTH_WITH_ARGUMENT(sum_bf16, sum_halves, ACL_BF16)
-WITH_ARGUMENT(max_float_along, extreme_along, 1)
-WITH_ARGUMENT(min_float_along, extreme_along, -1)
+STEP(exp_sum_float, wide_sum, float, double, exp_nonpositive_f32(x - (float)r))
+ALONG(exp_sum_float, wide_sum, float, double)
+static const Reducer exp_sum_float = {MEMBERS(exp_sum_float, wide_sum, ACL_DOUBLE, ACL_DOUBLE)};
 
 TUNED(sum_float, wide_sum, ACL_DOUBLE)
 TUNED(sum_f16, wide_sum, ACL_DOUBLE)
 TUNED(sum_bf16, wide_sum, ACL_DOUBLE)
 TUNED(sum_double, compensated, ACL_DOUBLE)
-TUNED_ALONG(square_sum_float, wide_sum, (x - r) * (x - r), ACL_DOUBLE)
-TUNED_ALONG(max_float, highest_float, x, ACL_FLOAT)
-TUNED_ALONG(min_float, lowest_float, x, ACL_FLOAT)
+TERMS(product, wide_product, TERM_FACTOR)
+TERMS(nansum, wide_sum, TERM_NUMBER)
+TERMS(abs_sum, wide_sum, TERM_SIZE)
+TERMS(square_sum, wide_sum, TERM_SQUARE)
+EXTREMES(max, highest_float, 1)
+EXTREMES(min, lowest_float, -1)
+WHOLE(sum_wrapped, narrow_sum, uint32_t, x, ACL_INT32)
+WHOLE(sum_int32, wrapping_sum, int32_t, (uint64_t)x, ACL_INT64)
+WHOLE(product_wrapped, narrow_product, uint32_t, x, ACL_INT32)
 LEADER(argmax_float, leaders, 1)
 LEADER(argmax_f16, half_leaders, ((HalfOrder){0, 0x7c00}))
 LEADER(argmax_bf16, half_leaders, ((HalfOrder){0, 0x7f80}))
 LEADER(argmin_float, leaders, -1)
 LEADER(argmin_f16, half_leaders, ((HalfOrder){INT16_MIN, 0x7c00}))
 LEADER(argmin_bf16, half_leaders, ((HalfOrder){INT16_MIN, 0x7f80}))
-PLAIN(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
+WHOLE(sum_int64, wrapping_sum, uint64_t, x, ACL_INT64)
 PLAIN(sum_complex, compensated_complex, ComplexDouble, x, ACL_COMPLEX128)
 PLAIN(product_int64, wrapping_product, uint64_t, x, ACL_INT64)
 PLAIN(product_double, wide_product, double, x, ACL_DOUBLE)
 PLAIN(product_complex, complex_product, ComplexDouble, x, ACL_COMPLEX128)
-PLAIN(max_int32, highest_int32, int32_t, x, ACL_INT32)
-PLAIN(max_int64, highest_int64, int64_t, x, ACL_INT64)
+WHOLE(max_int32, highest_int32, int32_t, x, ACL_INT32)
+WHOLE(max_int64, highest_int64, int64_t, x, ACL_INT64)
 PLAIN(max_double, highest_double, double, x, ACL_DOUBLE)
-PLAIN(min_int32, lowest_int32, int32_t, x, ACL_INT32)
-PLAIN(min_int64, lowest_int64, int64_t, x, ACL_INT64)
+WHOLE(min_int32, lowest_int32, int32_t, x, ACL_INT32)
+WHOLE(min_int64, lowest_int64, int64_t, x, ACL_INT64)
 PLAIN(min_double, lowest_double, double, x, ACL_DOUBLE)
 PLAIN(any_bool, either, uint8_t, x != 0, ACL_BOOL)
 PLAIN(all_bool, both, uint8_t, x != 0, ACL_BOOL)
@@ -206,39 +258,37 @@ FIRST_MATCH(match_int64, int64_t, ACL_INT64, x == r)
 FIRST_MATCH(match_double, double, ACL_DOUBLE, (x == r) | isnan(x))
 PLAIN(nansum_double, compensated, double, isnan(x) ? 0 : x, ACL_DOUBLE)
 PLAIN(nonzero_double, wide_sum, double, x != 0 ? 1.0 : 0.0, ACL_DOUBLE)
-PLAIN(abs_sum_float, wide_sum, float, fabsf(x), ACL_DOUBLE)
 PLAIN(abs_sum_double, compensated, double, fabs(x), ACL_DOUBLE)
 PLAIN(abs_max_double, highest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(abs_min_double, lowest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(square_sum_double, compensated, double, (x - r) * (x - r), ACL_DOUBLE)
 PLAIN(power_sum_double, compensated, double, pow(fabs(x) / r, exponent), ACL_DOUBLE)
-PLAIN(exp_sum_float, wide_sum, float, exp_nonpositive_f32(x - (float)r), ACL_DOUBLE)
 PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 
 #define HALF_TYPES(name) [COMPUTE_FLOAT16] = &name##_f16, [COMPUTE_BF16] = &name##_bf16
 #define REAL_TYPES(name) [COMPUTE_FLOAT] = &name##_float, [COMPUTE_DOUBLE] = &name##_double
 
 const ReducerTable ISA_SYMBOL(reducers) = {{
-    [REDUCE_SUM] = {[COMPUTE_INT64] = &sum_int64,
+    [REDUCE_SUM] = {[COMPUTE_WRAPPED] = &sum_wrapped, [COMPUTE_INT32] = &sum_int32, [COMPUTE_INT64] = &sum_int64,
                     REAL_TYPES(sum),
                     [COMPUTE_COMPLEX] = &sum_complex,
                     HALF_TYPES(sum)},
-    [REDUCE_PRODUCT] = {[COMPUTE_INT64] = &product_int64,
-                        [COMPUTE_DOUBLE] = &product_double,
+    [REDUCE_PRODUCT] = {[COMPUTE_WRAPPED] = &product_wrapped, [COMPUTE_INT64] = &product_int64,
+                        REAL_TYPES(product), HALF_TYPES(product),
                         [COMPUTE_COMPLEX] = &product_complex},
-    [REDUCE_MAX] = {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max)},
-    [REDUCE_MIN] = {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min)},
+    [REDUCE_MAX] = {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max), HALF_TYPES(max)},
+    [REDUCE_MIN] = {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min), HALF_TYPES(min)},
     [REDUCE_ANY] = {[COMPUTE_BOOL] = &any_bool},
     [REDUCE_ALL] = {[COMPUTE_BOOL] = &all_bool},
     [REDUCE_FIRST_MATCH] = {[COMPUTE_INT64] = &match_int64, [COMPUTE_DOUBLE] = &match_double},
     [REDUCE_ARGMAX] = {[COMPUTE_FLOAT] = &argmax_float, HALF_TYPES(argmax)},
     [REDUCE_ARGMIN] = {[COMPUTE_FLOAT] = &argmin_float, HALF_TYPES(argmin)},
-    [REDUCE_NANSUM] = {[COMPUTE_DOUBLE] = &nansum_double},
+    [REDUCE_NANSUM] = {REAL_TYPES(nansum), HALF_TYPES(nansum)},
     [REDUCE_NONZERO_COUNT] = {[COMPUTE_DOUBLE] = &nonzero_double},
-    [REDUCE_ABS_SUM] = {REAL_TYPES(abs_sum)},
+    [REDUCE_ABS_SUM] = {REAL_TYPES(abs_sum), HALF_TYPES(abs_sum)},
     [REDUCE_ABS_MAX] = {[COMPUTE_DOUBLE] = &abs_max_double},
     [REDUCE_ABS_MIN] = {[COMPUTE_DOUBLE] = &abs_min_double},
-    [REDUCE_SQUARE_SUM] = {REAL_TYPES(square_sum)},
+    [REDUCE_SQUARE_SUM] = {REAL_TYPES(square_sum), HALF_TYPES(square_sum)},
     [REDUCE_POWER_SUM] = {[COMPUTE_DOUBLE] = &power_sum_double},
     [REDUCE_EXP_SUM] = {REAL_TYPES(exp_sum)},
 }};

@@ -12,12 +12,100 @@ ALWAYS_INLINE bool beats(float value, float best)
     return !(value <= best) & !isnan(best);
 }
 
-static void extreme_along(float *states, const Fold *given, float sign)
+/* Floats are compared as integers in the same order. Taking off the bits of a fraction wraps the
+ * negative NaNs round to the top, where the positive ones are. `flip` is the sign bit, or 0. */
+#define PEAK_KEYS(name, Key, Bits)                                                                 \
+    ALWAYS_INLINE Key name##_key(Key bits, Key flip, Key fraction)                                 \
+    {                                                                                              \
+        const Key flipped = (Key)(bits ^ flip);                                                    \
+        const Bits negation = (Bits)(flipped >> (8 * sizeof(Key) - 1)) >> 1;                       \
+        return (Key)((Bits)((Bits)flipped ^ negation) - (Bits)fraction);                           \
+    }                                                                                              \
+    /* The bits of the flipped element. */                                                         \
+    ALWAYS_INLINE Bits name##_bits(Key key, Key fraction)                                          \
+    {                                                                                              \
+        return (Bits)name##_key((Key)((Bits)key + (Bits)fraction), 0, 0);                          \
+    }                                                                                              \
+    ALWAYS_INLINE Bits name##_peak(const Key *x, int64_t count, Key flip, Key fraction)            \
+    {                                                                                              \
+        Key peak = name##_key(x[count - 1], flip, fraction);                                       \
+        const Key *later = x + count / 2; /* two runs, for half as many steps in a row */          \
+        _Pragma("GCC unroll 2") for (int64_t i = 0; i < count / 2; i++)                            \
+        {                                                                                          \
+            const Key one = name##_key(x[i], flip, fraction);                                      \
+            const Key other = name##_key(later[i], flip, fraction);                                \
+            const Key key = (Key)(one > other ? one : other);                                      \
+            peak = (Key)(key > peak ? key : peak);                                                 \
+        }                                                                                          \
+        return name##_bits(peak, fraction);                                                        \
+    }
+
+PEAK_KEYS(single, int32_t, uint32_t)
+PEAK_KEYS(halved, int16_t, uint16_t)
+
+/* Both are constants. */
+typedef struct {
+    float sign;
+    aclDataType dtype;
+} Seeking;
+
+ALWAYS_INLINE int16_t half_flip(Seeking seeking)
+{
+    return seeking.sign < 0 ? INT16_MIN : 0;
+}
+
+ALWAYS_INLINE int16_t half_fraction(Seeking seeking)
+{
+    return seeking.dtype == ACL_BF16 ? 0x7f : 0x3ff;
+}
+
+/* The largest of sign * x, or a NaN. */
+ALWAYS_INLINE float row_peak(const void *x, int64_t count, Seeking seeking)
+{
+    if (seeking.dtype == ACL_FLOAT)
+        return float_from_bits(single_peak(x, count, seeking.sign < 0 ? INT32_MIN : 0, 0x7fffff));
+    const uint16_t bits = halved_peak(x, count, half_flip(seeking), half_fraction(seeking));
+    return float_at(&bits, 0, seeking.dtype);
+}
+
+ALWAYS_INLINE float with_peak(float state, float peak, float sign)
+{
+    return beats(peak, sign * state) ? sign * peak : state;
+}
+
+ALWAYS_INLINE void extreme_along(float *states, const Fold *given, Seeking seeking)
 {
     const Fold fold = *given;
-    for (int64_t row = 0; row < fold.depth; row++) {
-        const float peak = peak_of(fold_row(&fold, row), fold.count, sign, true);
-        states[row] = beats(peak, sign * states[row]) ? sign * peak : states[row];
+    for (int64_t row = 0; row < fold.depth; row++)
+        states[row] = with_peak(states[row], row_peak(fold_row(&fold, row), fold.count, seeking),
+                                seeking.sign);
+}
+
+/* For 16-bit floats. */
+ALWAYS_INLINE void extreme_across(float *states, const Fold *given, Seeking seeking)
+{
+    const Fold fold = *given;
+    _Alignas(CACHE_LINE) int16_t peaks[MAX_GROUPS];
+    EACH(i, fold.count) peaks[i] = INT16_MIN;
+    for (int64_t first = 0; first < fold.depth; first += FUSED_ROWS) {
+        const int16_t *rows[FUSED_ROWS];
+        UNROLLED(row, FUSED_ROWS) rows[row] = fold_row(&fold, min_i64(first + row, fold.depth - 1));
+        EACH(i, fold.count)
+        {
+            int16_t peak = peaks[i];
+            UNROLLED(row, FUSED_ROWS)
+            {
+                const int16_t key =
+                    halved_key(rows[row][i], half_flip(seeking), half_fraction(seeking));
+                peak = (int16_t)(key > peak ? key : peak);
+            }
+            peaks[i] = peak;
+        }
+    }
+    EACH(i, fold.count)
+    {
+        const uint16_t bits = halved_bits(peaks[i], half_fraction(seeking));
+        states[i] = with_peak(states[i], float_at(&bits, 0, seeking.dtype), seeking.sign);
     }
 }
 
@@ -69,12 +157,12 @@ ALWAYS_INLINE int64_t position_of(const float *x, int64_t count, float value)
     return at + __builtin_ctz(found);
 }
 
-static void leaders_along(Leader *leaders, const Fold *given, float sign)
+ALWAYS_INLINE void leaders_along(Leader *leaders, const Fold *given, float sign)
 {
     const Fold fold = *given;
     for (int64_t row = 0; row < fold.depth; row++) {
         const float *x = fold_row(&fold, row);
-        const float peak = peak_of(x, fold.count, sign, true);
+        const float peak = row_peak(x, fold.count, (Seeking){sign, ACL_FLOAT});
         if (beats(peak, leaders[row].best))
             leaders[row] = (Leader){fold.position + position_of(x, fold.count, sign * peak), peak};
     }

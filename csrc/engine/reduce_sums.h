@@ -44,16 +44,6 @@ static void sum_float_across(void *states, const Fold *given)
     }
 }
 
-static void square_sum_float_along(void *states, const Fold *given)
-{
-    const Fold fold = *given;
-    for (int64_t row = 0; row < fold.depth; row++) {
-        const float *x = fold_row(&fold, row);
-        const double origin = ((const double *)fold.references)[row];
-        ((double *)states)[row] += sums_of(x, origin, x, origin, fold.count, NULL).product;
-    }
-}
-
 /* A Compensated in each lane. */
 typedef struct {
     Doubles total;

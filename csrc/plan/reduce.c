@@ -60,16 +60,21 @@ static ComputeType first_compute_type(const Reduction *reduction, aclDataType dt
 static aclnnStatus choose_loops(const Reduction *reduction, const Tensor *in, const Tensor *out,
                                 ReduceProgram *program)
 {
-    const aclDataType dtype = reduction->dtype ? *reduction->dtype : in->dtype;
+    aclDataType dtype = reduction->dtype ? *reduction->dtype : in->dtype;
+    if (reduction->kind == REDUCE_SUM && dtype == ACL_INT64 && dtype_kind(in->dtype) < KIND_FLOAT &&
+        dtype_size(in->dtype) <= 4) /* the loop widens them itself */
+        dtype = in->dtype;
     const Reducer *const *reducers = ISA_PICK(reducers)->reducers[reduction->kind];
     ComputeType type = first_compute_type(reduction, dtype);
-    while (!reducers[type] && type != COMPUTE_COMPLEX)
+    const bool wraps = type == COMPUTE_INT32 && reducers[COMPUTE_WRAPPED] &&
+                       dtype_kind(out->dtype) == KIND_INTEGER && dtype_size(out->dtype) <= 4;
+    while (!wraps && !reducers[type] && type != COMPUTE_COMPLEX)
         type++;
     const bool orders = reduction->kind == REDUCE_MAX || reduction->kind == REDUCE_MIN;
-    if (!reducers[type] || (orders && dtype == ACL_UINT64))
+    program->reducer = reducers[wraps ? COMPUTE_WRAPPED : type];
+    if (!program->reducer || (orders && dtype == ACL_UINT64))
         return shim_fail(RULE_INTERNAL, "The whitelist admits %s, which the reduction lacks.",
                          dtype_name(dtype));
-    program->reducer = reducers[type];
     program->compute_size = dtype_size(COMPUTE_DTYPES[type]);
     conversion_append(&program->load, in->dtype, dtype);
     conversion_append(&program->load, dtype, COMPUTE_DTYPES[type]);

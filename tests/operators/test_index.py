@@ -222,3 +222,47 @@ def test_a_mask_that_selects_another_count_than_values_has_writes_nothing():
 def test_index_by_a_mask_needs_its_output():
     with refused("shape-mismatch"):
         ops.index(np.zeros(2, np.float32), [np.array([True, False])])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, np.int32, np.int8])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((70, 300), 1), ((900, 7), 1), ((2, 5000), 1), ((300, 70), 0)]
+)
+def test_many_updates_are_merged_along_either_axis(shape, axis, dtype):
+    rng = np.random.default_rng(0)
+    x, terms = rng.choice([-2, -1, 1], (2, *shape)).astype(dtype)
+    index = rng.integers(shape[axis], size=shape)
+    places = list(np.indices(shape))
+    places[axis] = index
+    for reduce, function in enumerate([np.add, np.multiply, np.maximum, np.minimum], 1):
+        expected = x.copy()
+        function.at(expected, tuple(places), terms)
+        assert_array_equal(ops.scatter_reduce(x, axis, index, terms, reduce), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("shape", [(70_001,), (3, 5, 701), (2000, 3)])
+@pytest.mark.parametrize("share", [0.01, 0.5, 1])
+def test_long_masks_select_place_and_list(shape, share, dtype, isa):
+    rng = np.random.default_rng(0)
+    x, source = rng.integers(100, size=(2, *shape)).astype(dtype)
+    mask = rng.random(shape) < share
+    assert_array_equal(ops.masked_select(x, mask), x[mask])
+    assert_array_equal(ops.nonzero(mask), np.argwhere(mask))
+    expected = x.copy()
+    expected[mask] = source.ravel()[: mask.sum()]
+    for target in (x.copy(), np.asfortranarray(x)):
+        ops.inplace_masked_scatter(target, mask, source)
+        assert_array_equal(target, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_wide_bags_are_pooled(dtype, order, isa):
+    rng = np.random.default_rng(0)
+    weight = np.asarray(rng.normal(size=(20, 1043)).astype(dtype), order=order)
+    index = rng.integers(20, size=12)
+    rows = widened(weight)[index].reshape(3, 4, -1)
+    for mode, pool in enumerate([np.sum, np.mean, np.max]):
+        out = ops.embedding_bag(weight, index, [0, 4, 8], False, mode, False, None, False, -1)[0]
+        assert_same(out, rounded(pool(rows, 1), dtype))

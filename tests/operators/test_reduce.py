@@ -144,3 +144,43 @@ def test_histc_faults_on_a_range_that_is_not_finite_and_writes_nothing():
     acl.reset_device()
     assert caught.value.rule == "histogram-range"
     assert_same(out, [9, 9, 9, 9])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_long_lines_with_nan_of_either_sign_and_infinities(axis, dtype, isa):
+    x = normal((203, 331), dtype)
+    x[:100, :100] = -abs(x[:100, :100])
+    x[5], x[:, 9] = -abs(x[5]), abs(x[:, 9])
+    x[[0, 101, 202, 7, 8], [330, 0, 165, 20, 21]] = [nan, -nan, nan, inf, -inf]
+    wide = x.astype(np.float64)
+    close = {"rtol": 0.01 if dtype in HALVES else 1e-6}
+    assert_same(ops.amax(x, [axis]), wide.max(axis))
+    assert_same(ops.amin(x, [axis]), wide.min(axis))
+    np.testing.assert_array_equal(ops.arg_max(x, axis), wide.argmax(axis))
+    np.testing.assert_array_equal(ops.arg_min(x, axis), wide.argmin(axis))
+    sums = ops.reduce_nansum(x, [axis], False, dtype)
+    np.testing.assert_allclose(sums.astype(float), np.nansum(wide, axis), **close)
+    for order in (1, 2):
+        norms = ops.norm(x, order, [axis])
+        np.testing.assert_allclose(norms.astype(float), np.linalg.norm(wide, order, axis), **close)
+    values, positions = ops.cummax(x, axis)
+    assert_same(values, np.maximum.accumulate(wide, axis))
+    assert_same(np.take_along_axis(x, positions, axis), values)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES, np.int32, np.int64])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_long_products(axis, dtype, isa):
+    x = np.sign(normal((203, 1031))).astype(dtype)
+    np.fill_diagonal(x, 3)
+    assert_same(ops.prod_dim(x, axis, False, dtype), x.astype(float).prod(axis))
+    assert_same(ops.cumprod(x, axis, dtype), x.astype(float).cumprod(axis))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_sums_of_int32_wrap_only_in_their_dtype(axis, dtype, isa):
+    x = np.random.default_rng(0).integers(-(2**31), 2**31, (203, 331), np.int32)
+    np.testing.assert_array_equal(ops.reduce_sum(x, [axis], False, dtype), x.sum(axis, dtype))
+    np.testing.assert_array_equal(ops.prod_dim(x | 1, axis, False, dtype), (x | 1).prod(axis, dtype))

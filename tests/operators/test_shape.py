@@ -114,3 +114,31 @@ def test_cat_joins_rows_of_every_short_length(dtype):
     parts = [numbered((3, 11, width), dtype, False)[:, 1:] for width in range(1, 40)]
     joined = ops.cat(parts, 2)
     assert_array_equal(joined, np.concatenate(parts, 2))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("shape", [(3, 50, 701), (1000, 2, 3)])
+def test_long_views_that_repeat_reverse_or_skip(shape, dtype, isa):
+    x = np.random.default_rng(0).integers(100, size=shape).astype(dtype)
+    with acl.configure(threads=2):
+        np.testing.assert_array_equal(ops.flip(x, [0, 2]), x[::-1, :, ::-1])
+        np.testing.assert_array_equal(ops.slice(x, 2, 0, shape[2], 2), x[..., ::2])
+        np.testing.assert_array_equal(ops.expand(x[..., :1], shape), x[..., :1].repeat(shape[2], 2))
+        for times in range(2, 6):
+            repeated = ops.repeat_interleave_int(x, times, times * x.size)
+            np.testing.assert_array_equal(repeated, x.repeat(times))
+        ops.inplace_fill_scalar(x, 7.0)
+    assert (x == 7).all()
+
+
+@pytest.mark.parametrize("shape", [(7, 11, 9, 10), (2, 3, 70, 150)])
+@pytest.mark.parametrize(
+    ("mode", "dtype"), [("reflect", "f4"), ("edge", "f4"), ("edge", "f8"), ("wrap", "f4")]
+)
+def test_the_gradients_of_many_padded_planes(shape, mode, dtype):
+    op = {"reflect": "reflection", "edge": "replication", "wrap": "circular"}[mode]
+    places = np.arange(np.prod(shape)).reshape(shape)
+    sources = np.pad(places, [(0, 0), (0, 0), (3, 1), (2, 4)], mode)
+    grad = np.random.default_rng(0).integers(100, size=sources.shape).astype(dtype)
+    out = getattr(ops, f"{op}_pad2d_backward")(grad, np.zeros(shape, dtype), [2, 4, 3, 1])
+    np.testing.assert_array_equal(out.ravel(), np.bincount(sources.ravel(), grad.ravel()))

@@ -73,3 +73,25 @@ def test_unique_dim_orders_wide_slices_by_their_first_difference():
     expected = np.unique(x, return_inverse=True, return_counts=True, axis=0)
     for actual, wanted in zip(ops.unique_dim(x, True, True, 0), expected, strict=True):
         np.testing.assert_array_equal(actual, wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+@pytest.mark.parametrize("spread", [1, 100, 624, 2000])
+def test_unique_counts_few_values_and_many(spread, dtype):
+    x = (np.random.default_rng(0).integers(spread, size=5000) - spread // 2).astype(dtype)
+    expected = np.unique(x, return_inverse=True, return_counts=True)
+    for ours, theirs in zip(ops.unique2(x, True, True, True), expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+@pytest.mark.parametrize("length", [100, 5000])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_many_searches_in_short_and_long_rows(length, side, dtype):
+    rng = np.random.default_rng(0)
+    rows = np.sort(rng.integers(-99, 99, (3, length))).astype(dtype)
+    values = rng.integers(-101, 101, (3, 1001)).astype(dtype)
+    rows[:, -1] = values[:, 0] = np.nan if dtype == np.float32 else np.iinfo(dtype).max
+    expected = [np.searchsorted(*pair, side) for pair in zip(rows, values, strict=True)]
+    found = ops.search_sorted(rows, values, False, side == "right", None)
+    np.testing.assert_array_equal(found, expected)

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#include "engine/cursor.h"
+#include "engine/block.h"
+#include "engine/nontemporal.h"
 #include "ops/fft/fourier.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -11,80 +12,198 @@
 
 enum { MAX_LENGTH = 1 << 30 };
 enum { SPECTRA, SIGNALS, WINDOW, TABLE, SLOTS };
+enum {
+    FEWEST_SIDE_BY_SIDE = 3,
+    LONGEST_SIDE_BY_SIDE = 1 << 17, /* in elements of work, which is then 16 MiB */
+};
 
 typedef struct {
     Fourier fourier;
-    int64_t rows;
     int64_t bins;
     double factor;
+    const FourierLoops *loops;
+    int row_rank; /* the axes that count rows */
     Conversion widen;
     Conversion narrow;
+    Conversion narrow_pairs; /* the same for two floats at once, if the spectra are those */
+    const FourierTable *table;
 } Transform;
 
-static void transform_rows(const Job *job, void *slot, int64_t begin, int64_t end)
+/* Rows that are transformed together: neighbours along the last axis that counts rows. */
+typedef struct {
+    int64_t first;
+    int64_t count;
+} Group;
+
+static int64_t rows_in_line(const Transform *transform, const Tensor *signals)
+{
+    return signals->shape.dims[transform->row_rank - 1];
+}
+
+/* The group's part of an operand, with the rows as its second axis. */
+static Tensor group_view(const Transform *transform, const Tensor *operand, Group group)
+{
+    Tensor heads = *operand;
+    Tensor view = *operand;
+    Walk walk;
+    tensor_keep_axes(&heads, 0, transform->row_rank);
+    walk_start(&walk, &heads, group.first);
+    tensor_keep_axes(&view, transform->row_rank - 1, view.shape.rank);
+    view.data = walk.at;
+    view.shape.dims[0] = group.count;
+    tensor_move_axis(&view, 0, 1);
+    return view;
+}
+
+static void read_group(const Transform *transform, const Tensor *signals, Group group, char *work)
+{
+    const int size = transform->fourier.is_packed ? sizeof(double) : sizeof(Complex);
+    const int64_t pitch = (int64_t)transform->loops->signals * size;
+    const int64_t given = signals->shape.dims[transform->row_rank];
+    const int64_t filled = group.count * size;
+    if (given > 0) {
+        const Tensor view = group_view(transform, signals, group);
+        Cursor reader;
+        cursor_start(&reader, &view, &transform->widen, 0);
+        block_read(&reader, work, size, given * group.count);
+    }
+    for (int64_t at = given - 1; filled < pitch && at >= 0; at--) {
+        memmove(work + at * pitch, work + at * filled, (size_t)filled);
+        memset(work + at * pitch + filled, 0, (size_t)(pitch - filled));
+    }
+    const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
+    memset(work + given * pitch, 0, (size_t)((samples - given) * pitch));
+}
+
+/* Returns the size of what the writer takes: a bin, or one of its parts. */
+static int start_spectra(const Transform *transform, Tensor view, Cursor *writer)
+{
+    const bool has_pairs = view.dtype == ACL_FLOAT && view.strides[2] == 1 &&
+                           (view.strides[0] | view.strides[1]) % 2 == 0;
+    if (has_pairs) {
+        view.dtype = ACL_COMPLEX64;
+        view.shape.rank = 2;
+        view.strides[0] /= 2;
+        view.strides[1] /= 2;
+    }
+    cursor_start(writer, &view, has_pairs ? &transform->narrow_pairs : &transform->narrow, 0);
+    return view.shape.rank == 2 ? sizeof(Complex) : sizeof(double);
+}
+
+static void write_group(const Job *job, Group group, const void *work)
 {
     const Transform *transform = job->params;
-    const Tensor *signals = &job->operands[SIGNALS];
-    const Tensor *spectra = &job->operands[SPECTRA];
-    const Complex *window = (const Complex *)job->operands[WINDOW].data;
-    const int64_t window_length = tensor_count(&job->operands[WINDOW]);
-    const int64_t length = transform->fourier.length;
-    const int64_t given = signals->shape.dims[signals->shape.rank - 1];
-    const int parts = dtype_kind(spectra->dtype) == KIND_COMPLEX ? 1 : 2;
-    Complex *work = slot;
-    Cursor from;
-    Cursor to;
-    if (given > 0)
-        cursor_start(&from, signals, &transform->widen, begin * given);
-    cursor_start(&to, spectra, &transform->narrow, begin * transform->bins * parts);
-    for (int64_t row = begin; row < end; row++) {
-        if (given > 0)
-            cursor_read(&from, work, sizeof *work, given);
-        memset(work + given, 0, (size_t)(length - given) * sizeof *work);
-        for (int64_t i = 0; i < window_length; i++)
-            work[i] = complex_product(work[i], window[i]);
-        Complex *spectrum =
-            fourier_transform(transform->fourier, (const Complex *)job->operands[TABLE].data, work);
-        for (int64_t i = 0; i < transform->bins; i++) {
-            spectrum[i].re *= transform->factor;
-            spectrum[i].im *= transform->factor;
-            /* These bins of a real signal are real, and noise would give them a phase. */
-            if ((i == 0 || 2 * i == length) && dtype_kind(signals->dtype) != KIND_COMPLEX)
-                spectrum[i].im = 0;
-        }
-        cursor_write(&to, spectrum, (int)sizeof *spectrum / parts, transform->bins * parts);
+    const int64_t side = transform->loops->signals;
+    const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
+    Cursor writer;
+    const int size =
+        start_spectra(transform, group_view(transform, &job->operands[SPECTRA], group), &writer);
+    _Alignas(CACHE_LINE) Complex bins[TILE];
+    for (int64_t first = 0; first < transform->bins; first += TILE / side) {
+        const int64_t count = min_i64(TILE / side, transform->bins - first);
+        transform->loops->list_bins(transform->table, work, first, count, transform->factor, bins);
+        /* These bins of a real signal are real, and noise would give them a phase. */
+        const int64_t real_bins[] = {0, samples % 2 == 0 ? samples / 2 : 0};
+        for (int end = 0; dtype_kind(job->operands[SIGNALS].dtype) != KIND_COMPLEX && end < 2; end++)
+            if (real_bins[end] >= first && real_bins[end] < first + count)
+                for (int64_t i = 0; i < side; i++)
+                    bins[(real_bins[end] - first) * side + i].im = 0;
+        for (int64_t at = 1; group.count < side && at < count; at++)
+            memmove(bins + at * group.count, bins + at * side, (size_t)group.count * sizeof *bins);
+        block_write(&writer, bins, size, count * group.count * ((int)sizeof *bins / size));
     }
+}
+
+static void transform_groups(const Job *job, void *slot, int64_t begin, int64_t end)
+{
+    const Transform *transform = job->params;
+    const Tensor *window = &job->operands[WINDOW];
+    const int64_t side = transform->loops->signals;
+    const int64_t line = rows_in_line(transform, &job->operands[SIGNALS]);
+    const int64_t per_line = ceil_div(line, side);
+    for (int64_t unit = begin; unit < end; unit++) {
+        const int64_t in_line = unit % per_line * side;
+        const Group group = {unit / per_line * line + in_line, min_i64(side, line - in_line)};
+        read_group(transform, &job->operands[SIGNALS], group, slot);
+        transform->loops->transform(
+            transform->table, tensor_count(window) > 0 ? (const Complex *)window->data : NULL,
+            slot);
+        write_group(job, group, slot);
+    }
+    nontemporal_fence();
+}
+
+static int64_t group_count(const Transform *transform, const Tensor *signals, int64_t side)
+{
+    Shape groups = signals->shape;
+    groups.rank = transform->row_rank;
+    groups.dims[groups.rank - 1] = ceil_div(groups.dims[groups.rank - 1], side);
+    return shape_count(&groups);
 }
 
 static void run_transform(const Job *job)
 {
-    const Transform *transform = job->params;
-    fourier_tabulate(transform->fourier, (Complex *)job->operands[TABLE].data,
-                     (Complex *)job->operands[SLOTS].data);
-    parallel_slots(job, &job->operands[SLOTS], transform->rows, transform_rows);
+    Transform transform = *(const Transform *)job->params;
+    const FourierTable table =
+        fourier_tabulate(transform.fourier, (Complex *)job->operands[TABLE].data,
+                         (Complex *)job->operands[SLOTS].data);
+    Job inner = *job;
+    transform.table = &table;
+    inner.params = &transform;
+    parallel_slots(&inner, &job->operands[SLOTS],
+                   group_count(&transform, &job->operands[SIGNALS], transform.loops->signals),
+                   transform_groups);
+}
+
+/* Ends the axes that count rows with one that is long enough to fill the groups, if there is any. */
+static void arrange_rows(Tensor *signals, Tensor *spectra)
+{
+    if (signals->shape.rank == 1) {
+        Tensor *both[] = {signals, spectra};
+        for (int i = 0; i < 2; i++) {
+            both[i]->shape.dims[both[i]->shape.rank] = 1;
+            both[i]->strides[both[i]->shape.rank++] = 0;
+            tensor_move_axis(both[i], both[i]->shape.rank - 1, 0);
+        }
+    }
+    const int last = signals->shape.rank - 2;
+    const int64_t *dims = signals->shape.dims;
+    int best = last;
+    for (int axis = last - 1; axis >= 0; axis--)
+        best = dims[best] < MAX_SIGNALS && dims[axis] > dims[best] ? axis : best;
+    tensor_move_axis(signals, best, last);
+    tensor_move_axis(spectra, best, last);
 }
 
 /* A short row is padded with zeros. `spectra` ends in the bins, or if real in [bins, 2]. */
-static aclnnStatus plan_transform(Plan *plan, Transform transform, const Tensor *signals,
-                                  const Tensor *window, const Tensor *spectra)
+static aclnnStatus plan_transform(Plan *plan, Transform transform, Tensor signals,
+                                  const Tensor *window, Tensor spectra)
 {
-    const bool is_complex = dtype_kind(spectra->dtype) == KIND_COMPLEX;
-    const int64_t work_size = fourier_work_size(transform.fourier);
+    if (tensor_count(&spectra) == 0)
+        return ACLNN_SUCCESS;
+    arrange_rows(&signals, &spectra);
+    transform.row_rank = signals.shape.rank - 1;
+    const bool is_complex = dtype_kind(spectra.dtype) == KIND_COMPLEX;
+    int64_t work_size = fourier_work_size(transform.fourier);
+    const bool goes_together = rows_in_line(&transform, &signals) >= FEWEST_SIDE_BY_SIDE &&
+                               work_size <= LONGEST_SIDE_BY_SIDE;
+    const int64_t side = goes_together ? MAX_SIGNALS : 1; /* one workspace for every ISA */
+    work_size *= side;
+    transform.loops = goes_together ? ISA_PICK(fourier_loops) : &single_fourier_loops;
+    transform.widen = conversion_between(
+        signals.dtype, transform.fourier.is_packed ? ACL_DOUBLE : ACL_COMPLEX128);
+    transform.narrow = conversion_between(is_complex ? ACL_COMPLEX128 : ACL_DOUBLE, spectra.dtype);
+    transform.narrow_pairs = conversion_between(ACL_COMPLEX128, ACL_COMPLEX64);
     Tensor table;
     Tensor slots;
-    transform.rows = tensor_count(spectra) / transform.bins / (is_complex ? 1 : 2);
-    if (transform.rows == 0)
-        return ACLNN_SUCCESS;
-    transform.widen = conversion_between(signals->dtype, ACL_COMPLEX128);
-    transform.narrow = conversion_between(is_complex ? ACL_COMPLEX128 : ACL_DOUBLE, spectra->dtype);
     TRY(plan_scratch(plan, &(Shape){1, {fourier_table_size(transform.fourier)}}, ACL_COMPLEX128,
                      &table));
     /* Long rows get few slots, since each is several times the size of a row. */
-    const int64_t count = min_i64(slot_count(transform.rows, 4 * work_size),
-                                  max_i64((INT64_C(1) << 23) / work_size, 2));
+    const int64_t count = min_i64(slot_count(group_count(&transform, &signals, side), 4 * work_size),
+                                  max_i64((INT64_C(1) << 22) / work_size, 2));
     TRY(plan_slots(plan, count, work_size, ACL_COMPLEX128, &slots));
     return plan_step(plan, &(StepSpec){run_transform, PARAMS(transform),
-                                       USES(WRITES(spectra), READS(signals), READS(window),
+                                       USES(WRITES(&spectra), READS(&signals), READS(window),
                                             WRITES(&table), WRITES(&slots))});
 }
 
@@ -98,7 +217,7 @@ aclnnStatus plan_rfft(Plan *plan, const RfftArgs *args)
     TRY(check_range("n", args->n, 1, MAX_LENGTH));
     TRY(check_range("norm", args->norm, 1, 3));
     const double divisors[] = {1, (double)args->n, sqrt((double)args->n)};
-    const Transform transform = {fourier_of(args->n), .bins = args->n / 2 + 1,
+    const Transform transform = {fourier_of(args->n, true), .bins = args->n / 2 + 1,
                                  .factor = 1 / divisors[args->norm - 1]};
     Shape shape = signals.shape;
     shape.dims[axis] = transform.bins;
@@ -109,7 +228,7 @@ aclnnStatus plan_rfft(Plan *plan, const RfftArgs *args)
     tensor_slice(&signals, axis, 0, min_i64(signals.shape.dims[axis], args->n), 1);
     tensor_move_axis(&signals, axis, last);
     tensor_move_axis(&spectra, axis, last);
-    return plan_transform(plan, transform, &signals, NULL, &spectra);
+    return plan_transform(plan, transform, signals, NULL, spectra);
 }
 
 /* The window, or ones, in the middle of nFft zeros. */
@@ -151,7 +270,7 @@ aclnnStatus plan_stft(Plan *plan, const StftArgs *args)
     frames.strides[time] *= count > 1 ? args->hopLength : 1;
     TRY(check_size("The frames", &frames.shape));
 
-    const Transform transform = {fourier_of(args->nFft),
+    const Transform transform = {fourier_of(args->nFft, dtype_kind(frames.dtype) != KIND_COMPLEX),
                                  .bins = args->onesided ? args->nFft / 2 + 1 : args->nFft,
                                  .factor = args->normalized ? 1 / sqrt((double)args->nFft) : 1};
     const bool is_wide = frames.dtype == ACL_DOUBLE || frames.dtype == ACL_COMPLEX128;
@@ -166,5 +285,5 @@ aclnnStatus plan_stft(Plan *plan, const StftArgs *args)
     Tensor window;
     tensor_move_axis(&spectra, time, time + 1);
     TRY(plan_window(plan, args, &window));
-    return plan_transform(plan, transform, &frames, &window, &spectra);
+    return plan_transform(plan, transform, frames, &window, spectra);
 }

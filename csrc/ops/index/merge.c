@@ -199,11 +199,14 @@ aclnnStatus plan_merge(Plan *plan, const Tensor *table, const Picks *picks, cons
     const Tensor current = tensor_as_output(table);
     Tensor held = *table;
     Tensor terms;
-    if (held_dtype != table->dtype)
+    /* The loops need one step for all the indexed axes. */
+    const bool is_copied = held_dtype != table->dtype ||
+                           (__builtin_popcount(picks->indexed) > 1 && !tensor_is_dense(table));
+    if (is_copied)
         TRY(plan_dense(plan, &current, held_dtype, &held));
     TRY(plan_dense(plan, updates, terms_dtype, &terms));
     TRY(plan_step(plan,
                   &(StepSpec){merge_in_place, PARAMS(merging),
                               USES(READS(&terms), UPDATES(&held), READS(&picks->positions))}));
-    return held_dtype == table->dtype ? ACLNN_SUCCESS : plan_copy(plan, &held, table);
+    return is_copied ? plan_copy(plan, &held, table) : ACLNN_SUCCESS;
 }

@@ -13,36 +13,48 @@ typedef struct {
     Conversion weights;
 } BincountParams;
 
-/* It leaves the totals at the front of the bins. */
+/* Without weights the bins are INT64. With them they are Compensated, and it leaves the totals at
+ * the front. */
 static void bincount(const Job *job)
 {
     const BincountParams *params = job->params;
-    const int64_t bin_count = job->operands[BINS].shape.dims[0] / 2;
+    const bool has_weights = job->operands[BINS].dtype == ACL_DOUBLE;
+    const int64_t bin_count = tensor_count(&job->operands[BINS]) / (1 + has_weights);
     const int64_t total = tensor_count(&job->operands[SELF]);
-    Compensated *bins = (Compensated *)job->operands[BINS].data;
-    memset(bins, 0, (size_t)bin_count * sizeof *bins);
+    Compensated *sums = (Compensated *)job->operands[BINS].data;
+    int64_t *counts = (int64_t *)job->operands[BINS].data;
+    memset(counts, 0, (size_t)tensor_count(&job->operands[BINS]) * sizeof *counts);
     for (int64_t done = 0; done < total; done += TILE) {
         const int64_t count = min_i64(TILE, total - done);
-        int64_t indices[TILE];
-        double weights[TILE];
+        _Alignas(CACHE_LINE) int64_t indices[TILE];
+        _Alignas(CACHE_LINE) double weights[TILE];
         Cursor cursor;
         cursor_start(&cursor, &job->operands[SELF], &params->self, done);
         cursor_read(&cursor, indices, sizeof *indices, count);
-        cursor_start(&cursor, &job->operands[WEIGHTS], &params->weights, done);
-        cursor_read(&cursor, weights, sizeof *weights, count);
-        for (int64_t i = 0; i < count; i++) {
-            if (indices[i] < 0 || indices[i] >= bin_count) {
-                job->fault->rule = RULE_INDEX_RANGE;
-                text_add(&job->fault->message,
-                         "self[%" PRId64 "] is %" PRId64 ", and out has %" PRId64 " bins.",
-                         done + i, indices[i], bin_count);
-                return;
+        int64_t i = 0;
+        if (has_weights) {
+            cursor_start(&cursor, &job->operands[WEIGHTS], &params->weights, done);
+            cursor_read(&cursor, weights, sizeof *weights, count);
+            for (; i < count && (uint64_t)indices[i] < (uint64_t)bin_count; i++)
+                sums[indices[i]] = compensated_add(sums[indices[i]], weights[i]);
+        } else {
+#pragma GCC unroll 4
+            for (; i < count; i++) {
+                if ((uint64_t)indices[i] >= (uint64_t)bin_count)
+                    break;
+                counts[indices[i]]++;
             }
-            bins[indices[i]] = compensated_add(bins[indices[i]], weights[i]);
+        }
+        if (i < count) {
+            job->fault->rule = RULE_INDEX_RANGE;
+            text_add(&job->fault->message,
+                     "self[%" PRId64 "] is %" PRId64 ", and out has %" PRId64 " bins.", done + i,
+                     indices[i], bin_count);
+            return;
         }
     }
-    for (int64_t i = 0; i < bin_count; i++)
-        ((double *)bins)[i] = compensated_value(bins[i]);
+    for (int64_t i = 0; has_weights && i < bin_count; i++)
+        ((double *)sums)[i] = compensated_value(sums[i]);
 }
 
 aclnnStatus plan_bincount(Plan *plan, const BincountArgs *args)
@@ -61,18 +73,15 @@ aclnnStatus plan_bincount(Plan *plan, const BincountArgs *args)
     TRY(plan_output(plan, out, &(Shape){1, {length}},
                     dtype_or(out, args->weights ? weighted : ACL_INT64)));
 
-    Tensor weights;
-    if (args->weights)
-        weights = *args->weights;
-    else
-        TRY(plan_scalar(plan, "weights", ACL_DOUBLE, &(double){1}, &weights));
-    tensor_broadcast(&weights, &self->shape);
+    const Tensor *weights = args->weights;
     Tensor bins;
-    TRY(plan_scratch(plan, &(Shape){1, {2 * length}}, ACL_DOUBLE, &bins));
-    const BincountParams params = {conversion_between(self->dtype, ACL_INT64),
-                                   conversion_between(weights.dtype, ACL_DOUBLE)};
+    TRY(plan_scratch(plan, &(Shape){1, {weights ? 2 * length : length}},
+                     weights ? ACL_DOUBLE : ACL_INT64, &bins));
+    const BincountParams params = {
+        conversion_between(self->dtype, ACL_INT64),
+        conversion_between(weights ? weights->dtype : ACL_DOUBLE, ACL_DOUBLE)};
     TRY(plan_step(plan, &(StepSpec){bincount, PARAMS(params),
-                                    USES(WRITES(&bins), READS(self), READS(&weights))}));
+                                    USES(WRITES(&bins), READS(self), READS(weights))}));
     tensor_slice(&bins, 0, 0, length, 1);
     return plan_copy(plan, &bins, out);
 }

@@ -9,7 +9,8 @@
 
 /* SEQUENCE and SORTER are dense, and SORTER is empty if there is none. */
 enum { OUT, SELF, SEQUENCE, SORTER };
-enum { SEARCH_COST = 16 }; /* in elements of cheap work */
+enum { SEARCH_COST = 8 }; /* in elements of cheap work */
+enum { WAYS = 8, MOST_KEYS = 4096 };
 
 typedef struct {
     bool passes_equals;
@@ -17,17 +18,59 @@ typedef struct {
     Conversion store;
 } SearchParams;
 
-/* The loop's length does not depend on the data, so no branch is mispredicted. */
-ALWAYS_INLINE int64_t count_below(const KeyFormat *format, const char *row, const int64_t *sorter,
-                                  int64_t length, uint64_t bound, int size)
+/* One sorted row. If it is short and asked often, its keys are worked out once. */
+typedef struct {
+    KeyFormat format;
+    const char *first;
+    const int64_t *sorter;
+    int64_t length;
+    const uint64_t *keys;
+} Sorted;
+
+ALWAYS_INLINE uint64_t sorted_key(const Sorted *row, int64_t at, int size)
 {
-    int64_t below = 0;
-    for (; length > 0; length /= 2) {
-        const int64_t middle = below + length / 2;
-        const uint64_t key = key_at(format, row + (sorter ? sorter[middle] : middle) * size, size);
-        below += (length - length / 2) & -(int64_t)(key < bound);
-    }
-    return below;
+    return key_at(&row->format, row->first + (row->sorter ? row->sorter[at] : at) * size, size);
+}
+
+ALWAYS_INLINE void list_keys(uint64_t *keys, Sorted row, int size)
+{
+    for (int64_t at = 0; at < row.length; at++)
+        keys[at] = sorted_key(&row, at, size);
+}
+
+/* Counts the elements below each of WAYS bounds. The loop's length does not depend on the data, so
+ * no branch is mispredicted, and the searches wait for memory together. A size of 0 is for keys. */
+ALWAYS_INLINE void count_below(const Sorted *row, const uint64_t *bounds, int64_t *counts, int size)
+{
+    int64_t below[WAYS] = {0};
+    for (int64_t length = row->length; length > 0; length /= 2)
+#pragma GCC unroll 8
+        for (int way = 0; way < WAYS; way++) {
+            const int64_t middle = below[way] + length / 2;
+            const uint64_t key = size == 0 ? row->keys[middle] : sorted_key(row, middle, size);
+            below[way] += (length - length / 2) & -(int64_t)(key < bounds[way]);
+        }
+#pragma GCC unroll 8
+    for (int way = 0; way < WAYS; way++)
+        counts[way] = below[way];
+}
+
+/* `places` has room for a whole number of ways. */
+ALWAYS_INLINE void place_values(Sorted row, const char *values, int64_t count, bool passes_equals,
+                                int64_t *places, int size)
+{
+    uint64_t bounds[TILE];
+    for (int64_t i = 0; i < count; i++)
+        bounds[i] = key_at(&row.format, values + i * size, size) + passes_equals;
+    for (int64_t i = count; i % WAYS != 0; i++)
+        bounds[i] = 0;
+    for (int64_t i = 0; i < count; i += WAYS)
+        if (row.keys)
+            count_below(&row, bounds + i, places + i, 0);
+        else
+            count_below(&row, bounds + i, places + i, size);
+    for (int64_t i = 0; passes_equals && size == 8 && i < count; i++)
+        places[i] = bounds[i] == 0 ? row.length : places[i]; /* past the highest key, it wrapped */
 }
 
 static void search_range(const Job *job, int64_t begin, int64_t end)
@@ -44,22 +87,24 @@ static void search_range(const Job *job, int64_t begin, int64_t end)
     Cursor writer;
     cursor_start(&reader, self, &params->load, begin);
     cursor_start(&writer, &job->operands[OUT], &params->store, begin);
+    uint64_t keys[MOST_KEYS];
+    Sorted row = {format, .length = length};
     for (int64_t done = begin, count = 0; done < end; done += count) {
-        count = min_i64(min_i64(TILE, end - done), per_row - done % per_row);
-        const int64_t first = done / per_row * length;
-        const char *row = length > 0 ? sequence->data + first * format.size : NULL;
-        const int64_t *sorter =
-            has_sorter ? (const int64_t *)job->operands[SORTER].data + first : NULL;
+        const int64_t left_in_row = min_i64(end - done, per_row - done % per_row);
+        count = min_i64(TILE, left_in_row);
+        if (length > 0 && (done == begin || done % per_row == 0)) {
+            const int64_t first = done / per_row * length;
+            row.first = sequence->data + first * format.size;
+            row.sorter = has_sorter ? (const int64_t *)job->operands[SORTER].data + first : NULL;
+            row.keys = length <= min_i64(MOST_KEYS, 8 * left_in_row) ? keys : NULL;
+            if (row.keys)
+                WITH_CONSTANT_SIZE(format.size, list_keys, keys, row);
+        }
         Tile values;
         int64_t places[TILE];
         cursor_read(&reader, &values, format.size, count);
-        for (int64_t i = 0; i < count; i++) {
-            const uint64_t key = key_at(&format, values.bytes + i * format.size, format.size);
-            places[i] = params->passes_equals && key == format.highest
-                            ? length
-                            : WITH_CONSTANT_SIZE(format.size, count_below, &format, row, sorter,
-                                                 length, key + params->passes_equals);
-        }
+        WITH_CONSTANT_SIZE(format.size, place_values, row, values.bytes, count,
+                           params->passes_equals, places);
         cursor_write(&writer, places, sizeof *places, count);
     }
 }
