@@ -81,27 +81,32 @@ ALWAYS_INLINE void extreme_along(float *states, const Fold *given, Seeking seeki
                                 seeking.sign);
 }
 
+/* Takes FUSED_ROWS rows from `first` on, or the last one again. Inlined, it is not vectorised. */
+__attribute__((noinline)) static void raise_peaks(int16_t *restrict peaks, const Fold *fold,
+                                                  int64_t first, int16_t flip, int16_t fraction)
+{
+    const int64_t count = fold->count;
+    const int16_t *rows[FUSED_ROWS];
+    for (int row = 0; row < FUSED_ROWS; row++)
+        rows[row] = fold_row(fold, min_i64(first + row, fold->depth - 1));
+    for (int64_t i = 0; i < count; i++) {
+        int16_t peak = peaks[i];
+        for (int row = 0; row < FUSED_ROWS; row++) {
+            const int16_t key = halved_key(rows[row][i], flip, fraction);
+            peak = (int16_t)(key > peak ? key : peak);
+        }
+        peaks[i] = peak;
+    }
+}
+
 /* For 16-bit floats. */
 ALWAYS_INLINE void extreme_across(float *states, const Fold *given, Seeking seeking)
 {
     const Fold fold = *given;
     _Alignas(CACHE_LINE) int16_t peaks[MAX_GROUPS];
     EACH(i, fold.count) peaks[i] = INT16_MIN;
-    for (int64_t first = 0; first < fold.depth; first += FUSED_ROWS) {
-        const int16_t *rows[FUSED_ROWS];
-        UNROLLED(row, FUSED_ROWS) rows[row] = fold_row(&fold, min_i64(first + row, fold.depth - 1));
-        EACH(i, fold.count)
-        {
-            int16_t peak = peaks[i];
-            UNROLLED(row, FUSED_ROWS)
-            {
-                const int16_t key =
-                    halved_key(rows[row][i], half_flip(seeking), half_fraction(seeking));
-                peak = (int16_t)(key > peak ? key : peak);
-            }
-            peaks[i] = peak;
-        }
-    }
+    for (int64_t first = 0; first < fold.depth; first += FUSED_ROWS)
+        raise_peaks(peaks, &fold, first, half_flip(seeking), half_fraction(seeking));
     EACH(i, fold.count)
     {
         const uint16_t bits = halved_bits(peaks[i], half_fraction(seeking));

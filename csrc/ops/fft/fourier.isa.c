@@ -7,12 +7,19 @@ enum { SIGNALS = LANES };
 
 ALWAYS_INLINE void store_point(Complex *to, Doubles re, Doubles im)
 {
-    UNROLLED(half, 2)
-    {
-        Doubles pairs = {0};
-        UNROLLED(i, LANES) pairs[i] = (i % 2 ? im : re)[(half * LANES + i) / 2];
-        ((Doubles *)to)[half] = pairs;
-    }
+    Doubles *pairs = (Doubles *)to;
+#ifdef __AVX512F__
+    const __m512i lower = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+    pairs[0] = _mm512_permutex2var_pd(re, lower, im);
+    pairs[1] = _mm512_permutex2var_pd(re, lower + 4, im);
+#elif defined(__AVX2__)
+    const __m256d even = _mm256_unpacklo_pd(re, im);
+    const __m256d odd = _mm256_unpackhi_pd(re, im);
+    pairs[0] = _mm256_permute2f128_pd(even, odd, 0x20);
+    pairs[1] = _mm256_permute2f128_pd(even, odd, 0x31);
+#else
+    UNROLLED(i, LANES) pairs[i] = (Doubles){re[i], im[i]};
+#endif
 }
 
 #include "ops/fft/passes.h"
