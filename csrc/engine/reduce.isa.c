@@ -87,7 +87,8 @@
         }                                                                                          \
     }
 
-/* For integers, whose steps a compiler may put in any order. Two runs make half as many in a row. */
+/* For integers, whose steps a compiler may put in any order. Two runs make half as many in a row.
+ */
 #define ALONG_IN_ANY_ORDER(name, combiner, In)                                                     \
     static void name##_along(void *states, const Fold *given)                                      \
     {                                                                                              \
@@ -269,15 +270,21 @@ PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
 #define REAL_TYPES(name) [COMPUTE_FLOAT] = &name##_float, [COMPUTE_DOUBLE] = &name##_double
 
 const ReducerTable ISA_SYMBOL(reducers) = {{
-    [REDUCE_SUM] = {[COMPUTE_WRAPPED] = &sum_wrapped, [COMPUTE_INT32] = &sum_int32, [COMPUTE_INT64] = &sum_int64,
+    [REDUCE_SUM] = {[COMPUTE_WRAPPED] = &sum_wrapped,
+                    [COMPUTE_INT32] = &sum_int32,
+                    [COMPUTE_INT64] = &sum_int64,
                     REAL_TYPES(sum),
                     [COMPUTE_COMPLEX] = &sum_complex,
                     HALF_TYPES(sum)},
-    [REDUCE_PRODUCT] = {[COMPUTE_WRAPPED] = &product_wrapped, [COMPUTE_INT64] = &product_int64,
-                        REAL_TYPES(product), HALF_TYPES(product),
+    [REDUCE_PRODUCT] = {[COMPUTE_WRAPPED] = &product_wrapped,
+                        [COMPUTE_INT64] = &product_int64,
+                        REAL_TYPES(product),
+                        HALF_TYPES(product),
                         [COMPUTE_COMPLEX] = &product_complex},
-    [REDUCE_MAX] = {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max), HALF_TYPES(max)},
-    [REDUCE_MIN] = {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min), HALF_TYPES(min)},
+    [REDUCE_MAX] =
+        {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max), HALF_TYPES(max)},
+    [REDUCE_MIN] =
+        {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min), HALF_TYPES(min)},
     [REDUCE_ANY] = {[COMPUTE_BOOL] = &any_bool},
     [REDUCE_ALL] = {[COMPUTE_BOOL] = &all_bool},
     [REDUCE_FIRST_MATCH] = {[COMPUTE_INT64] = &match_int64, [COMPUTE_DOUBLE] = &match_double},

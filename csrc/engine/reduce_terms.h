@@ -1,4 +1,5 @@
-/* Sums and products in doubles, of terms made from floats or 16-bit floats. Part of reduce.isa.c. */
+/* Sums and products in doubles, of terms made from floats or 16-bit floats. Part of reduce.isa.c.
+ */
 #pragma once
 
 #include "engine/float_math.h"
@@ -37,13 +38,14 @@ ALWAYS_INLINE void join_terms(Doubles *states, const void *x, int64_t at, const 
         terms.dtype == ACL_FLOAT && (terms.kind == TERM_FACTOR || terms.kind == TERM_SQUARE);
     UNROLLED(i, 2)
     {
-        const Doubles term = is_as_stored ? doubles_at((const float *)x + at + i * LANES)
-                                          : widened(split.halves[i]);
+        const Doubles term =
+            is_as_stored ? doubles_at((const float *)x + at + i * LANES) : widened(split.halves[i]);
         if (terms.kind == TERM_SQUARE) {
             const Doubles distance = doubles_add(term, -1, origins[i]);
             states[i] = doubles_multiply_add(distance, distance, states[i]);
         } else {
-            states[i] = terms.kind == TERM_FACTOR ? states[i] * term : doubles_add(states[i], 1, term);
+            states[i] =
+                terms.kind == TERM_FACTOR ? states[i] * term : doubles_add(states[i], 1, term);
         }
     }
 }

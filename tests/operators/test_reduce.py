@@ -183,4 +183,6 @@ def test_long_products(axis, dtype, isa):
 def test_sums_of_int32_wrap_only_in_their_dtype(axis, dtype, isa):
     x = np.random.default_rng(0).integers(-(2**31), 2**31, (203, 331), np.int32)
     np.testing.assert_array_equal(ops.reduce_sum(x, [axis], False, dtype), x.sum(axis, dtype))
-    np.testing.assert_array_equal(ops.prod_dim(x | 1, axis, False, dtype), (x | 1).prod(axis, dtype))
+    np.testing.assert_array_equal(
+        ops.prod_dim(x | 1, axis, False, dtype), (x | 1).prod(axis, dtype)
+    )

@@ -1,6 +1,6 @@
 /* Transforms a signal in each lane of a register. */
-#include "engine/doubles.h"
 #include "ops/fft/fourier.h"
+#include "engine/doubles.h"
 
 typedef Doubles Real;
 enum { SIGNALS = LANES };

@@ -196,7 +196,7 @@ static void list_bins(const FourierTable *given, const void *work, int64_t first
     const int64_t length = table.fourier.length;
     for (int64_t k = first; k < first + count; k++, bins += SIGNALS) {
         const Point bin = !table.fourier.is_packed ? points[table.places[k]]
-                          : k <= length            ? untangled(&table, points, k)
+                          : k <= length ? untangled(&table, points, k)
                                         : conjugate(untangled(&table, points, 2 * length - k));
         store_point(bins, bin.re * (table.fourier.is_packed ? factor / 2 : factor),
                     bin.im * (table.fourier.is_packed ? factor / 2 : factor));

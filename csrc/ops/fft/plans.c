@@ -104,7 +104,8 @@ static void write_group(const Job *job, Group group, const void *work)
         transform->loops->list_bins(transform->table, work, first, count, transform->factor, bins);
         /* These bins of a real signal are real, and noise would give them a phase. */
         const int64_t real_bins[] = {0, samples % 2 == 0 ? samples / 2 : 0};
-        for (int end = 0; dtype_kind(job->operands[SIGNALS].dtype) != KIND_COMPLEX && end < 2; end++)
+        for (int end = 0; dtype_kind(job->operands[SIGNALS].dtype) != KIND_COMPLEX && end < 2;
+             end++)
             if (real_bins[end] >= first && real_bins[end] < first + count)
                 for (int64_t i = 0; i < side; i++)
                     bins[(real_bins[end] - first) * side + i].im = 0;
@@ -125,9 +126,9 @@ static void transform_groups(const Job *job, void *slot, int64_t begin, int64_t 
         const int64_t in_line = unit % per_line * side;
         const Group group = {unit / per_line * line + in_line, min_i64(side, line - in_line)};
         read_group(transform, &job->operands[SIGNALS], group, slot);
-        transform->loops->transform(
-            transform->table, tensor_count(window) > 0 ? (const Complex *)window->data : NULL,
-            slot);
+        transform->loops->transform(transform->table,
+                                    tensor_count(window) > 0 ? (const Complex *)window->data : NULL,
+                                    slot);
         write_group(job, group, slot);
     }
     nontemporal_fence();
@@ -155,7 +156,8 @@ static void run_transform(const Job *job)
                    transform_groups);
 }
 
-/* Ends the axes that count rows with one that is long enough to fill the groups, if there is any. */
+/* Ends the axes that count rows with one that is long enough to fill the groups, if there is any.
+ */
 static void arrange_rows(Tensor *signals, Tensor *spectra)
 {
     if (signals->shape.rank == 1) {
@@ -190,8 +192,8 @@ static aclnnStatus plan_transform(Plan *plan, Transform transform, Tensor signal
     const int64_t side = goes_together ? MAX_SIGNALS : 1; /* one workspace for every ISA */
     work_size *= side;
     transform.loops = goes_together ? ISA_PICK(fourier_loops) : &single_fourier_loops;
-    transform.widen = conversion_between(
-        signals.dtype, transform.fourier.is_packed ? ACL_DOUBLE : ACL_COMPLEX128);
+    transform.widen = conversion_between(signals.dtype,
+                                         transform.fourier.is_packed ? ACL_DOUBLE : ACL_COMPLEX128);
     transform.narrow = conversion_between(is_complex ? ACL_COMPLEX128 : ACL_DOUBLE, spectra.dtype);
     transform.narrow_pairs = conversion_between(ACL_COMPLEX128, ACL_COMPLEX64);
     Tensor table;
@@ -199,8 +201,9 @@ static aclnnStatus plan_transform(Plan *plan, Transform transform, Tensor signal
     TRY(plan_scratch(plan, &(Shape){1, {fourier_table_size(transform.fourier)}}, ACL_COMPLEX128,
                      &table));
     /* Long rows get few slots, since each is several times the size of a row. */
-    const int64_t count = min_i64(slot_count(group_count(&transform, &signals, side), 4 * work_size),
-                                  max_i64((INT64_C(1) << 22) / work_size, 2));
+    const int64_t count =
+        min_i64(slot_count(group_count(&transform, &signals, side), 4 * work_size),
+                max_i64((INT64_C(1) << 22) / work_size, 2));
     TRY(plan_slots(plan, count, work_size, ACL_COMPLEX128, &slots));
     return plan_step(plan, &(StepSpec){run_transform, PARAMS(transform),
                                        USES(WRITES(&spectra), READS(&signals), READS(window),

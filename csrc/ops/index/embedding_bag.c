@@ -191,7 +191,8 @@ aclnnStatus plan_embedding_bag(Plan *plan, const EmbeddingBagArgs *args)
         TRY(plan_dense(plan, args->perSampleWeights, ACL_DOUBLE, &factors));
     TRY(plan_step(plan, &(StepSpec){measure_bags, USES(WRITES(&sizes), READS(&offsets),
                                                        READS(&positions), WRITES(&owners))}));
-    const Bags bags = {(BagMode)args->mode, ISA_PICK(wide_adders)->of[weight->dtype], conversion_between(weight->dtype, ACL_DOUBLE),
+    const Bags bags = {(BagMode)args->mode, ISA_PICK(wide_adders)->of[weight->dtype],
+                       conversion_between(weight->dtype, ACL_DOUBLE),
                        conversion_between(ACL_DOUBLE, weight->dtype)};
     TRY(plan_step(plan, &(StepSpec){pool_bags, PARAMS(bags),
                                     USES(READS(&sizes), READS(&offsets), READS(&positions),

@@ -70,8 +70,8 @@ aclnnStatus plan_masked_select(Plan *plan, const MaskedSelectArgs *args)
     Tensor mask = *args->mask;
     tensor_broadcast(&self, &shape);
     tensor_broadcast(&mask, &shape);
-    return plan_step(
-        plan, &(StepSpec){masked_select, PARAMS(*ISA_PICK(mask_loops)), USES(WRITES(args->out), READS(&self), READS(&mask))});
+    return plan_step(plan, &(StepSpec){masked_select, PARAMS(*ISA_PICK(mask_loops)),
+                                       USES(WRITES(args->out), READS(&self), READS(&mask))});
 }
 
 static void masked_scatter(const Job *job)
@@ -115,8 +115,9 @@ aclnnStatus plan_inplace_masked_scatter(Plan *plan, const InplaceMaskedScatterAr
     Tensor mask;
     tensor_broadcast(&spread, &args->selfRef->shape);
     TRY(plan_dense(plan, &spread, spread.dtype, &mask));
-    return plan_step(plan, &(StepSpec){masked_scatter, PARAMS(*ISA_PICK(mask_loops)), USES(UPDATES(args->selfRef), READS(&mask),
-                                                            READS(args->source))});
+    return plan_step(plan,
+                     &(StepSpec){masked_scatter, PARAMS(*ISA_PICK(mask_loops)),
+                                 USES(UPDATES(args->selfRef), READS(&mask), READS(args->source))});
 }
 
 static Shape coordinates_shape(int64_t count, int rank, bool is_transposed)
@@ -187,6 +188,6 @@ aclnnStatus plan_nonzero(Plan *plan, const NonzeroArgs *args)
     Tensor mask;
     TRY(plan_output(plan, args->out, &capacity, ACL_INT64));
     TRY(plan_dense(plan, args->self, ACL_BOOL, &mask));
-    return plan_step(
-        plan, &(StepSpec){nonzero, PARAMS(listing), USES(READS(&mask), WRITES(args->out))});
+    return plan_step(plan,
+                     &(StepSpec){nonzero, PARAMS(listing), USES(READS(&mask), WRITES(args->out))});
 }

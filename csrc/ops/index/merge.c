@@ -158,8 +158,8 @@ static aclDataType term_dtype(aclDataType table, aclDataType updates, Merge merg
     if (dtype_kind(table) == KIND_FLOAT)
         return table != ACL_DOUBLE && (updates == ACL_FLOAT || dtype_is_half(updates)) ? ACL_FLOAT
                                                                                        : ACL_DOUBLE;
-    const bool is_narrow = table == ACL_BOOL ? merge >= MERGE_MAX
-                                             : dtype_size(table) < 4 || table == ACL_INT32;
+    const bool is_narrow =
+        table == ACL_BOOL ? merge >= MERGE_MAX : dtype_size(table) < 4 || table == ACL_INT32;
     return is_narrow && updates == table ? ACL_INT32 : ACL_INT64;
 }
 
@@ -170,7 +170,8 @@ static bool goes_by_rows(const Tensor *table, const Picks *picks)
     bool does = last > 0 && picks->indexed == AXIS(last) && row_length(table) <= HELD_ELEMENTS &&
                 picks->shape.rank > last && picks->table_axes[last] == NO_AXIS;
     for (int axis = 0; does && axis < last; axis++)
-        does = picks->table_axes[axis] == axis && picks->shape.dims[axis] == table->shape.dims[axis];
+        does =
+            picks->table_axes[axis] == axis && picks->shape.dims[axis] == table->shape.dims[axis];
     return does;
 }
 

@@ -174,9 +174,10 @@ aclnnStatus plan_scan(Plan *plan, ScanKind kind, const Tensor *in, int axis, con
                                        .outputs = {&operands[OUT]}});
     const aclDataType compute_dtype = compute_dtype_of(kind, out->dtype);
     const bool rounds_to_odd = kind == SCAN_SUM && dtype_is_half(out->dtype);
-    ScanProgram program = {.scanner = &ISA_PICK(scanners)->of[kind][rounds_to_odd ? ACL_FLOAT16 : compute_dtype],
-                           .is_across = prefers_across(&operands[IN]),
-                           .port_count = positions ? PORT_COUNT : POSITIONS};
+    ScanProgram program = {
+        .scanner = &ISA_PICK(scanners)->of[kind][rounds_to_odd ? ACL_FLOAT16 : compute_dtype],
+        .is_across = prefers_across(&operands[IN]),
+        .port_count = positions ? PORT_COUNT : POSITIONS};
     program.compute_size = dtype_size(compute_dtype);
     conversion_append(&program.conversions[IN], in->dtype, out->dtype);
     conversion_append(&program.conversions[IN], out->dtype, compute_dtype);

@@ -38,7 +38,7 @@
             UNROLLED(way, ways) x[way] = in[way][i];                                               \
             UNROLLED(way, ways) states[way] = name##_step(states[way], x[way], &out[way][i]);      \
         }                                                                                          \
-        UNROLLED(way, ways) *(State *)&scan->states[way] = states[way];                            \
+        UNROLLED(way, ways) * (State *)&scan->states[way] = states[way];                           \
     }                                                                                              \
     static void name##_along(Scan *scan)                                                           \
     {                                                                                              \

@@ -39,6 +39,6 @@ Census take_census(const Line *line, int64_t *numbers, void *scratch)
     const int64_t most = min_i64(line->length / 8, MOST_VALUES);
     if (most < FEWEST_VALUES)
         return (Census){0};
-    return (Census){scratch,
-                    WITH_CONSTANT_SIZE(line->format.size, tally_line, *line, most, numbers, scratch)};
+    return (Census){
+        scratch, WITH_CONSTANT_SIZE(line->format.size, tally_line, *line, most, numbers, scratch)};
 }

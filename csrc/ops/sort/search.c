@@ -43,13 +43,14 @@ ALWAYS_INLINE void list_keys(uint64_t *keys, Sorted row, int size)
 ALWAYS_INLINE void count_below(const Sorted *row, const uint64_t *bounds, int64_t *counts, int size)
 {
     int64_t below[WAYS] = {0};
-    for (int64_t length = row->length; length > 0; length /= 2)
+    for (int64_t length = row->length; length > 0; length /= 2) {
 #pragma GCC unroll 8
         for (int way = 0; way < WAYS; way++) {
             const int64_t middle = below[way] + length / 2;
             const uint64_t key = size == 0 ? row->keys[middle] : sorted_key(row, middle, size);
             below[way] += (length - length / 2) & -(int64_t)(key < bounds[way]);
         }
+    }
 #pragma GCC unroll 8
     for (int way = 0; way < WAYS; way++)
         counts[way] = below[way];

@@ -6,7 +6,8 @@
 #include "plans/sort.h"
 
 /* SLICES is dense, with the axis first. ORDER and RANKS are empty if nothing is sorted.
- * STARTS has the place in that order where each group of equal slices begins, and then their count. */
+ * STARTS has the place in that order where each group of equal slices begins, and then their count.
+ */
 enum { VALUES, COUNTS, INVERSE, SLICES, GROUPS, STARTS, ORDER, RANKS };
 enum { NO_DIM = 1000 }; /* what torch_npu passes for None */
 
@@ -136,8 +137,8 @@ ALWAYS_INLINE void write_elements(Walk *walk, const char *elements, const int64_
         const int64_t count = min_i64(TILE, found - done);
         Tile tile;
         for (int64_t i = done; i < done + count; i++)
-            memcpy(tile.bytes + (i - done) * size, elements + (order ? order[starts[i]] : starts[i]) * size,
-                   (size_t)size);
+            memcpy(tile.bytes + (i - done) * size,
+                   elements + (order ? order[starts[i]] : starts[i]) * size, (size_t)size);
         walk_write(walk, &tile, count);
     }
 }
@@ -238,11 +239,12 @@ static aclnnStatus plan_uniqueness(Plan *plan, const Uniqueness *request)
     TRY(plan_scratch(plan, &(Shape){1, {sorted}}, ACL_INT64, &order));
     TRY(plan_scratch(plan, &(Shape){1, {words}}, ACL_INT64, &ranks));
     return plan_step(
-        plan, &(StepSpec){unique, PARAMS(params),
-                          USES(WRITES(request->values),
-                               WRITES(request->gives_counts ? request->counts : NULL),
-                               WRITES(request->gives_inverse ? request->inverse : NULL),
-                               READS(&slices), WRITES(&groups), WRITES(&starts), WRITES(&order), WRITES(&ranks))});
+        plan,
+        &(StepSpec){unique, PARAMS(params),
+                    USES(WRITES(request->values),
+                         WRITES(request->gives_counts ? request->counts : NULL),
+                         WRITES(request->gives_inverse ? request->inverse : NULL), READS(&slices),
+                         WRITES(&groups), WRITES(&starts), WRITES(&order), WRITES(&ranks))});
 }
 
 aclnnStatus plan_unique2(Plan *plan, const Unique2Args *args)
