@@ -183,7 +183,7 @@ def test_a_source_of_any_name_gets_its_lines(name, tmp_path):
     (tmp_path / f"{name}.c").write_text("\n".join([*lines, "aclrtMalloc(&p, 8, 0);", "}"]))
     words = [*COMMAND, "run", "--strict", "--trace", "t", f"{name}.c"]
     result = subprocess.run(words, cwd=tmp_path, capture_output=True, errors="replace")
-    assert f" is {name}.c:5\n" in result.stderr
+    assert f"/{name}.c:5\n" in result.stderr
 
 
 def test_names_in_a_trace_are_shown_as_they_were(tmp_path):

@@ -62,7 +62,7 @@ def test_explain(topic, words):
 def test_the_support_table_has_every_operator():
     rows = [line.split(" | ") for line in aclnn("ops", "--table").stdout.splitlines()[2:]]
     assert len({row[0] for row in rows}) == len(acl.ops.__all__)
-    assert ["| aclnnLogAddExp", "self, other, out", "910A 310P 310B"] in [row[:3] for row in rows]
+    assert ["| aclnnLogAddExp", "self, other", "910A 310P 310B"] in [row[:3] for row in rows]
 
 
 def test_an_omitted_operator_has_a_reason():

@@ -89,7 +89,8 @@ def test_each_repeat_is_traced_checked_and_counted_for_faults(tmp_path):
     lines = map(json.loads, (tmp_path / "trace").read_text().splitlines())
     planned = [line for line in lines if line.get("call") == "aclnnExpGetWorkspaceSize"]
     assert [line["status"] for line in planned] == [0, 0, 161002, 0]
-    assert [(found.rule, found.count) for found in acl.findings()] == [("nonfinite-result", 3)]
+    counts = [(found.rule, found.count) for found in acl.findings()]
+    assert counts == [("nonfinite-result", 2), ("nonfinite-result", 1)]  # one for each line
 
 
 def test_more_calls_than_are_kept_and_calls_too_large_to_keep():

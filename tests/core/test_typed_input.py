@@ -115,7 +115,7 @@ def test_a_profile_line_has_its_plain_meaning(profile, line):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("Cosh.input FLOAT", "Line 2: Cosh has no parameter input"),
+        ("Cosh.input FLOAT", "Line 2: The operator has no parameter input"),
         ("Softmax.dim FLOAT", "no parameter dim with a dtype"),
         ("Cohs.self FLOAT", "no operator Cohs"),
         ("end\naclnn-profile 1\nCosh.self FLOAT", 'Line 3: It comes after "end"'),

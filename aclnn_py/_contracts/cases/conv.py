@@ -173,7 +173,7 @@ def convolution_backward_cases(g: Gen) -> Samples:
     yield call(layer, False, outputMask=[True, False, False], biasSizes=None)
     yield call(layer, False, outputMask=[False, True, False], biasSizes=[0]).shim_only()
     yield call(layer, False, padding=[0, 0, 0, 0])
-    yield call(layer, False, padding=[0, 1, 0, 0]).refused("attribute-range").shim_only()
+    yield call(layer, False, padding=[0, 1, 0, 0]).refused("option-unsupported").shim_only()
     yield call(layer, False, outputMask=[True, True, False], biasSizes=[]).refused("shape-mismatch")
     yield call(layer, False, biasSizes=[0]).refused("shape-mismatch")
     yield call(layer, False, outputMask=[True]).refused("array-length")
