@@ -20,6 +20,10 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN")
 add_compile_options(-Wall -Wextra $<$<BOOL:${ACLNN_WERROR}>:-Werror> -fno-strict-aliasing
                     -fno-math-errno -fno-trapping-math -ffp-contract=off -fno-plt)
 add_compile_definitions(_GNU_SOURCE)
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # A loop that calls libm cannot be vectorised, and & between comparisons avoids a branch.
+  add_compile_options(-Wno-pass-failed -Wno-bitwise-instead-of-logical)
+endif()
 if(ACLNN_SANITIZE)
   add_compile_options(-fsanitize=${ACLNN_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${ACLNN_SANITIZE})

@@ -10,7 +10,7 @@ C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' 'examples/*.asc' 'benchmarks/
 
 .DEFAULT_GOAL := build
 .PHONY: build demo test test-c test-address test-thread test-arm test-opinfo test-install
-.PHONY: abi opinfo-floors bench lint format
+.PHONY: test-bench abi opinfo-floors bench wheels lint format
 
 $(VENV)/tools.stamp: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -55,8 +55,16 @@ test-opinfo: build $(VENV)/test.extra
 opinfo-floors: build $(VENV)/test.extra
 	$(BIN)/python tests/opinfo --raise-floors
 
-test-install: $(VENV)/tools.stamp
+test-install: $(VENV)/test.extra $(VENV)/wheels.extra
 	tests/install.sh
+
+# Every operator's row builds, and agrees with PyTorch. No time is judged.
+test-bench: build $(VENV)/bench.extra
+	$(BIN)/python -m benchmarks --size 64K --dtype float32 >/dev/null
+
+wheels: $(VENV)/wheels.extra
+	packaging/wheel.sh x86_64
+	packaging/wheel.sh aarch64
 
 bench: build $(VENV)/bench.extra
 	$(BIN)/python -m benchmarks --extras --out build/bench

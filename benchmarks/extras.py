@@ -27,7 +27,7 @@ def _small_calls_from_c() -> dict[str, float]:
     ]:
         with Program([call]) as program:
             ours, theirs = best_times([partial(program.run, waits=False), repeating(function)])
-        shares[call[0]] = ours / theirs
+        shares[str(call[0])] = ours / theirs
     return shares
 
 
@@ -103,7 +103,7 @@ def _growth(operators: Sequence[Operator]) -> tuple[dict[str, float], dict[str, 
         for factor in (4, 40):
             work = rows.build(op, 256, torch.float32, rows.forms(op)[-1], factor)
             with Program([work.call]) as program:
-                seconds = best_cold_time(program.run, lambda: (program.restore_shapes(), flush()))
+                seconds = best_cold_time(program.run, program.restore_shapes, flush)
                 costs.append((seconds, program.workspace_size))
         (short, small), (long, large) = costs
         times[op.name], workspaces[op.name] = long / short, large / max(small, 1)

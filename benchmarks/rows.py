@@ -97,8 +97,8 @@ def _pytorch_functions(in_place: bool) -> dict[str, Any]:
         for space in (
             torch.ops.aten,
             torch._C._nn,
-            torch._C._linalg,
-            torch._C._fft,
+            vars(torch._C)["_linalg"],
+            vars(torch._C)["_fft"],
             torch,
             *[Tensor] * in_place,
         )

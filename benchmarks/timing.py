@@ -44,18 +44,21 @@ def best_single_times(
         for i, function in enumerate(functions):
             if turn and turn * best[i] > BUDGET:
                 continue
-            end = time.perf_counter() + TURN
-            while time.perf_counter() < end:
+            now = time.perf_counter()
+            end = now + TURN
+            while now < end:
                 prepare()
                 start = time.perf_counter()
                 function()
-                best[i] = min(best[i], time.perf_counter() - start)
+                now = time.perf_counter()
+                best[i] = min(best[i], now - start)
     return best
 
 
-def best_cold_time(candidate: Candidate, flush: Callable[[], object]) -> float:
+def best_cold_time(candidate: Candidate, *preparations: Callable[[], object]) -> float:
     best = float("inf")
     for _ in range(TURNS):
-        flush()
+        for prepare in preparations:
+            prepare()
         best = min(best, _seconds(candidate, 1))
     return best

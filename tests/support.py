@@ -11,7 +11,6 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 
 import aclnn_py as acl
 from aclnn_py._spec.catalog import installed_catalog
@@ -119,6 +118,8 @@ def assert_same(actual, expected):
 
 def assert_share_of_largest(actual, expected, share):
     """Each result is within that share of the largest value of its float64 reference."""
+    import torch  # here, so that other tests run on a Python for which it has no build
+
     for ours, theirs in zip(actual, expected, strict=True):
         bound = share * theirs.abs().max().item()
         torch.testing.assert_close(torch.from_dlpack(ours).double(), theirs, rtol=0, atol=bound)

@@ -209,8 +209,12 @@ def _attention_gradient(d: Data) -> dict[str, Any]:
 
 
 def _attend(*operands: Tensor) -> Tensor:
-    heads = (each.view(-1, 128, 4, 64).transpose(1, 2) for each in operands)
-    return nn.scaled_dot_product_attention(*heads).transpose(1, 2).reshape(operands[0].shape)
+    query, key, value = (each.view(-1, 128, 4, 64).transpose(1, 2) for each in operands)
+    return (
+        nn.scaled_dot_product_attention(query, key, value)
+        .transpose(1, 2)
+        .reshape(operands[0].shape)
+    )
 
 
 recipe(
@@ -292,7 +296,7 @@ def _adam(
     step: Tensor,
     *___: Any,
 ) -> Any:
-    lists = [weight], [grad], [mean], [square], [], [step + 1]
+    lists: tuple[list[Tensor], ...] = [weight], [grad], [mean], [square], [], [step + 1]
     rates = {"lr": 0.01, "beta1": 0.9, "beta2": 0.99, "weight_decay": 0.01, "eps": EPS}
     return lambda: aten._fused_adamw_(*lists, **rates, amsgrad=False, maximize=False)
 

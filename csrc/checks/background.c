@@ -13,7 +13,7 @@ static _Thread_local bool has_failed;
 /* In Python a failure is an exception or a return value, in the user's own code. */
 __attribute__((noinline)) static void judge_failure(void)
 {
-    if (call_thread()->answers_for_itself || has_failed || gettid() == getpid() ||
+    if (call_thread()->answers_for_itself || has_failed || kernel_thread_id() == getpid() ||
         thread_runs_python())
         return;
     has_failed = true;

@@ -103,7 +103,7 @@ void shim_unlock(void)
 /* glibc keeps the owner of every mutex, which saves each call the time to. */
 bool lock_is_mine(void)
 {
-    return __atomic_load_n(&lock.__data.__owner, __ATOMIC_RELAXED) == gettid();
+    return __atomic_load_n(&lock.__data.__owner, __ATOMIC_RELAXED) == kernel_thread_id();
 }
 
 uint64_t lock_change_count(void)

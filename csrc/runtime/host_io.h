@@ -16,7 +16,8 @@ void io_guard_end(const IoGuard *guard);
 
 /* Until its block ends, the thread cannot be cancelled with the lock held, and a closed pipe or
  * `ulimit -f` gives an error instead of a fatal signal. */
-#define GUARD_IO __attribute__((cleanup(io_guard_end))) const IoGuard io_guard = io_guard_begin()
+#define GUARD_IO                                                                                   \
+    __attribute__((unused, cleanup(io_guard_end))) const IoGuard io_guard = io_guard_begin()
 
 /* Prints "aclnn-py: " and the text on stderr. */
 PRINTF_LIKE(1) void print_notice(const char *format, ...);

@@ -1,10 +1,17 @@
 #include "runtime/threads.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/protection.h"
 
 enum { OWN_STACK = 8 << 20, KERNEL_STACK = 512 << 10 };
+
+int kernel_thread_id(void)
+{
+    return (int)syscall(SYS_gettid);
+}
 
 bool shim_thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
 {

@@ -9,6 +9,9 @@
  * signals. */
 SHARED bool shim_thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 
+/* glibc has gettid only from 2.30 on. */
+int kernel_thread_id(void);
+
 typedef struct {
     uintptr_t low;
     uintptr_t high; /* 0 until they are known */

@@ -105,7 +105,8 @@ def test_a_rank_may_exit_as_soon_as_its_call_has_ended(launch, scenario):
 DISAGREE = "The ranks of world disagree, in call 1 of rank ."
 CIRCLE = "The ranks wait for each other."
 MISTAKES = {
-    "count": rf"{DISAGREE}. Ranks 0-1: HcclAllReduce\(4 FP32, SUM\) at \S*rank.c:\d+. Rank 2: .*\(5 ",
+    "count": rf"{DISAGREE}. Ranks 0-1: HcclAllReduce\(4 FP32, SUM\) at \S*rank.c:\d+. "
+    r"Rank 2: .*\(5 ",
     "dtype": rf"{DISAGREE}.*HcclAllGather\(4 FP32\).*Rank 2: HcclAllGather\(4 INT32\)",
     "operation": rf"{DISAGREE}.*FP32, SUM\).*Rank 2: .*FP32, MAX\)",
     "root": rf"{DISAGREE}.*root 0\).*Rank 2: HcclBroadcast\(4 FP32, root 1\)",

@@ -23,6 +23,7 @@ FUNCTIONS_OF_OTHER_CLIENTS = {
     "aclGetTensorDescSize": "PaddleCustomDevice",
     "aclopSetAttrListString": "PaddleCustomDevice",
     "aclSetTensorConst": "Ascend/pytorch",
+    "HcclBarrier": "candle",
 }
 C = ["cc", "-std=c11", "-xc"]
 CPP = ["c++", "-std=c++11", "-xc++"]
