@@ -4,6 +4,11 @@
 
 ISA_DECLARE(ConverterTable, converters);
 
+Filler *pick_filler(void)
+{
+    return ISA_PICK(converters)->fill;
+}
+
 void conversion_append(Conversion *conversion, aclDataType from, aclDataType to)
 {
     if (from == to)

@@ -16,11 +16,14 @@ typedef struct {
 } Tile;
 
 typedef void Converter(void *to, const void *from, int64_t count);
+/* Repeats the 64 bytes of `pattern` over `size` bytes. */
+typedef void Filler(void *to, const void *pattern, int64_t size);
 
 /* Indexed [from][to]. A dtype without a converter for every target has an exact `wider` one. */
 typedef struct {
     Converter *direct[COMPUTE_DTYPE_LIMIT][COMPUTE_DTYPE_LIMIT];
     aclDataType wider[COMPUTE_DTYPE_LIMIT];
+    Filler *fill;
 } ConverterTable;
 
 /* Zeroed, it converts nothing. */
@@ -29,6 +32,8 @@ typedef struct {
     Converter *stages[MAX_STAGES];
 } Conversion;
 
+/* For plans: it picks the ISA. */
+Filler *pick_filler(void);
 /* Adds up to two stages. For plans: it picks the ISA. */
 void conversion_append(Conversion *conversion, aclDataType from, aclDataType to);
 /* Converts up to TILE elements, through at least one stage. `to` may be `from` only if their

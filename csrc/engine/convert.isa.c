@@ -67,6 +67,11 @@ CONVERTERS_FROM(c128, ComplexDouble, f64_as_i32(creal(x)), f64_as_i64(creal(x)),
                 f64_as_u64(creal(x)), float_to_odd(creal(x)))
 
 CONVERTER(bool_i32, int32_t, uint8_t, x != 0)
+CONVERTER(bool_i64, int64_t, uint8_t, x != 0)
+CONVERTER(bool_f32, float, uint8_t, x != 0)
+CONVERTER(bool_f16, uint16_t, uint8_t, x != 0 ? F16_ONE : 0)
+CONVERTER(bool_bf16, uint16_t, uint8_t, x != 0 ? BF16_ONE : 0)
+CONVERTER(half_bool, uint8_t, uint16_t, (uint16_t)(x << 1) != 0)
 CONVERTER(i8_i32, int32_t, int8_t, x)
 CONVERTER(u8_i32, int32_t, uint8_t, x)
 CONVERTER(i16_i32, int32_t, int16_t, x)
@@ -100,6 +105,16 @@ HALF_CONVERTER(f32_f16, uint16_t, float, to, F16_BLOCK(f16_narrow, f32_f16))
 HALF_CONVERTER(bf16_f32, float, uint16_t, from, bf16_f32(to, from, BLOCK))
 HALF_CONVERTER(f32_bf16, uint16_t, float, to, f32_bf16(to, from, BLOCK))
 
+static void fill(void *to, const void *pattern, int64_t size)
+{
+    typedef char Line __attribute__((vector_size(CACHE_LINE), aligned(1)));
+    const Line line = *(const Line *)pattern;
+    Line *lines = to;
+    for (int64_t i = 0; i < size / CACHE_LINE; i++)
+        lines[i] = line;
+    memcpy(lines + size / CACHE_LINE, pattern, (size_t)(size % CACHE_LINE));
+}
+
 #define ROW(name, speed)                                                                           \
     {                                                                                              \
         [ACL_BOOL] = name##_bool,        [ACL_INT8] = name##_8,                                    \
@@ -119,6 +134,13 @@ const ConverterTable ISA_SYMBOL(converters) = {
     .direct[ACL_FLOAT] = ROW(f32, _fast),
     .direct[ACL_DOUBLE] = ROW(f64, ),
     .direct[ACL_COMPLEX128] = ROW(c128, ),
+    .direct[ACL_BOOL][ACL_INT64] = bool_i64,
+    .direct[ACL_BOOL][ACL_FLOAT] = bool_f32,
+    .direct[ACL_BOOL][ACL_FLOAT16] = bool_f16,
+    .direct[ACL_BOOL][ACL_BF16] = bool_bf16,
+    .direct[ACL_FLOAT16][ACL_BOOL] = half_bool,
+    .direct[ACL_BF16][ACL_BOOL] = half_bool,
+    .fill = fill,
 #define WIDEN(from, to, converter) .direct[from][to] = (converter), .wider[from] = (to)
     WIDEN(ACL_BOOL, ACL_INT32, bool_i32),
     WIDEN(ACL_INT8, ACL_INT32, i8_i32),

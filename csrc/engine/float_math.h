@@ -16,6 +16,16 @@ ALWAYS_INLINE float mul_add(float a, float b, float c)
 #endif
 }
 
+/* For sums that cancel, and so need the whole product even without the instruction. */
+ALWAYS_INLINE float exact_mul_add(float a, float b, float c)
+{
+#if defined(__FMA__) || defined(__aarch64__)
+    return fmaf(a, b, c);
+#else
+    return (float)((double)a * b + c);
+#endif
+}
+
 /* Coefficients go from the constant term up. */
 #define POLYNOMIAL(x, ...)                                                                         \
     horner(x, (const float[]){__VA_ARGS__}, COUNT_OF(((float[]){__VA_ARGS__})))
@@ -81,6 +91,41 @@ ALWAYS_INLINE float unscaled(ScaledFloat value)
     return value.mantissa * power_of_two(half) * power_of_two(value.exponent - half);
 }
 
+/* The same for a result that is normal. */
+ALWAYS_INLINE float unscaled_normal(ScaledFloat value)
+{
+    return float_from_bits(float_bits(value.mantissa) + ((uint32_t)value.exponent << 23));
+}
+
+/* Below this size of x, both e^x and e^-x are normal. */
+#define NORMAL_EXP_LIMIT 86.0F
+
+ALWAYS_INLINE float normal_exp_f32(float x)
+{
+    return unscaled_normal(exp_scaled(x));
+}
+
+/* e^(high + low) is (1 + fraction) * 2^exponent, for |high| up to 128 and a tiny `low`. Leaving the
+ * 1 out saves the largest rounding error of exp_scaled. */
+typedef struct {
+    float fraction;
+    int32_t exponent;
+} ExpParts;
+
+/* (e^r - 1 - r) / r^2, for |r| up to half of ln 2. */
+ALWAYS_INLINE float exp_tail(float r)
+{
+    return POLYNOMIAL(r, 0.5F, 0x1.555554p-3F, 0x1.5554f4p-5F, 0x1.1112dp-7F, 0x1.6d404ap-10F,
+                      0x1.9e8ac4p-13F);
+}
+
+ALWAYS_INLINE ExpParts exp_parts(float high, float low)
+{
+    const ExpArgument argument = exp_argument(high);
+    const float r = argument.high + mul_add(argument.n, -LN2_LOW, low);
+    return (ExpParts){mul_add(exp_tail(r), r * r, r), argument.exponent};
+}
+
 ALWAYS_INLINE float exp_f32(float x)
 {
     /* Lanes that underflow stay out of the arithmetic, where they would be very slow. */
@@ -98,15 +143,24 @@ ALWAYS_INLINE float exp_nonpositive_f32(float x)
     return vanishes ? 0.0F : e.mantissa * power_of_two(e.exponent + 64) * 0x1p-64F;
 }
 
+/* 2^r, for |r| up to a half. */
+ALWAYS_INLINE float exp2_reduced(float r)
+{
+    return POLYNOMIAL(r, 1.0F, 0x1.62e43p-1F, 0x1.ebfbdcp-3F, 0x1.c6af78p-5F, 0x1.3b2ddp-7F,
+                      0x1.5f0abep-10F, 0x1.417e76p-13F);
+}
+
+ALWAYS_INLINE ScaledFloat exp2_scaled(float x)
+{
+    const float shifted = x + ROUNDER;
+    return (ScaledFloat){exp2_reduced(x - (shifted - ROUNDER)), rounded_integer(shifted)};
+}
+
 ALWAYS_INLINE float exp2_f32(float x)
 {
     const bool vanishes = x < -151.0F;
-    const float bounded = vanishes ? 0.0F : x > 129.0F ? 129.0F : x;
-    const float shifted = bounded + ROUNDER;
-    ScaledFloat e = exp_scaled((bounded - (shifted - ROUNDER)) * (float)M_LN2);
-    /* Unsigned, since a NaN leaves any bits in both. */
-    e.exponent = (int32_t)((uint32_t)e.exponent + (uint32_t)rounded_integer(shifted));
-    return vanishes ? 0.0F : unscaled(e);
+    const float result = unscaled(exp2_scaled(vanishes ? 0.0F : x > 129.0F ? 129.0F : x));
+    return vanishes ? 0.0F : result;
 }
 
 /* Half of e^x for x from 0 up, formed without e^x itself, which overflows before cosh does. */
@@ -154,8 +208,7 @@ ALWAYS_INLINE float expm1_f32(float x)
                                                            : x);
     const float low = argument.n * -LN2_LOW;
     const float r = argument.high + low;
-    const float tail = POLYNOMIAL(r, 0.5F, 0x1.555554p-3F, 0x1.5554f4p-5F, 0x1.1112dp-7F,
-                                  0x1.6d404ap-10F, 0x1.9e8ac4p-13F);
+    const float tail = exp_tail(r);
     /* Half of the result, as 2^128 is no float. The parts that cancel are exact. */
     const float scale = power_of_two(argument.exponent - 1);
     const float half =
@@ -204,16 +257,27 @@ typedef struct {
     float low;
 } LogParts;
 
-ALWAYS_INLINE LogParts log_parts(float x)
+ALWAYS_INLINE bool is_positive_normal(float x)
 {
-    const bool is_subnormal = x < 0x1p-126F;
-    const uint32_t bits = float_bits(x * (is_subnormal ? 0x1p24F : 1.0F));
+    return float_bits(x) - float_bits(0x1p-126F) < float_bits(INFINITY) - float_bits(0x1p-126F);
+}
+
+ALWAYS_INLINE LogParts normal_log_parts(float x)
+{
+    const uint32_t bits = float_bits(x);
     const uint32_t exponent = (bits - float_bits(0x1.6a09e6p-1F)) & 0xff800000U;
     const float t = float_from_bits(bits - exponent) - 1.0F; /* 1 + t is within sqrt(2) of 1 */
     const float s = t / (2.0F + t);
     const float tail = POLYNOMIAL(s * s, 0x1.55557ap-1F, 0x1.995ed4p-2F, 0x1.31e0e2p-2F);
-    return (LogParts){(float)((int32_t)exponent >> 23) - (is_subnormal ? 24.0F : 0.0F), t,
-                      s * mul_add(tail, s * s, -t)};
+    return (LogParts){(float)((int32_t)exponent >> 23), t, s * mul_add(tail, s * s, -t)};
+}
+
+ALWAYS_INLINE LogParts log_parts(float x)
+{
+    const bool is_subnormal = x < 0x1p-126F;
+    LogParts parts = normal_log_parts(x * (is_subnormal ? 0x1p24F : 1.0F));
+    parts.n -= is_subnormal ? 24.0F : 0.0F;
+    return parts;
 }
 
 /* Any logarithm of x, given the one that holds if x is finite and above 0. */
@@ -233,20 +297,34 @@ ALWAYS_INLINE float log_f32(float x)
     return log_with_limits(x, log_sum(log_parts(x)));
 }
 
-ALWAYS_INLINE float log1p_f32(float x)
+/* For a finite x above -1, whose sum with 1 is never subnormal. */
+ALWAYS_INLINE float finite_log1p_f32(float x)
 {
     const float sum = 1.0F + x;
-    LogParts parts = log_parts(sum);
+    LogParts parts = normal_log_parts(sum);
     parts.low += (x - (sum - 1.0F)) / sum; /* what rounding the sum lost */
-    return x == 0.0F ? x : log_with_limits(sum, log_sum(parts));
+    return x == 0.0F ? x : log_sum(parts);
 }
 
-/* The logarithm to the base in which that of 2 is `of_two`. */
+ALWAYS_INLINE float log1p_f32(float x)
+{
+    return log_with_limits(1.0F + x, finite_log1p_f32(x));
+}
+
+/* log_sum, to the base in which the logarithm of 2 is `of_two`. */
+ALWAYS_INLINE float log_sum_to_base(LogParts parts, double of_two)
+{
+    const double of_e = of_two * M_LOG2E;
+    float small = parts.high * (float)(of_e - (float)of_e);
+    if (of_two != (float)of_two)
+        small = mul_add(parts.n, (float)(of_two - (float)of_two), small);
+    small = mul_add(parts.low, (float)of_e, small);
+    return exact_mul_add(parts.n, (float)of_two, exact_mul_add(parts.high, (float)of_e, small));
+}
+
 ALWAYS_INLINE float log_base_f32(float x, double of_two)
 {
-    const LogParts parts = log_parts(x);
-    const double binary = parts.n + ((double)parts.high + parts.low) * M_LOG2E;
-    return log_with_limits(x, (float)(binary * of_two));
+    return log_with_limits(x, log_sum_to_base(log_parts(x), of_two));
 }
 
 /* sin_f32, cos_f32 and tan_f32 hold for |x| up to this. Past it, call libm. */
@@ -288,16 +366,25 @@ ALWAYS_INLINE float tan_f32(float x)
     return (float)(shifted_sine(x, 0.0) / shifted_sine(x, 0.5));
 }
 
+/* atan(t) - t, for t from 0 to 1. */
+ALWAYS_INLINE float atan_rest(float t)
+{
+    const float square = t < 0x1p-15F ? 0.0F : t * t;
+    return t * square *
+           POLYNOMIAL(square, -0x1.55553ep-2F, 0x1.9991e8p-3F, -0x1.2420d8p-3F, 0x1.c09124p-4F,
+                      -0x1.581b4p-4F, 0x1.da74f8p-5F, -0x1.fe2b58p-6F, 0x1.64f734p-7F,
+                      -0x1.d4fbbap-10F);
+}
+
+/* A right angle in two parts. */
+#define RIGHT_ANGLE ((float)M_PI_2)
+#define RIGHT_ANGLE_LOW ((float)(M_PI_2 - RIGHT_ANGLE))
+
 ALWAYS_INLINE float atan_f32(float x)
 {
     const float size = fabsf(x);
     const float t = size > 1.0F ? 1.0F / (size > 0x1p30F ? 0x1p30F : size) : size;
-    const float square = t < 0x1p-15F ? 0.0F : t * t;
-    const float rest = t * square *
-                       POLYNOMIAL(square, -0x1.55553ep-2F, 0x1.9991e8p-3F, -0x1.2420d8p-3F,
-                                  0x1.c09124p-4F, -0x1.581b4p-4F, 0x1.da74f8p-5F, -0x1.fe2b58p-6F,
-                                  0x1.64f734p-7F, -0x1.d4fbbap-10F);
-    const float right_angle = (float)M_PI_2;
-    const float far = right_angle - (t + (rest - (float)(M_PI_2 - right_angle)));
+    const float rest = atan_rest(t);
+    const float far = RIGHT_ANGLE - (t + (rest - RIGHT_ANGLE_LOW));
     return copysignf(size > 1.0F ? far : t + rest, x);
 }

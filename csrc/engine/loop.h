@@ -6,7 +6,7 @@
  *   add_float_element        the expression as a function of one element, with inputs a, b, c...
  *   add_kernel               the MapKernel, with the ISA's suffix: `kernel = "add"` in a spec.
  * Read from the bottom up: a *_KERNEL is made of MAP_LOOPs, and each of those of a LOOP_OVER. The
- * INPUT macros use its locals `in` and `i`, and `scalars` from TAKE_HALF_INPUTS. */
+ * INPUT macros use its locals `in` and `i`, and `scalars` from TAKE_INPUTS. */
 #pragma once
 
 #include <complex.h>
@@ -23,6 +23,8 @@
 
 typedef float complex ComplexFloat;
 typedef double complex ComplexDouble;
+
+enum { F16_ONE = 0x3c00, F16_INFINITY = 0x7c00, BF16_ONE = 0x3f80, BF16_INFINITY = 0x7f80 };
 
 /* An output is one of the inputs exactly, or apart from all: the launch sees to that. */
 #ifdef __clang__
@@ -123,29 +125,47 @@ ALWAYS_INLINE void f16_narrow(uint16_t *to, const float *from)
 #define F16_LOOP _Pragma("GCC unroll 2") for
 #endif
 
-/* Input `index` of a loop in halves, where those from `tensors` on are scalars. */
-#define HALF_INPUT(index, tensors, value) ((index) < (tensors) ? (value) : scalars[index])
-#define HALF_INPUTS_1(tensors, get) HALF_INPUT(0, tensors, get(0))
-#define HALF_INPUTS_2(tensors, get) HALF_INPUTS_1(tensors, get), HALF_INPUT(1, tensors, get(1))
-#define HALF_INPUTS_3(tensors, get) HALF_INPUTS_2(tensors, get), HALF_INPUT(2, tensors, get(2))
-#define HALF_INPUTS_4(tensors, get) HALF_INPUTS_3(tensors, get), HALF_INPUT(3, tensors, get(3))
+/* Input `index` of a loop whose inputs from `tensors` on are scalars. */
+#define MIXED_INPUT(index, tensors, value) ((index) < (tensors) ? (value) : scalars[index])
+#define MIXED_INPUTS_1(tensors, get) MIXED_INPUT(0, tensors, get(0))
+#define MIXED_INPUTS_2(tensors, get) MIXED_INPUTS_1(tensors, get), MIXED_INPUT(1, tensors, get(1))
+#define MIXED_INPUTS_3(tensors, get) MIXED_INPUTS_2(tensors, get), MIXED_INPUT(2, tensors, get(2))
+#define MIXED_INPUTS_4(tensors, get) MIXED_INPUTS_3(tensors, get), MIXED_INPUT(3, tensors, get(3))
+#define MIXED_INPUTS_5(tensors, get) MIXED_INPUTS_4(tensors, get), MIXED_INPUT(4, tensors, get(4))
+#define AS_STORED(index) INPUT(Scalar, index)
 #define WIDENED(index) widened[index][i]
 #define LOWER_BF16(index) float_from_bits(INPUT(PairOfHalves, index) << 16)
 #define UPPER_BF16(index) float_from_bits(INPUT(PairOfHalves, index) & 0xffff0000U)
-#define TAKE_HALF_INPUTS(arity, tensors)                                                           \
+#define TAKE_INPUTS(Type, arity, tensors)                                                          \
+    typedef Type Scalar;                                                                           \
     const void *in[MAX_MAP_INPUTS];                                                                \
-    float scalars[arity] = {0};                                                                    \
+    Scalar scalars[arity] = {0};                                                                   \
     memcpy(in, inputs, sizeof in);                                                                 \
     for (int input = (tensors); input < (arity); input++)                                          \
-    scalars[input] = *(const float *)in[input]
+    scalars[input] = *(const Scalar *)in[input]
 
-/* Defines NAME_f16 and NAME_bf16, for arithmetic so cheap that converting whole tiles would take
- * most of the time. `element` is the function of floats that MAP_LOOP defined. bfloat16 goes two
- * to a 32-bit lane, which saves widening and packing. */
-#define LOOPS_IN_HALVES(name, arity, tensors, element)                                             \
+/* `element` is a function that MAP_LOOP defined. The scalars stay in registers. */
+#define LOOP_WITH_SCALARS(name, arity, tensors, Type, element)                                     \
+    static void name(void *out, const void *const *inputs, int64_t count)                          \
+    {                                                                                              \
+        TAKE_INPUTS(Type, arity, tensors);                                                         \
+        INDEPENDENT for (int64_t i = 0; i < VECTOR(count); i++)((Scalar *)out)[i] =                \
+            element(MIXED_INPUTS_##arity(tensors, AS_STORED));                                     \
+    }
+
+/* bf16_round_bits without its care for NaN. Arithmetic hands on the payload of an operand, so a NaN
+ * has no low bits that could carry. */
+ALWAYS_INLINE uint32_t bf16_round_result(float value)
+{
+    const uint32_t bits = float_bits(value);
+    return bits + 0x7fffU + ((bits >> 16) & 1U);
+}
+
+/* bfloat16 goes two to a 32-bit lane, which saves widening and packing. */
+#define HALF_LOOP_PAIR(name, arity, tensors, element, bf16_bits)                                   \
     static void name##_f16(void *out, const void *const *inputs, int64_t count)                    \
     {                                                                                              \
-        TAKE_HALF_INPUTS(arity, tensors);                                                          \
+        TAKE_INPUTS(float, arity, tensors);                                                        \
         F16_LOOP(int64_t at = 0; at < VECTOR(count); at += F16_STEP)                               \
         {                                                                                          \
             float widened[arity][F16_STEP];                                                        \
@@ -153,27 +173,43 @@ ALWAYS_INLINE void f16_narrow(uint16_t *to, const float *from)
             for (int input = 0; input < (tensors); input++)                                        \
                 f16_widen(widened[input], (const uint16_t *)in[input] + at);                       \
             _Pragma("GCC unroll 1") for (int i = 0; i < F16_STEP; i++) results[i] =                \
-                element(HALF_INPUTS_##arity(tensors, WIDENED));                                    \
+                element(MIXED_INPUTS_##arity(tensors, WIDENED));                                   \
             f16_narrow((uint16_t *)out + at, results);                                             \
         }                                                                                          \
     }                                                                                              \
     static void name##_bf16(void *out, const void *const *inputs, int64_t count)                   \
     {                                                                                              \
-        TAKE_HALF_INPUTS(arity, tensors);                                                          \
+        TAKE_INPUTS(float, arity, tensors);                                                        \
+        for (int input = (tensors); input < (arity); input++)                                      \
+            scalars[input] = isnan(scalars[input]) ? NAN : scalars[input];                         \
         INDEPENDENT for (int64_t i = 0; i < VECTOR(count) / 2; i++)((PairOfHalves *)out)[i] =      \
-            bf16_round_bits(element(HALF_INPUTS_##arity(tensors, LOWER_BF16))) >> 16 |             \
-            (bf16_round_bits(element(HALF_INPUTS_##arity(tensors, UPPER_BF16))) & 0xffff0000U);    \
+            bf16_bits(element(MIXED_INPUTS_##arity(tensors, LOWER_BF16))) >> 16 |                  \
+            (bf16_bits(element(MIXED_INPUTS_##arity(tensors, UPPER_BF16))) & 0xffff0000U);         \
     }
 typedef uint32_t PairOfHalves __attribute__((aligned(2)));
+
+/* Defines NAME_f16 and NAME_bf16, for arithmetic so cheap that converting whole tiles would take
+ * most of the time. `element` is the function of floats that MAP_LOOP defined. */
+#define LOOPS_IN_HALVES(name, arity, tensors, element)                                             \
+    HALF_LOOP_PAIR(name, arity, tensors, element, bf16_round_result)
+/* The same, for results that need no rounding. */
+#define EXACT_LOOPS_IN_HALVES(name, arity, tensors, element)                                       \
+    HALF_LOOP_PAIR(name, arity, tensors, element, float_bits)
 
 /* Entries of a MapKernel, for loops named NAME_float, NAME_int32 and so on. */
 #define FLOAT_LOOPS(name) .loops[ACL_FLOAT] = name##_float, .loops[ACL_DOUBLE] = name##_double
 #define INTEGER_LOOPS(name) .loops[ACL_INT32] = name##_int32, .loops[ACL_INT64] = name##_int64
 #define COMPLEX_LOOP(name) .loops[ACL_COMPLEX128] = name##_complex
 #define HALF_LOOPS(f16, bf16) .loops[ACL_FLOAT16] = (f16), .loops[ACL_BF16] = (bf16)
+#define SCALARS_AFTER(arity, tensors) .scalar_inputs = (1U << (arity)) - (1U << (tensors))
 #define HALF_LOOPS_WITH_SCALARS(name, arity, tensors)                                              \
-    .loops_with_scalars = {name##_f16, name##_bf16},                                               \
-    .scalar_inputs = (1U << (arity)) - (1U << (tensors))
+    .loops_with_scalars[ACL_FLOAT16] = name##_f16, .loops_with_scalars[ACL_BF16] = name##_bf16,    \
+    SCALARS_AFTER(arity, tensors)
+#define SCALAR_LOOPS(name, arity, tensors)                                                         \
+    .loops_with_scalars[ACL_FLOAT] = name##_scalar_float,                                          \
+    HALF_LOOPS_WITH_SCALARS(name##_scalar, arity, tensors)
+#define INTEGER_SCALAR_LOOPS(name)                                                                 \
+    INTEGER_LOOPS(name), .loops_with_scalars[ACL_INT32] = name##_scalar_int32
 
 /* One expression as the loops that those entries name. Integers that may overflow are computed as
  * unsigned, which wraps where signed arithmetic would be undefined. */
@@ -188,6 +224,12 @@ typedef uint32_t PairOfHalves __attribute__((aligned(2)));
     MAP_LOOP(name##_int64, arity, width, uint64_t, uint64_t, expression)
 #define FOR_COMPLEX(name, arity, expression)                                                       \
     MAP_LOOP(name##_complex, arity, SCALAR, ComplexDouble, ComplexDouble, expression)
+/* These two follow FOR_FLOATS and FOR_INTEGERS. `in_halves` is one of the LOOPS_IN_HALVES. */
+#define FOR_SCALARS(name, arity, tensors, in_halves)                                               \
+    LOOP_WITH_SCALARS(name##_scalar_float, arity, tensors, float, name##_float_element)            \
+    in_halves(name##_scalar, arity, tensors, name##_float_element)
+#define FOR_INTEGER_SCALARS(name, arity, tensors)                                                  \
+    LOOP_WITH_SCALARS(name##_scalar_int32, arity, tensors, int32_t, name##_int32_element)
 
 /* Defines what `kernel = "name"` in a spec refers to. */
 #define MAP_KERNEL(name, ...) const MapKernel ISA_SYMBOL(name##_kernel) = {__VA_ARGS__}
@@ -197,12 +239,17 @@ typedef uint32_t PairOfHalves __attribute__((aligned(2)));
 #define FLOAT_KERNEL(name, arity, expression, ...)                                                 \
     FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
     MAP_KERNEL(name, FLOAT_LOOPS(name), __VA_ARGS__)
-/* The same, for one or two instructions. The inputs after the first `tensors` tend to be scalars.
- */
+/* The same, for a few instructions. The inputs after the first `tensors` tend to be scalars. */
 #define CHEAP_KERNEL(name, arity, tensors, expression, ...)                                        \
     FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
-    LOOPS_IN_HALVES(name, arity, tensors, name##_float_element)                                    \
-    MAP_KERNEL(name, FLOAT_LOOPS(name), HALF_LOOPS_WITH_SCALARS(name, arity, tensors), __VA_ARGS__)
+    FOR_SCALARS(name, arity, tensors, LOOPS_IN_HALVES)                                             \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), SCALAR_LOOPS(name, arity, tensors), __VA_ARGS__)
+/* The same, for results that the inputs' dtype holds exactly. */
+#define EXACT_KERNEL(name, arity, tensors, expression, ...)                                        \
+    FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
+    FOR_SCALARS(name, arity, tensors, EXACT_LOOPS_IN_HALVES)                                       \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), SCALAR_LOOPS(name, arity, tensors), .is_exact = true,      \
+               __VA_ARGS__)
 /* For a function with a float32 form from float_math.h, and a float64 one from libm. */
 #define TUNED_KERNEL(name, arity, in_float, in_double, ...)                                        \
     MAP_LOOP(name##_float, arity, VECTOR, float, float, in_float)                                  \

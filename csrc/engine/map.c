@@ -11,6 +11,7 @@ typedef struct {
     int size;
     int period; /* if not 0, the input repeats after so many elements, and its tile holds them */
     int phase;
+    bool is_single; /* the loop reads just one element */
     Tile tile;
 } TileBuffer;
 
@@ -46,14 +47,14 @@ static bool is_direct(const TileBuffer *buffer, int64_t count)
 /* The hardware does not follow short rows that lie far apart. */
 ALWAYS_INLINE void fetch_later_tile(const Walk *walk, int64_t count, bool fetches_long_rows)
 {
-    enum { SHORT_ROW = 2048, FAR_APART = 4096, HUGE_ROW = 1 << 22, LEAD = 2048 };
+    enum { SHORT_ROW = 2048, FAR_APART = 4096, LEAD = 2048 };
     const int64_t row = walk->dims[0] * walk->size;
     int64_t lead = LEAD;
     if (count > 2 * TILE || walk->steps[0] != walk->size)
         return;
     if (row <= SHORT_ROW && walk->rank > 1 && walk->steps[1] >= FAR_APART)
         lead = 4 * walk->steps[1];
-    else if (row < HUGE_ROW || !fetches_long_rows)
+    else if (row < NONTEMPORAL_SIZE || !fetches_long_rows)
         return;
     for (int64_t at = 0; at < min_i64(count * walk->size, row); at += CACHE_LINE)
         __builtin_prefetch(walk->at + lead + at);
@@ -115,7 +116,8 @@ static int64_t next_count(const TileBuffer *buffers, int buffer_count, int64_t m
 static bool needs_tile(const TileBuffer *buffer)
 {
     const Walk *walk = &buffer->cursor.walk;
-    return buffer->period || !cursor_direct_run(&buffer->cursor) || walk->dims[0] < LONG_ROW;
+    return !buffer->is_single &&
+           (buffer->period || !cursor_direct_run(&buffer->cursor) || walk->dims[0] < LONG_ROW);
 }
 
 static void look_up(const uint16_t *table, uint16_t *out, const uint16_t *in, int64_t count)
@@ -143,7 +145,9 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
     const int buffer_count = 1 + program->input_count;
     TileBuffer *out = &buffers[0];
     for (TileBuffer *buffer = out + 1; buffer < buffers + buffer_count; buffer++)
-        if (buffer->period)
+        if (buffer->is_single)
+            hold_periods(buffer, 1);
+        else if (buffer->period)
             hold_periods(
                 buffer, min_i64(buffer->period - 1 + span, (int64_t)round_up((size_t)left, BLOCK)));
     int64_t most = is_nontemporal ? span : left;
@@ -169,7 +173,17 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
     }
 }
 
-/* A fill, or a copy of one row to many. */
+/* One value, into long dense rows. */
+static void fill(Filler *filler, Walk *out, TileBuffer *in, int64_t left)
+{
+    hold_periods(in, CACHE_LINE / in->size);
+    for (int64_t run = 0; left > 0; left -= run) {
+        run = min_i64(left, walk_left_in_row(out));
+        filler(walk_take(out, run), &in->tile, run * in->size);
+    }
+}
+
+/* Any other fill, or a copy of one row to many. */
 static void repeat(TileBuffer *out, TileBuffer *in, int64_t left, bool is_nontemporal)
 {
     const int64_t capacity = (int64_t)sizeof(Tile) / in->size;
@@ -211,8 +225,11 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
         cursor_start(&buffer->cursor, &operands[i], &program->conversions[i], begin);
         buffer->size = program->compute_sizes[i];
         buffer->period = i > 0 ? period_of(&buffer->cursor.walk, buffer->size, count, span) : 0;
+        buffer->is_single = buffer->period == 1 && program->single_inputs >> (i - 1) & 1U;
     } while (++i <= program->input_count);
-    if (!program->loop && buffers[1].period)
+    if (!program->loop && buffers[1].period == 1 && !is_nontemporal && !needs_tile(&buffers[0]))
+        fill(program->fill, &buffers[0].cursor.walk, &buffers[1], count);
+    else if (!program->loop && buffers[1].period)
         repeat(&buffers[0], &buffers[1], count, is_nontemporal);
     else if (program->loop || is_nontemporal)
         run_loop(program, buffers, count, span, is_nontemporal);

@@ -93,33 +93,42 @@ static aclnnStatus add_step(Plan *plan, MapProgram *program, const Tensor *const
                                  .fusion = &elementwise_fusion, .uses = uses, .use_count = count});
 }
 
-/* Null unless the kernel has a 16-bit loop that takes these very scalars. */
-static MapLoop *loop_with_scalars(const Map *map, aclDataType dtype, const Tensor *out)
+/* Null unless the kernel has a loop that takes these very scalars. */
+static MapLoop *loop_with_scalars(const Map *map, aclDataType compute_dtype)
 {
-    if (!dtype_is_half(dtype) || out->dtype != dtype)
-        return NULL;
     unsigned scalars = 0;
     for (int i = 0; i < map->count; i++)
         scalars |= (unsigned)(map->inputs[i]->is_scalar) << i;
     const MapKernel *kernel = map->kernel;
-    return scalars == kernel->scalar_inputs ? kernel->loops_with_scalars[dtype == ACL_BF16] : NULL;
+    return scalars == kernel->scalar_inputs ? kernel->loops_with_scalars[compute_dtype] : NULL;
 }
 
-aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out)
+static aclDataType produced_dtype(const MapKernel *kernel, aclDataType compute_dtype)
+{
+    if (kernel->complex_output)
+        return compute_dtype == ACL_FLOAT ? ACL_COMPLEX64 : ACL_COMPLEX128;
+    return kernel->bool_output ? ACL_BOOL : compute_dtype;
+}
+
+static aclnnStatus plan_loop(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out)
 {
     const MapKernel *kernel = map->kernel;
-    MapLoop *const mixed = loop_with_scalars(map, dtype, out);
-    const aclDataType compute_dtype = mixed ? dtype : choose_compute_dtype(map, dtype, out);
+    const bool stays_half =
+        dtype_is_half(dtype) && out->dtype == dtype && loop_with_scalars(map, dtype);
+    const aclDataType compute_dtype = stays_half ? dtype : choose_compute_dtype(map, dtype, out);
+    MapLoop *const mixed = loop_with_scalars(map, compute_dtype);
     MapProgram program = {.loop = mixed ? mixed : kernel->loops[compute_dtype],
+                          .single_inputs = mixed ? kernel->scalar_inputs : 0,
                           .input_count = map->count};
     TRY(check_has_loop(map, dtype));
 
     for (int i = 0; i < map->count; i++) {
         const Tensor *input = map->inputs[i];
         const bool is_bool = kernel->bool_inputs >> i & 1U;
-        const aclDataType target = is_bool                     ? ACL_BOOL
-                                   : mixed && input->is_scalar ? ACL_FLOAT
-                                                               : compute_dtype;
+        const aclDataType target = is_bool ? ACL_BOOL
+                                   : mixed && input->is_scalar && dtype_is_half(compute_dtype)
+                                       ? ACL_FLOAT
+                                       : compute_dtype;
         /* As in PyTorch, an input takes the result's dtype first, but a scalar gets no coarser
          * than FLOAT. */
         const bool stays_wide = input->is_scalar && dtype_is_half(dtype) && !kernel->is_exact;
@@ -130,7 +139,7 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
     }
 
     /* An integer result wraps in its own width before it goes to a wider output. */
-    const aclDataType produced = kernel->bool_output ? ACL_BOOL : compute_dtype;
+    const aclDataType produced = produced_dtype(kernel, compute_dtype);
     const bool wraps = !kernel->bool_output && dtype_kind(dtype) <= KIND_INTEGER;
     conversion_append(&program.conversions[0], produced, wraps ? dtype : produced);
     conversion_append(&program.conversions[0], wraps ? dtype : produced, out->dtype);
@@ -140,6 +149,18 @@ aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor
         map->inputs[0]->dtype == dtype && !map_use_table(&program, dtype, tensor_count(out)))
         return OUT_OF_MEMORY;
     return add_step(plan, &program, map->inputs, out);
+}
+
+aclnnStatus plan_map(Plan *plan, const Map *map, aclDataType dtype, const Tensor *out)
+{
+    Map chosen = *map;
+    const MapKernel *as_numbers = map->kernel->as_numbers;
+    if (map->kernel->keeps_integers && dtype_kind(dtype) == KIND_INTEGER &&
+        map->inputs[0]->dtype == dtype)
+        return plan_copy(plan, map->inputs[0], out);
+    if (as_numbers && out->dtype == dtype && as_numbers->loops[dtype])
+        chosen.kernel = as_numbers;
+    return plan_loop(plan, &chosen, dtype, out);
 }
 
 aclnnStatus plan_elementwise_in(Plan *plan, const Map *map, aclDataType dtype, Tensor *out)
@@ -171,7 +192,7 @@ aclnnStatus plan_copy(Plan *plan, const Tensor *from, const Tensor *to)
     if (!to || tensors_coincide(from, to))
         return ACLNN_SUCCESS;
     const int size = dtype_size(to->dtype);
-    MapProgram program = {.input_count = 1, .compute_sizes = {size, size}};
+    MapProgram program = {.fill = pick_filler(), .input_count = 1, .compute_sizes = {size, size}};
     conversion_append(&program.conversions[1], from->dtype, to->dtype);
     return add_step(plan, &program, &from, to);
 }

@@ -3,37 +3,23 @@
 #pragma once
 
 #include "engine/float_math.h"
-#include "ops/activation/wide_polynomial.h"
+#include "engine/wide_math.h"
 
 /* The tanh form of GELU is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x^2)). */
 #define GELU_LINEAR (M_2_SQRTPI * M_SQRT2)
 #define GELU_CUBIC (GELU_LINEAR * 0.044715)
 #define NORMAL_PEAK (M_2_SQRTPI * M_SQRT1_2 / 2) /* the normal density at 0 */
 
-/* For sums that cancel, and so need the whole product even without the instruction. */
-ALWAYS_INLINE float exact_mul_add(float a, float b, float c)
+/* 1 + e^-x, for |x| below NORMAL_EXP_LIMIT. Adding the largest term last keeps a quotient by it
+ * within 2 ULP, but only with fused multiply-add. */
+ALWAYS_INLINE float sigmoid_divisor(float x)
 {
-#if defined(__FMA__) || defined(__aarch64__)
-    return fmaf(a, b, c);
-#else
-    return (float)((double)a * b + c);
-#endif
-}
-
-/* e^(high + low) is (1 + fraction) * 2^exponent, for |high| up to 128 and a tiny `low`. Leaving the
- * 1 out saves the largest rounding error of exp_scaled. */
-typedef struct {
-    float fraction;
-    int32_t exponent;
-} ExpParts;
-
-ALWAYS_INLINE ExpParts exp_parts(float high, float low)
-{
-    const ExpArgument argument = exp_argument(high);
-    const float r = argument.high + mul_add(argument.n, -LN2_LOW, low);
-    const float tail = POLYNOMIAL(r, 0.5F, 0x1.555554p-3F, 0x1.5554f4p-5F, 0x1.1112dp-7F,
-                                  0x1.6d404ap-10F, 0x1.9e8ac4p-13F);
-    return (ExpParts){mul_add(tail, r * r, r), argument.exponent};
+    const ExpParts e = exp_parts(-x, -0.0F);
+    const float power = power_of_two(e.exponent);
+    const uint32_t bits = float_bits(power); /* integer extremes cost less than selects */
+    const uint32_t one = float_bits(1.0F);
+    return float_from_bits(bits > one ? bits : one) +
+           mul_add(e.fraction, power, float_from_bits(bits < one ? bits : one));
 }
 
 /* x / (1 + e^-(high + low)), within 2 ULP, for an argument that is tiny only where x is. With e^-u
@@ -97,13 +83,24 @@ ALWAYS_INLINE float gelu_erf_f32(float x)
     return x < -15.0F ? x * 0.0F : near;
 }
 
-/* The slope of x sigmoid(u), where `rate` is x times the slope of u. */
+/* The slope of x sigmoid(u), where e is e^-|u|, and `rate` is x times the slope of u. */
+ALWAYS_INLINE float gate_slope_from(float e, float u, float rate)
+{
+    const float larger = 1.0F / (1.0F + e);
+    const float smaller = e * larger;
+    return mul_add(rate, smaller * larger, u < 0.0F ? smaller : larger);
+}
+
 ALWAYS_INLINE float gate_slope_f32(float x, float u, float rate)
 {
     const float e = exp_nonpositive_f32(-fabsf(u));
-    const float larger = 1.0F / (1.0F + e);
-    const float smaller = e * larger;
-    return mul_add(e == 0.0F ? x : rate, smaller * larger, u < 0.0F ? smaller : larger);
+    return gate_slope_from(e, u, e == 0.0F ? x : rate);
+}
+
+/* For |x| below NORMAL_EXP_LIMIT. */
+ALWAYS_INLINE float moderate_silu_slope_f32(float x)
+{
+    return gate_slope_from(normal_exp_f32(-fabsf(x)), x, x);
 }
 
 ALWAYS_INLINE float silu_slope_f32(float x)

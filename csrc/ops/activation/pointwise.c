@@ -65,7 +65,7 @@ aclnnStatus plan_elu_backward(Plan *plan, const EluBackwardArgs *args)
     const Map map = {
         args->isResult ? ISA_PICK(elu_backward_from_result_kernel) : ISA_PICK(elu_backward_kernel),
         5,
-        {args->gradOutput, args->alpha, args->scale, args->inputScale, args->selfOrResult}};
+        {args->gradOutput, args->selfOrResult, args->alpha, args->scale, args->inputScale}};
     return plan_elementwise(plan, &map, RESULT_TENSORS, args->gradInput);
 }
 

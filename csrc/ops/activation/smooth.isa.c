@@ -1,47 +1,26 @@
 /* The other activations that need an exponential. Each is written once, in float64. For float32
  * results `is_quick` swaps libm for polynomials that vectorise, and are good to 1e-9. */
-#include "engine/loop.h"
-#include "ops/activation/wide_polynomial.h"
+#include "engine/float_math.h"
+#include "engine/guarded_loop.h"
+#include "engine/wide_math.h"
 
 #define SELU_ALPHA 1.6732632423543772848
 #define SELU_SCALE 1.0507009873554804934
-
-/* e^x is (1 + fraction) * scale, with x held within 700 of 0: far outside any float32 result. */
-typedef struct {
-    double fraction;
-    double scale;
-} WideExp;
-
-ALWAYS_INLINE WideExp wide_exp(double unbounded)
-{
-    const double x = unbounded < -700 ? -700 : unbounded > 700 ? 700 : unbounded;
-    const double rounder =
-        0x1.8p52 + 1023; /* adding it leaves the biased exponent in the low bits */
-    const double shifted = x * M_LOG2E + rounder;
-    const double r = x - (shifted - rounder) * M_LN2;
-    WideExp e = {.fraction = r * WIDE_POLYNOMIAL(r, 1, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120,
-                                                 1.0 / 720, 1.0 / 5040, 1.0 / 40320)};
-    uint64_t bits;
-    memcpy(&bits, &shifted, sizeof bits);
-    bits <<= 52;
-    memcpy(&e.scale, &bits, sizeof bits);
-    return e;
-}
 
 ALWAYS_INLINE double exponential(double x, bool is_quick)
 {
     if (!is_quick)
         return exp(x);
     const WideExp e = wide_exp(x);
-    return x < -700 ? 0 : x > 700 ? INFINITY : (1 + e.fraction) * e.scale;
+    return x < -700 ? 0 : x > 700 ? INFINITY : wide_mul_add(e.fraction, e.scale, e.scale);
 }
 
 ALWAYS_INLINE double exponential_less_1(double x, bool is_quick)
 {
     if (!is_quick)
         return expm1(x);
-    const WideExp e = wide_exp(x);
-    return x > 700 ? INFINITY : copysign(e.fraction * e.scale + (e.scale - 1), x);
+    const WideExp e = wide_exp(x < -700 ? -700 : x);
+    return x > 700 ? INFINITY : copysign(wide_mul_add(e.fraction, e.scale, e.scale - 1), x);
 }
 
 /* ln(1 + e^x), with the logarithm as the series of 2 atanh(s), for s up to 1/3. */
@@ -84,30 +63,79 @@ ALWAYS_INLINE double swish_slope(double u, bool is_quick)
     return (u < 0 ? e : 1) * larger + u * (e * larger * larger);
 }
 
+/* A double as the sum of two floats. */
+typedef struct {
+    float high;
+    float low;
+} FloatPair;
+
+ALWAYS_INLINE FloatPair pair_of(double value)
+{
+    return (FloatPair){(float)value, (float)(value - (float)value)};
+}
+
+ALWAYS_INLINE FloatPair pair_times(FloatPair pair, float x)
+{
+    const float high = pair.high * x;
+    return (FloatPair){high, mul_add(pair.low, x, exact_mul_add(pair.high, x, -high))};
+}
+
+/* Whether the next two functions stay far from the ends of float32's range. */
+ALWAYS_INLINE bool is_moderate(double factor, double rate, float x)
+{
+    const bool are_plain =
+        (factor > 0x1p-20) & (factor < 0x1p20) & (rate > 0x1p-20) & (rate < 0x1p20);
+    const float limit = are_plain ? (float)(64 / rate) : 0.0F;
+    const uint32_t size = float_bits(fabsf(x));
+    return (size < float_bits(limit)) & (size - 1 >= float_bits(0x1p-50F)); /* 0 wraps */
+}
+
+/* factor e^(rate x) */
+ALWAYS_INLINE float scaled_exp_f32(double factor, double rate, float x)
+{
+    const FloatPair u = pair_times(pair_of(rate), x);
+    const FloatPair k = pair_of(factor);
+    const ExpParts e = exp_parts(u.high, u.low);
+    return unscaled_normal((ScaledFloat){k.high + mul_add(k.high, e.fraction, k.low), e.exponent});
+}
+
+/* factor (e^(rate x) - 1), for x below 0. The parts that cancel are exact. */
+ALWAYS_INLINE float scaled_expm1_f32(double factor, double rate, float x)
+{
+    const FloatPair u = pair_times(pair_of(rate), x);
+    const FloatPair k = pair_of(factor);
+    const ExpArgument argument = exp_argument(u.high);
+    const float low = mul_add(argument.n, -LN2_LOW, u.low);
+    const float r = argument.high + low;
+    const float scale = power_of_two(argument.exponent);
+    const float large = mul_add(scale, argument.high, scale - 1.0F);
+    const float small = scale * mul_add(exp_tail(r), r * r, low);
+    return exact_mul_add(k.high, large, mul_add(k.high, small, k.low * large));
+}
+
 /* The expression names its inputs a, b, c and so on, and passes `is_quick` on. */
-#define SMOOTH_KERNEL(name, arity, expression)                                                     \
+#define FOR_SMOOTH(name, arity, expression)                                                        \
     ALWAYS_INLINE double name##_value(NAMES_##arity(double), bool is_quick)                        \
     {                                                                                              \
         return expression;                                                                         \
     }                                                                                              \
     LOOP_OVER(name##_float, VECTOR, float, name##_value(INPUTS_##arity(float), true))              \
-    LOOP_OVER(name##_double, SCALAR, double, name##_value(INPUTS_##arity(double), false))          \
+    LOOP_OVER(name##_double, SCALAR, double, name##_value(INPUTS_##arity(double), false))
+#define SMOOTH_KERNEL(name, arity, expression)                                                     \
+    FOR_SMOOTH(name, arity, expression)                                                            \
     MAP_KERNEL(name, FLOAT_LOOPS(name), .tabulates = (arity) == 1)
+/* With a form in float32 for usual inputs, of which those after the first `tensors` are scalars. */
+#define EXPONENTIAL_UNIT(name, arity, tensors, expression, is_usual, in_float, ...)                \
+    FOR_SMOOTH(name, arity, expression)                                                            \
+    SPLIT_LOOP(name##_scalar_float, arity, tensors, is_usual, in_float,                            \
+               name##_value(__VA_ARGS__, true))                                                    \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), .loops_with_scalars[ACL_FLOAT] = name##_scalar_float,      \
+               SCALARS_AFTER(arity, tensors), .tabulates = (arity) == 1)
 
 SMOOTH_KERNEL(log_sigmoid, 1, 0 - soft_plus(-a, is_quick));
 SMOOTH_KERNEL(log_sigmoid_backward, 2, (a * logistic(-b, is_quick)));
 SMOOTH_KERNEL(mish, 1, mish(a, is_quick));
 SMOOTH_KERNEL(mish_backward, 2, (a * mish_slope(b, is_quick)));
-SMOOTH_KERNEL(selu, 1, (SELU_SCALE * (a > 0 ? a : SELU_ALPHA * exponential_less_1(a, is_quick))));
-FLOAT_KERNEL(selu_backward, 2, (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)));
-
-/* x, alpha */
-SMOOTH_KERNEL(celu, 2, a > 0 ? a : b * exponential_less_1(a / b, is_quick));
-/* x, alpha, scale, inputScale */
-SMOOTH_KERNEL(elu, 4, a > 0 ? a * c : b * c * exponential_less_1(a * d, is_quick));
-/* gradient, alpha, scale, inputScale, and x or the result */
-SMOOTH_KERNEL(elu_backward, 5, (a * (e <= 0 ? b * c * d * exponential(e * d, is_quick) : c)));
-FLOAT_KERNEL(elu_backward_from_result, 5, (a * (e <= 0 ? d * (e + (double)b * c) : c)));
 /* x, beta, threshold */
 SMOOTH_KERNEL(softplus, 3, (a * b > c ? a : soft_plus(a * b, is_quick) / b));
 /* gradient, x, beta, threshold */
@@ -116,3 +144,27 @@ SMOOTH_KERNEL(softplus_backward, 4, (b * c > d ? a : a * logistic(b * c, is_quic
 SMOOTH_KERNEL(swish, 2, (a * logistic(a * b, is_quick)));
 /* gradient, x, beta */
 SMOOTH_KERNEL(swish_backward, 3, (a * swish_slope(b * c, is_quick)));
+
+#define FAST_GELU_BETA 1.702
+SMOOTH_KERNEL(fast_gelu, 1, (a * logistic(FAST_GELU_BETA * a, is_quick)));
+SMOOTH_KERNEL(fast_gelu_backward, 2, (a * swish_slope(FAST_GELU_BETA * b, is_quick)));
+
+EXPONENTIAL_UNIT(selu, 1, 1,
+                 (SELU_SCALE * (a > 0 ? a : SELU_ALPHA * exponential_less_1(a, is_quick))),
+                 is_moderate(1, 1, a),
+                 a >= 0 ? a * (float)SELU_SCALE : scaled_expm1_f32(SELU_SCALE * SELU_ALPHA, 1, a),
+                 a);
+/* x, alpha */
+EXPONENTIAL_UNIT(celu, 2, 1, a > 0 ? a : b * exponential_less_1(a / b, is_quick),
+                 is_moderate(b, 1.0 / b, a), a >= 0 ? a : scaled_expm1_f32(b, 1.0 / b, a), a, b);
+/* x, alpha, scale, inputScale */
+EXPONENTIAL_UNIT(elu, 4, 1, a > 0 ? a * c : b * c * exponential_less_1(a * d, is_quick),
+                 is_moderate((double)b *fabsf(c), d, a),
+                 a >= 0 ? a * c : scaled_expm1_f32((double)b * c, d, a), a, b, c, d);
+/* gradient, x or the result, alpha, scale, inputScale */
+EXPONENTIAL_UNIT(elu_backward, 5, 2, (a * (b <= 0 ? c * d * e * exponential(b * e, is_quick) : d)),
+                 is_moderate((double)c * d * e, e, b),
+                 (a * (b <= 0 ? scaled_exp_f32((double)c * d * e, e, b) : d)), a, b, c, d, e);
+
+CHEAP_KERNEL(selu_backward, 2, 2, (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)));
+CHEAP_KERNEL(elu_backward_from_result, 5, 2, (a * (b <= 0 ? e * (b + (double)c * d) : d)));

@@ -39,33 +39,79 @@ ALWAYS_INLINE void store_bools(uint8_t *out, const int32_t masks[BLOCK])
     MAP_LOOP(name##_double, arity, VECTOR, uint8_t, double, expression)                            \
     MAP_KERNEL(name, FLOAT_LOOPS(name), .bool_output = true, .is_exact = true, __VA_ARGS__)
 
-#define COMPARISON(name, expression, ...)                                                          \
-    LOOP2(name##_int32, VECTOR, uint8_t, int32_t, expression)                                      \
-    LOOP2(name##_int64, VECTOR, uint8_t, int64_t, expression)                                      \
-    PREDICATE(name, 2, expression, INTEGER_LOOPS(name), __VA_ARGS__)
-#define EQUALITY(name, expression)                                                                 \
-    LOOP2(name##_complex, SCALAR, uint8_t, ComplexDouble, expression)                              \
-    COMPARISON(name, expression, COMPLEX_LOOP(name))
-#define ORDERING(name, expression)                                                                 \
-    LOOP2(name##_uint64, VECTOR, uint8_t, uint64_t, expression)                                    \
-    COMPARISON(name, expression, .loops[ACL_UINT64] = name##_uint64)
+/* 16-bit floats that are not NaN have the order of these integers. */
+ALWAYS_INLINE int16_t rank_of(uint16_t bits)
+{
+    const int16_t size = (int16_t)(bits & 0x7fff);
+    return (int16_t)((int16_t)bits < 0 ? -size : size);
+}
 
-EQUALITY(eq, a == b);
-EQUALITY(ne, a != b);
-ORDERING(lt, a < b);
-ORDERING(le, a <= b);
-ORDERING(gt, a > b);
-ORDERING(ge, a >= b);
+ALWAYS_INLINE bool are_ordered(uint16_t a, uint16_t b, int16_t infinity)
+{
+    const int16_t first = (int16_t)(a & 0x7fff);
+    const int16_t second = (int16_t)(b & 0x7fff);
+    return (first > second ? first : second) <= infinity;
+}
 
-LOOP1(is_inf_f16, VECTOR, uint8_t, uint16_t, (a & 0x7fffU) == 0x7c00U)
-LOOP1(is_inf_bf16, VECTOR, uint8_t, uint16_t, (a & 0x7fffU) == 0x7f80U)
+#define HALF_COMPARISON(name, relation, infinity, Out, one)                                        \
+    LOOP2(name, VECTOR, Out, uint16_t,                                                             \
+          (NAN relation NAN ? !are_ordered(a, b, infinity) | (rank_of(a) relation rank_of(b))      \
+                            : are_ordered(a, b, infinity) & (rank_of(a) relation rank_of(b)))      \
+              ? (one)                                                                              \
+              : 0)
+
+#define AS_NUMBERS(name, relation)                                                                 \
+    FOR_FLOATS(name, 2, VECTOR, a relation b ? 1.0F : 0.0F)                                        \
+    FOR_INTEGERS(name, 2, VECTOR, a relation b)                                                    \
+    FOR_INTEGER_SCALARS(name, 2, 1)                                                                \
+    LOOP_WITH_SCALARS(name##_scalar_float, 2, 1, float, name##_float_element)                      \
+    HALF_COMPARISON(name##_f16, relation, F16_INFINITY, uint16_t, F16_ONE)                         \
+    HALF_COMPARISON(name##_bf16, relation, BF16_INFINITY, uint16_t, BF16_ONE)                      \
+    static const MapKernel name = {FLOAT_LOOPS(name),                                              \
+                                   INTEGER_SCALAR_LOOPS(name),                                     \
+                                   HALF_LOOPS(name##_f16, name##_bf16),                            \
+                                   .loops_with_scalars[ACL_FLOAT] = name##_scalar_float,           \
+                                   SCALARS_AFTER(2, 1),                                            \
+                                   .is_exact = true};
+
+#define COMPARISON(name, relation, ...)                                                            \
+    AS_NUMBERS(name##_as_numbers, relation)                                                        \
+    LOOP2(name##_int32, VECTOR, uint8_t, int32_t, a relation b)                                    \
+    LOOP2(name##_int64, VECTOR, uint8_t, int64_t, a relation b)                                    \
+    HALF_COMPARISON(name##_f16, relation, F16_INFINITY, uint8_t, 1)                                \
+    HALF_COMPARISON(name##_bf16, relation, BF16_INFINITY, uint8_t, 1)                              \
+    PREDICATE(name, 2, a relation b, INTEGER_LOOPS(name), HALF_LOOPS(name##_f16, name##_bf16),     \
+              .as_numbers = &name##_as_numbers, __VA_ARGS__)
+#define EQUALITY(name, relation)                                                                   \
+    LOOP2(name##_complex, SCALAR, uint8_t, ComplexDouble, a relation b)                            \
+    COMPARISON(name, relation, COMPLEX_LOOP(name))
+#define ORDERING(name, relation)                                                                   \
+    LOOP2(name##_uint64, VECTOR, uint8_t, uint64_t, a relation b)                                  \
+    COMPARISON(name, relation, .loops[ACL_UINT64] = name##_uint64)
+
+EQUALITY(eq, ==);
+EQUALITY(ne, !=);
+ORDERING(lt, <);
+ORDERING(le, <=);
+ORDERING(gt, >);
+ORDERING(ge, >=);
+
+/* `for_bits` gets the bits of a 16-bit float as a, and those of infinity as b. */
+#define CLASSIFIER(name, expression, for_bits, ...)                                                \
+    ALWAYS_INLINE bool name##_bits(uint16_t a, __attribute__((unused)) uint16_t b)                 \
+    {                                                                                              \
+        return for_bits;                                                                           \
+    }                                                                                              \
+    LOOP1(name##_f16, VECTOR, uint8_t, uint16_t, name##_bits(a, F16_INFINITY))                     \
+    LOOP1(name##_bf16, VECTOR, uint8_t, uint16_t, name##_bits(a, BF16_INFINITY))                   \
+    PREDICATE(name, 1, expression, HALF_LOOPS(name##_f16, name##_bf16), __VA_ARGS__)
+
 LOOP1(is_inf_complex, SCALAR, uint8_t, ComplexDouble, isinf(creal(a)) || isinf(cimag(a)))
-PREDICATE(is_inf, 1, fabs(a) == INFINITY, COMPLEX_LOOP(is_inf),
-          HALF_LOOPS(is_inf_f16, is_inf_bf16));
-PREDICATE(is_finite, 1, fabs(a) < INFINITY);
-PREDICATE(is_pos_inf, 1, a == INFINITY);
-PREDICATE(is_neg_inf, 1, a == -INFINITY);
-PREDICATE(signbit, 1, signbit(a) != 0);
+CLASSIFIER(is_inf, fabs(a) == INFINITY, (a & 0x7fff) == b, COMPLEX_LOOP(is_inf));
+CLASSIFIER(is_finite, fabs(a) < INFINITY, (a & 0x7fff) < b);
+CLASSIFIER(is_pos_inf, a == INFINITY, a == b);
+CLASSIFIER(is_neg_inf, a == -INFINITY, a == (b | 0x8000));
+CLASSIFIER(signbit, signbit(a) != 0, a >= 0x8000);
 
 /* The inputs are the two values, rtol, atol and equal_nan. */
 MAP_LOOP(is_close, 5, VECTOR, uint8_t, double,

@@ -221,7 +221,7 @@ aclnnStatus plan_fold(Plan *plan, const FoldArgs *args)
     if (count == 1)
         return plan_copy(plan, members[0], args->out);
 
-    if (dtype_kind(dtype) == KIND_FLOAT && !args->kernel->is_exact)
+    if (count > 2 && dtype_kind(dtype) == KIND_FLOAT && !args->kernel->is_exact)
         dtype = ACL_DOUBLE;
     Tensor partial;
     if (count > 2)

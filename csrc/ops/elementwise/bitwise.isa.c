@@ -4,7 +4,9 @@
 #define BITWISE(name, arity, for_integers, for_bool)                                               \
     FOR_WRAPPING_INTEGERS(name, arity, VECTOR, for_integers)                                       \
     MAP_LOOP(name##_bool, arity, VECTOR, uint8_t, uint8_t, for_bool)                               \
-    MAP_KERNEL(name, INTEGER_LOOPS(name), .loops[ACL_BOOL] = name##_bool)
+    FOR_INTEGER_SCALARS(name, arity, 1)                                                            \
+    MAP_KERNEL(name, INTEGER_SCALAR_LOOPS(name), SCALARS_AFTER(arity, 1),                          \
+               .loops[ACL_BOOL] = name##_bool)
 
 BITWISE(bitwise_and, 2, (a & b), (a != 0) & (b != 0));
 BITWISE(bitwise_or, 2, a | b, (a | b) != 0);

@@ -6,22 +6,36 @@
 #include "engine/loop.h"
 
 FOR_INTEGERS(unchanged, 1, VECTOR, a)
-FLOAT_KERNEL(ceil, 1, ceil(a), INTEGER_LOOPS(unchanged));
-FLOAT_KERNEL(floor, 1, floor(a), INTEGER_LOOPS(unchanged));
-FLOAT_KERNEL(trunc, 1, trunc(a), INTEGER_LOOPS(unchanged));
+#define UNCHANGED_INTEGERS INTEGER_LOOPS(unchanged), .keeps_integers = true
+
+EXACT_KERNEL(ceil, 1, 1, ceil(a), UNCHANGED_INTEGERS);
+EXACT_KERNEL(floor, 1, 1, floor(a), UNCHANGED_INTEGERS);
+EXACT_KERNEL(trunc, 1, 1, trunc(a), UNCHANGED_INTEGERS);
+EXACT_KERNEL(round, 1, 1, rint(a), UNCHANGED_INTEGERS);
 FOR_INTEGERS(frac, 1, VECTOR, (a & 0))
-FLOAT_KERNEL(frac, 1, a - trunc(a), INTEGER_LOOPS(frac));
-FLOAT_KERNEL(round, 1, rint(a), INTEGER_LOOPS(unchanged));
-FLOAT_KERNEL(round_off, 2,
-             b == OFF_NEAREST    ? rint(a)
-             : b == OFF_FLOOR    ? floor(a)
-             : b == OFF_CEIL     ? ceil(a)
-             : b == OFF_TRUNCATE ? trunc(a)
-                                 : a - trunc(a));
+EXACT_KERNEL(frac, 1, 1, a - trunc(a), INTEGER_LOOPS(frac));
+
+/* The second input is the mode, which is the same for all elements. */
+#define ROUND_OFF_LOOP(suffix, Mode)                                                               \
+    static void round_off_##suffix(void *out, const void *const *inputs, int64_t count)            \
+    {                                                                                              \
+        const Mode mode = *(const Mode *)inputs[1];                                                \
+        (mode == OFF_NEAREST    ? round_##suffix                                                   \
+         : mode == OFF_FLOOR    ? floor_##suffix                                                   \
+         : mode == OFF_CEIL     ? ceil_##suffix                                                    \
+         : mode == OFF_TRUNCATE ? trunc_##suffix                                                   \
+                                : frac_##suffix)(out, inputs, count);                              \
+    }
+ROUND_OFF_LOOP(float, float)
+ROUND_OFF_LOOP(double, double)
+ROUND_OFF_LOOP(scalar_float, float)
+ROUND_OFF_LOOP(scalar_f16, float)
+ROUND_OFF_LOOP(scalar_bf16, float)
+MAP_KERNEL(round_off, FLOAT_LOOPS(round_off), SCALAR_LOOPS(round_off, 2, 1));
 
 /* For floats, b is a power of ten, which may have overflowed. */
-FLOAT_KERNEL(round_to_places, 2, fabs(a *b) < INFINITY ? rint(a * b) / b : a,
-             INTEGER_LOOPS(unchanged));
+CHEAP_KERNEL(round_to_places, 2, 1, fabs(a *b) < INFINITY ? rint(a * b) / b : a,
+             UNCHANGED_INTEGERS);
 
 static uint64_t round_digits_away(int64_t value, int64_t digits)
 {
@@ -45,7 +59,13 @@ FLOAT_KERNEL(round_to_tens, 2,
 
 #define SELECTION(name, arity, for_integers, for_floats)                                           \
     FOR_INTEGERS(name, arity, VECTOR, for_integers)                                                \
-    FLOAT_KERNEL(name, arity, for_floats, INTEGER_LOOPS(name), .is_exact = true)
+    FOR_INTEGER_SCALARS(name, arity, 1)                                                            \
+    FOR_FLOATS(name, arity, VECTOR, for_floats)                                                    \
+    FOR_SCALARS(name, arity, 1, EXACT_LOOPS_IN_HALVES)                                             \
+    EXACT_LOOPS_IN_HALVES(name, arity, arity, name##_float_element)                                \
+    MAP_KERNEL(name, FLOAT_LOOPS(name), INTEGER_SCALAR_LOOPS(name),                                \
+               HALF_LOOPS(name##_f16, name##_bf16), SCALAR_LOOPS(name, arity, 1),                  \
+               .is_exact = true)
 
 /* A NaN on either side wins. */
 SELECTION(maximum, 2, a > b ? a : b, ((a >= b) | (a != a)) ? a : b);
@@ -55,9 +75,9 @@ SELECTION(minimum, 2, a < b ? a : b, ((a <= b) | (a != a)) ? a : b);
 SELECTION(clamp, 3, CLAMPED, ((b != b) | (c != c)) ? NAN : CLAMPED);
 
 SELECTION(heaviside, 2, a == 0 ? b : a > 0, a == 0 ? b : a > 0 ? 1.0F : 0.0F);
-FLOAT_KERNEL(nan_to_num, 4,
+EXACT_KERNEL(nan_to_num, 4, 1,
              a != a           ? b
              : a == INFINITY  ? c
              : a == -INFINITY ? d
                               : a,
-             INTEGER_LOOPS(unchanged), .is_exact = true);
+             UNCHANGED_INTEGERS);
