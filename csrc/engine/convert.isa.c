@@ -74,6 +74,8 @@ CONVERTER(bool_bf16, uint16_t, uint8_t, x != 0 ? BF16_ONE : 0)
 CONVERTER(half_bool, uint8_t, uint16_t, (uint16_t)(x << 1) != 0)
 CONVERTER(i8_i32, int32_t, int8_t, x)
 CONVERTER(u8_i32, int32_t, uint8_t, x)
+CONVERTER(u8_f32, float, uint8_t, x)
+CONVERTER(i8_f32, float, int8_t, x)
 CONVERTER(i16_i32, int32_t, int16_t, x)
 CONVERTER(u16_i32, int32_t, uint16_t, x)
 CONVERTER(u32_i64, int64_t, uint32_t, x)
@@ -140,6 +142,8 @@ const ConverterTable ISA_SYMBOL(converters) = {
     .direct[ACL_BOOL][ACL_BF16] = bool_bf16,
     .direct[ACL_FLOAT16][ACL_BOOL] = half_bool,
     .direct[ACL_BF16][ACL_BOOL] = half_bool,
+    .direct[ACL_UINT8][ACL_FLOAT] = u8_f32,
+    .direct[ACL_INT8][ACL_FLOAT] = i8_f32,
     .fill = fill,
 #define WIDEN(from, to, converter) .direct[from][to] = (converter), .wider[from] = (to)
     WIDEN(ACL_BOOL, ACL_INT32, bool_i32),

@@ -68,6 +68,13 @@ static const void *read_tile(TileBuffer *buffer, int64_t count, bool fetches_lon
             buffer->phase = (buffer->phase + (int)count) % buffer->period;
         return values;
     }
+    if (buffer->is_single) {
+        const void *value = walk_take(&buffer->cursor.walk, count);
+        if (buffer->cursor.conversion->count == 0)
+            return value;
+        conversion_apply(buffer->cursor.conversion, &buffer->tile, value, 1);
+        return &buffer->tile;
+    }
     fetch_later_tile(&buffer->cursor.walk, count, fetches_long_rows);
     if (is_direct(buffer, count))
         return walk_take(&buffer->cursor.walk, count);
@@ -145,7 +152,7 @@ static void run_loop(const MapProgram *program, TileBuffer *buffers, int64_t lef
     const int buffer_count = 1 + program->input_count;
     TileBuffer *out = &buffers[0];
     for (TileBuffer *buffer = out + 1; buffer < buffers + buffer_count; buffer++)
-        if (buffer->is_single)
+        if (buffer->period && buffer->is_single)
             hold_periods(buffer, 1);
         else if (buffer->period)
             hold_periods(
@@ -225,7 +232,7 @@ void map_range(const MapProgram *program, const Tensor *operands, int64_t begin,
         cursor_start(&buffer->cursor, &operands[i], &program->conversions[i], begin);
         buffer->size = program->compute_sizes[i];
         buffer->period = i > 0 ? period_of(&buffer->cursor.walk, buffer->size, count, span) : 0;
-        buffer->is_single = buffer->period == 1 && program->single_inputs >> (i - 1) & 1U;
+        buffer->is_single = i > 0 && program->single_inputs >> (i - 1) & 1U;
     } while (++i <= program->input_count);
     if (!program->loop && buffers[1].period == 1 && !is_nontemporal && !needs_tile(&buffers[0]))
         fill(program->fill, &buffers[0].cursor.walk, &buffers[1], count);

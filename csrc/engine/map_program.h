@@ -12,7 +12,9 @@ typedef struct {
     bool fetches_long_rows;
     bool is_plain; /* it has a loop and no table, and its operands are dense and not converted */
     Filler *fill;  /* set if there is no loop */
-    unsigned single_inputs; /* a bit for each input of which the loop reads just one element */
+    /* A bit for each input of which the loop reads just one element: a scalar, or one that is
+     * constant along long rows of whole blocks. */
+    unsigned single_inputs;
     int input_count;
     int compute_sizes[1 + MAX_MAP_INPUTS]; /* element sizes on the loop's side */
     Conversion conversions[1 + MAX_MAP_INPUTS];

@@ -93,14 +93,40 @@ static aclnnStatus add_step(Plan *plan, MapProgram *program, const Tensor *const
                                  .fusion = &elementwise_fusion, .uses = uses, .use_count = count});
 }
 
-/* Null unless the kernel has a loop that takes these very scalars. */
-static MapLoop *loop_with_scalars(const Map *map, aclDataType compute_dtype)
+/* Whether the input has one value for each long row of whole blocks, as a weight per channel has.
+ */
+static bool is_constant_along_rows(const Tensor *input, const Shape *shape)
 {
-    unsigned scalars = 0;
-    for (int i = 0; i < map->count; i++)
-        scalars |= (unsigned)(map->inputs[i]->is_scalar) << i;
+    Tensor view = *input;
+    int64_t row = 1;
+    tensor_broadcast(&view, shape);
+    for (int axis = shape->rank - 1;
+         axis >= 0 && (view.strides[axis] == 0 || shape->dims[axis] == 1); axis--)
+        row *= shape->dims[axis];
+    return row >= 4 * BLOCK && row % BLOCK == 0;
+}
+
+/* Null unless the kernel has a loop that takes these very scalars. Among dense operands, an input
+ * that is constant along rows will do for one. */
+static MapLoop *loop_with_scalars(const Map *map, aclDataType compute_dtype, const Tensor *out)
+{
     const MapKernel *kernel = map->kernel;
-    return scalars == kernel->scalar_inputs ? kernel->loops_with_scalars[compute_dtype] : NULL;
+    bool needs_rows = false;
+    bool has_rows = tensor_is_dense(out);
+    for (int i = 0; i < map->count; i++) {
+        const Tensor *input = map->inputs[i];
+        if (!(kernel->scalar_inputs >> i & 1U)) {
+            if (input->is_scalar)
+                return NULL;
+            has_rows &= tensor_is_dense(input);
+        } else if (!input->is_scalar) {
+            needs_rows = true;
+            has_rows &= is_constant_along_rows(input, &out->shape);
+        }
+    }
+    const bool takes_all = kernel->scalar_inputs >> map->count == 0;
+    return takes_all && (has_rows || !needs_rows) ? kernel->loops_with_scalars[compute_dtype]
+                                                  : NULL;
 }
 
 static aclDataType produced_dtype(const MapKernel *kernel, aclDataType compute_dtype)
@@ -114,9 +140,9 @@ static aclnnStatus plan_loop(Plan *plan, const Map *map, aclDataType dtype, cons
 {
     const MapKernel *kernel = map->kernel;
     const bool stays_half =
-        dtype_is_half(dtype) && out->dtype == dtype && loop_with_scalars(map, dtype);
+        dtype_is_half(dtype) && out->dtype == dtype && loop_with_scalars(map, dtype, out);
     const aclDataType compute_dtype = stays_half ? dtype : choose_compute_dtype(map, dtype, out);
-    MapLoop *const mixed = loop_with_scalars(map, compute_dtype);
+    MapLoop *const mixed = loop_with_scalars(map, compute_dtype, out);
     MapProgram program = {.loop = mixed ? mixed : kernel->loops[compute_dtype],
                           .single_inputs = mixed ? kernel->scalar_inputs : 0,
                           .input_count = map->count};
@@ -125,10 +151,8 @@ static aclnnStatus plan_loop(Plan *plan, const Map *map, aclDataType dtype, cons
     for (int i = 0; i < map->count; i++) {
         const Tensor *input = map->inputs[i];
         const bool is_bool = kernel->bool_inputs >> i & 1U;
-        const aclDataType target = is_bool ? ACL_BOOL
-                                   : mixed && input->is_scalar && dtype_is_half(compute_dtype)
-                                       ? ACL_FLOAT
-                                       : compute_dtype;
+        const bool is_widened = program.single_inputs >> i & 1U && dtype_is_half(compute_dtype);
+        const aclDataType target = is_bool ? ACL_BOOL : is_widened ? ACL_FLOAT : compute_dtype;
         /* As in PyTorch, an input takes the result's dtype first, but a scalar gets no coarser
          * than FLOAT. */
         const bool stays_wide = input->is_scalar && dtype_is_half(dtype) && !kernel->is_exact;

@@ -8,7 +8,8 @@ enum { HIDDEN_SCORE = -10000, BIASED_RANK = 5 };
 FORMULA(masked_score, 3, b != 0 ? HIDDEN_SCORE : a * c);
 FORMULA(masked_grad, 3, b != 0 ? 0 : a * c);
 FORMULA(sum, 3, a + b + c);
-FORMULA(product, 3, (a * b * c));
+
+ISA_DECLARE(MapKernel, masked_scale_kernel);
 
 static aclnnStatus check_mask(const Tensor *x, const Tensor *mask, bool is_fixed)
 {
@@ -85,5 +86,11 @@ aclnnStatus plan_masked_scale(Plan *plan, const MaskedScaleArgs *args)
     TRY(check_same_shape(args->mask, &args->self->shape));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
     TRY(plan_real_scalar(plan, "scale", args->scale, &scale));
-    return PLAN_FORMULA(plan, args->out, product, args->self, args->mask, &scale);
+    Tensor rest;
+    /* A double needs two floats. Where they cannot hold it, the whole product is in float64. */
+    const bool fits = args->self->dtype != ACL_DOUBLE && args->mask->dtype != ACL_DOUBLE &&
+                      fabs(args->scale) > 0x1p-60 && fabs(args->scale) < 0x1p60;
+    TRY(plan_real_scalar(plan, "scale", fits ? args->scale - (float)args->scale : -0.0, &rest));
+    const Map map = {ISA_PICK(masked_scale_kernel), 4, {args->self, args->mask, &scale, &rest}};
+    return plan_map(plan, &map, fits ? ACL_FLOAT : ACL_DOUBLE, args->out);
 }

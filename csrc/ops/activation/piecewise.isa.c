@@ -49,3 +49,9 @@ LOOP1(hardswish_float, VECTOR, float, float, hardswish_f32(a))
 LOOP1(hardswish_double, VECTOR, double, double, a > 3 ? a : a * RAMP(a + 3) / 6)
 MAP_KERNEL(hardswish, FLOAT_LOOPS(hardswish), .tabulates = true);
 CHEAP_KERNEL(hardswish_backward, 2, 2, b <= -3 ? 0 : b >= 3 ? a : a * ((b + b + 3) / 6));
+
+/* x, mask, and the scale in two parts */
+FOR_FLOATS(masked_scale, 4, VECTOR, ((double)a * b * ((double)c + d)))
+LOOP_WITH_SCALARS(masked_scale_by_scalar, 4, 2, float, masked_scale_float_element)
+MAP_KERNEL(masked_scale, FLOAT_LOOPS(masked_scale),
+           .loops_with_scalars[ACL_FLOAT] = masked_scale_by_scalar, SCALARS_AFTER(4, 2));

@@ -1,5 +1,5 @@
 /* The other activations that need an exponential. Each is written once, in float64. For float32
- * results `is_quick` swaps libm for polynomials that vectorise, and are good to 1e-9. */
+ * results `is_quick` swaps libm for polynomials that vectorise, and are good to 1e-8. */
 #include "engine/float_math.h"
 #include "engine/guarded_loop.h"
 #include "engine/wide_math.h"
@@ -23,14 +23,19 @@ ALWAYS_INLINE double exponential_less_1(double x, bool is_quick)
     return x > 700 ? INFINITY : copysign(wide_mul_add(e.fraction, e.scale, e.scale - 1), x);
 }
 
-/* ln(1 + e^x), with the logarithm as the series of 2 atanh(s), for s up to 1/3. */
+/* 2 atanh(s) / s, as a minimax fit in the square of an s up to 1/3. */
+ALWAYS_INLINE double twice_atanh_ratio(double square)
+{
+    return WIDE_POLYNOMIAL(square, 2.0000000079208027, 0.6666631468896062, 0.40024909967281724,
+                           0.2796060729608924, 0.2817831444159104);
+}
+
+/* ln(1 + e^x) */
 ALWAYS_INLINE double soft_plus(double x, bool is_quick)
 {
     const double e = exponential(-fabs(x), is_quick);
     const double s = e / (2 + e);
-    const double z = s < 1e-9 ? 0 : s * s;
-    const double series = WIDE_POLYNOMIAL(z, 2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11,
-                                          2.0 / 13, 2.0 / 15, 2.0 / 17);
+    const double series = twice_atanh_ratio(s < 1e-9 ? 0 : s * s);
     return (x > 0 ? x : 0) + (is_quick ? s * series : log1p(e));
 }
 
@@ -113,6 +118,28 @@ ALWAYS_INLINE float scaled_expm1_f32(double factor, double rate, float x)
     return exact_mul_add(k.high, large, mul_add(k.high, small, k.low * large));
 }
 
+ALWAYS_INLINE FloatPair product_of(float a, float b)
+{
+    return (FloatPair){a * b, exact_mul_add(a, b, -(a * b))};
+}
+
+/* x / (1 + e^-u), for |u| below 16, where a power of 2 and 1 still have an exact sum. */
+ALWAYS_INLINE float times_logistic_f32(float x, FloatPair u)
+{
+    const ExpParts e = exp_parts(-u.high, -u.low);
+    const float power = power_of_two(e.exponent);
+    return x / mul_add(e.fraction, power, power + 1.0F);
+}
+
+/* soft_plus, for |u| below NORMAL_EXP_LIMIT. It costs half, and is good to half an ULP. */
+ALWAYS_INLINE double moderate_soft_plus(FloatPair u)
+{
+    const ExpParts e = exp_parts(-fabsf(u.high), u.high < 0.0F ? u.low : -u.low);
+    const double rise = 1.0 + e.fraction;
+    const double s = rise / (rise + power_of_two(1 - e.exponent));
+    return wide_mul_add(s, twice_atanh_ratio(s * s), u.high > 0.0F ? u.high : 0.0F);
+}
+
 /* The expression names its inputs a, b, c and so on, and passes `is_quick` on. */
 #define FOR_SMOOTH(name, arity, expression)                                                        \
     ALWAYS_INLINE double name##_value(NAMES_##arity(double), bool is_quick)                        \
@@ -125,21 +152,15 @@ ALWAYS_INLINE float scaled_expm1_f32(double factor, double rate, float x)
     FOR_SMOOTH(name, arity, expression)                                                            \
     MAP_KERNEL(name, FLOAT_LOOPS(name), .tabulates = (arity) == 1)
 /* With a form in float32 for usual inputs, of which those after the first `tensors` are scalars. */
-#define EXPONENTIAL_UNIT(name, arity, tensors, expression, is_usual, in_float, ...)                \
+#define MIXED_KERNEL(name, arity, tensors, expression, is_usual, in_float, ...)                    \
     FOR_SMOOTH(name, arity, expression)                                                            \
     SPLIT_LOOP(name##_scalar_float, arity, tensors, is_usual, in_float,                            \
                name##_value(__VA_ARGS__, true))                                                    \
     MAP_KERNEL(name, FLOAT_LOOPS(name), .loops_with_scalars[ACL_FLOAT] = name##_scalar_float,      \
                SCALARS_AFTER(arity, tensors), .tabulates = (arity) == 1)
 
-SMOOTH_KERNEL(log_sigmoid, 1, 0 - soft_plus(-a, is_quick));
-SMOOTH_KERNEL(log_sigmoid_backward, 2, (a * logistic(-b, is_quick)));
 SMOOTH_KERNEL(mish, 1, mish(a, is_quick));
 SMOOTH_KERNEL(mish_backward, 2, (a * mish_slope(b, is_quick)));
-/* x, beta, threshold */
-SMOOTH_KERNEL(softplus, 3, (a * b > c ? a : soft_plus(a * b, is_quick) / b));
-/* gradient, x, beta, threshold */
-SMOOTH_KERNEL(softplus_backward, 4, (b * c > d ? a : a * logistic(b * c, is_quick)));
 /* x, beta */
 SMOOTH_KERNEL(swish, 2, (a * logistic(a * b, is_quick)));
 /* gradient, x, beta */
@@ -149,22 +170,40 @@ SMOOTH_KERNEL(swish_backward, 3, (a * swish_slope(b * c, is_quick)));
 SMOOTH_KERNEL(fast_gelu, 1, (a * logistic(FAST_GELU_BETA * a, is_quick)));
 SMOOTH_KERNEL(fast_gelu_backward, 2, (a * swish_slope(FAST_GELU_BETA * b, is_quick)));
 
-EXPONENTIAL_UNIT(selu, 1, 1,
-                 (SELU_SCALE * (a > 0 ? a : SELU_ALPHA * exponential_less_1(a, is_quick))),
-                 is_moderate(1, 1, a),
-                 a >= 0 ? a * (float)SELU_SCALE : scaled_expm1_f32(SELU_SCALE * SELU_ALPHA, 1, a),
-                 a);
+MIXED_KERNEL(log_sigmoid, 1, 1, 0 - soft_plus(-a, is_quick), fabsf(a) < NORMAL_EXP_LIMIT,
+             -moderate_soft_plus((FloatPair){-a, 0}), a);
+MIXED_KERNEL(log_sigmoid_backward, 2, 2, (a * logistic(-b, is_quick)), fabsf(b) < 16.0F,
+             times_logistic_f32(a, (FloatPair){-b, 0}), a, b);
+/* x, beta, threshold */
+MIXED_KERNEL(softplus, 3, 1, (a * b > c ? a : soft_plus(a * b, is_quick) / b),
+             fabsf(a *b) < (c < NORMAL_EXP_LIMIT ? c : NORMAL_EXP_LIMIT),
+             (moderate_soft_plus(product_of(a, b)) * (1.0 / b)), a, b, c);
+/* gradient, x, beta, threshold */
+MIXED_KERNEL(softplus_backward, 4, 2, (b * c > d ? a : a * logistic(b * c, is_quick)),
+             fabsf(b *c) < (d < 16.0F ? d : 16.0F), times_logistic_f32(a, product_of(b, c)), a, b,
+             c, d);
+MIXED_KERNEL(selu, 1, 1, (SELU_SCALE * (a > 0 ? a : SELU_ALPHA * exponential_less_1(a, is_quick))),
+             is_moderate(1, 1, a),
+             a >= 0 ? a * (float)SELU_SCALE : scaled_expm1_f32(SELU_SCALE * SELU_ALPHA, 1, a), a);
 /* x, alpha */
-EXPONENTIAL_UNIT(celu, 2, 1, a > 0 ? a : b * exponential_less_1(a / b, is_quick),
-                 is_moderate(b, 1.0 / b, a), a >= 0 ? a : scaled_expm1_f32(b, 1.0 / b, a), a, b);
+MIXED_KERNEL(celu, 2, 1, a > 0 ? a : b * exponential_less_1(a / b, is_quick),
+             is_moderate(b, 1.0 / b, a), a >= 0 ? a : scaled_expm1_f32(b, 1.0 / b, a), a, b);
 /* x, alpha, scale, inputScale */
-EXPONENTIAL_UNIT(elu, 4, 1, a > 0 ? a * c : b * c * exponential_less_1(a * d, is_quick),
-                 is_moderate((double)b *fabsf(c), d, a),
-                 a >= 0 ? a * c : scaled_expm1_f32((double)b * c, d, a), a, b, c, d);
+MIXED_KERNEL(elu, 4, 1, a > 0 ? a * c : b * c * exponential_less_1(a * d, is_quick),
+             is_moderate((double)b *fabsf(c), d, a),
+             a >= 0 ? a * c : scaled_expm1_f32((double)b * c, d, a), a, b, c, d);
 /* gradient, x or the result, alpha, scale, inputScale */
-EXPONENTIAL_UNIT(elu_backward, 5, 2, (a * (b <= 0 ? c * d * e * exponential(b * e, is_quick) : d)),
-                 is_moderate((double)c * d * e, e, b),
-                 (a * (b <= 0 ? scaled_exp_f32((double)c * d * e, e, b) : d)), a, b, c, d, e);
+MIXED_KERNEL(elu_backward, 5, 2, (a * (b <= 0 ? c * d * e * exponential(b * e, is_quick) : d)),
+             is_moderate((double)c * d * e, e, b),
+             (a * (b <= 0 ? scaled_exp_f32((double)c * d * e, e, b) : d)), a, b, c, d, e);
 
-CHEAP_KERNEL(selu_backward, 2, 2, (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)));
+/* For a 16-bit result, it is enough that the sum does not cancel. */
+ALWAYS_INLINE float rough_selu_backward(float gradient, float y)
+{
+    const FloatPair limit = pair_of(SELU_SCALE * SELU_ALPHA);
+    return gradient * (y <= 0 ? (y + limit.high) + limit.low : (float)SELU_SCALE);
+}
+LOOPS_IN_HALVES(selu_backward, 2, 2, rough_selu_backward)
+FLOAT_KERNEL(selu_backward, 2, (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)),
+             HALF_LOOPS(selu_backward_f16, selu_backward_bf16));
 CHEAP_KERNEL(elu_backward_from_result, 5, 2, (a * (b <= 0 ? e * (b + (double)c * d) : d)));

@@ -97,21 +97,24 @@ ORDERING(gt, >);
 ORDERING(ge, >=);
 
 /* `for_bits` gets the bits of a 16-bit float as a, and those of infinity as b. */
-#define CLASSIFIER(name, expression, for_bits, ...)                                                \
+#define CLASSIFIER(name, expression, for_bits, for_integers, ...)                                  \
     ALWAYS_INLINE bool name##_bits(uint16_t a, __attribute__((unused)) uint16_t b)                 \
     {                                                                                              \
         return for_bits;                                                                           \
     }                                                                                              \
     LOOP1(name##_f16, VECTOR, uint8_t, uint16_t, name##_bits(a, F16_INFINITY))                     \
     LOOP1(name##_bf16, VECTOR, uint8_t, uint16_t, name##_bits(a, BF16_INFINITY))                   \
-    PREDICATE(name, 1, expression, HALF_LOOPS(name##_f16, name##_bf16), __VA_ARGS__)
+    LOOP1(name##_int32, VECTOR, uint8_t, int32_t, ((void)a, for_integers))                         \
+    LOOP1(name##_int64, VECTOR, uint8_t, int64_t, ((void)a, for_integers))                         \
+    PREDICATE(name, 1, expression, INTEGER_LOOPS(name), HALF_LOOPS(name##_f16, name##_bf16),       \
+              __VA_ARGS__)
 
 LOOP1(is_inf_complex, SCALAR, uint8_t, ComplexDouble, isinf(creal(a)) || isinf(cimag(a)))
-CLASSIFIER(is_inf, fabs(a) == INFINITY, (a & 0x7fff) == b, COMPLEX_LOOP(is_inf));
-CLASSIFIER(is_finite, fabs(a) < INFINITY, (a & 0x7fff) < b);
-CLASSIFIER(is_pos_inf, a == INFINITY, a == b);
-CLASSIFIER(is_neg_inf, a == -INFINITY, a == (b | 0x8000));
-CLASSIFIER(signbit, signbit(a) != 0, a >= 0x8000);
+CLASSIFIER(is_inf, fabs(a) == INFINITY, (a & 0x7fff) == b, false, COMPLEX_LOOP(is_inf));
+CLASSIFIER(is_finite, fabs(a) < INFINITY, (a & 0x7fff) < b, true);
+CLASSIFIER(is_pos_inf, a == INFINITY, a == b, false);
+CLASSIFIER(is_neg_inf, a == -INFINITY, a == (b | 0x8000), false);
+CLASSIFIER(signbit, signbit(a) != 0, a >= 0x8000, a < 0);
 
 /* The inputs are the two values, rtol, atol and equal_nan. */
 MAP_LOOP(is_close, 5, VECTOR, uint8_t, double,

@@ -18,10 +18,10 @@ ALWAYS_INLINE float sine_after(float x, float half_turns)
     const float n = (shifted - ROUNDER) - half_turns;
     const float r = fmaf(n, -PI_3, fmaf(n, -PI_2, fmaf(n, -PI_1, x)));
     const float z = r * r;
-    const float tail =
-        POLYNOMIAL(z, -0x1.55554cp-3F, 0x1.110ed4p-7F, -0x1.9f6f14p-13F, 0x1.5da686p-19F);
-    const float sine =
-        float_from_bits(float_bits(fmaf(tail * z, r, r)) ^ float_bits(shifted) << 31);
+    const float cube = fmaf(z, r, fmaf(r, r, -z) * r); /* two roundings would cost half an ULP */
+    const float tail = POLYNOMIAL(z, -0x1.555556p-3F, 0x1.11112cp-7F, -0x1.a01ea8p-13F,
+                                  0x1.7202fap-19F, -0x1.a2bd5ap-26F);
+    const float sine = float_from_bits(float_bits(fmaf(tail, cube, r)) ^ float_bits(shifted) << 31);
     return half_turns == 0 && x == 0 ? x : sine;
 }
 #else

@@ -126,4 +126,8 @@ WITH_DOUBLES(logaddexp2, 2, (a > b ? a : b) + log1p(exp2(a == b ? 0.0 : -fabs(a 
 #define HELD_WITHIN(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
 TUNED_KERNEL(logit, 3, logit_f32(HELD_WITHIN(a, b, c)), special_logit(HELD_WITHIN(a, b, c)));
 /* The inputs are x, its gradient, its two bounds, and the result outside those. */
-CHEAP_KERNEL(logit_backward, 5, 2, ((a < c) | (a > d)) ? e : b / (a * (1.0 - a)));
+MAP_LOOP(logit_backward_float, 5, VECTOR, float, float,
+         ((a < c) | (a > d)) ? e : b / exact_mul_add(-a, a, a))
+FOR_SCALARS(logit_backward, 5, 2, LOOPS_IN_HALVES)
+WITH_DOUBLES(logit_backward, 5, ((a < c) | (a > d)) ? e : b / (a * (1 - a)),
+             SCALAR_LOOPS(logit_backward, 5, 2));

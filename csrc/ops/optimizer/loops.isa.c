@@ -1,17 +1,12 @@
 #include <math.h>
 
 #include "engine/loop.h"
+#include "engine/wide_math.h"
 #include "ops/optimizer/optimizer.h"
 
-static float *floats(const Job *job, int operand)
+ALWAYS_INLINE void adam_w_run(const AdamW *adam, void *const *operands, int64_t count, float *peaks)
 {
-    return (float *)job->operands[operand].data;
-}
-
-ALWAYS_INLINE void adam_w_run(const Job *job, int64_t begin, int64_t end, float *peaks)
-{
-    const AdamW *adam = job->params;
-    const double step = (double)*floats(job, ADAM_STEP) + 1;
+    const double step = (double)*(const float *)operands[ADAM_STEP] + 1;
     const float kept = (float)(1 - adam->rate * adam->decay);
     const float stride = (float)(adam->rate / (1 - pow(adam->beta1, step)));
     const float correction = (float)(1 / sqrt(1 - pow(adam->beta2, step)));
@@ -19,11 +14,11 @@ ALWAYS_INLINE void adam_w_run(const Job *job, int64_t begin, int64_t end, float 
     const float beta2 = (float)adam->beta2;
     const float epsilon = (float)adam->epsilon;
     const float sign = adam->maximizes ? -1 : 1;
-    const float *gradients = floats(job, ADAM_GRAD);
-    float *vars = floats(job, ADAM_VAR);
-    float *means = floats(job, ADAM_MEAN);
-    float *squares = floats(job, ADAM_SQUARE);
-    INDEPENDENT for (int64_t i = begin; i < end; i++)
+    const float *gradients = operands[ADAM_GRAD];
+    float *vars = operands[ADAM_VAR];
+    float *means = operands[ADAM_MEAN];
+    float *squares = operands[ADAM_SQUARE];
+    INDEPENDENT for (int64_t i = 0; i < count; i++)
     {
         const float gradient = sign * gradients[i];
         const float mean = beta1 * means[i] + (1 - beta1) * gradient;
@@ -36,25 +31,71 @@ ALWAYS_INLINE void adam_w_run(const Job *job, int64_t begin, int64_t end, float 
     }
 }
 
-static void adam_w(const Job *job, int64_t begin, int64_t end)
+static void adam_w(const UpdateSettings *settings, void *const *operands, int64_t count)
 {
-    if (tensor_count(&job->operands[ADAM_PEAK]) > 0)
-        adam_w_run(job, begin, end, floats(job, ADAM_PEAK));
+    if (operands[ADAM_PEAK])
+        adam_w_run(&settings->adam, operands, count, operands[ADAM_PEAK]);
     else
-        adam_w_run(job, begin, end, NULL);
+        adam_w_run(&settings->adam, operands, count, NULL);
 }
 
-static void unscale(const Job *job, int64_t begin, int64_t end)
+/* In doubles, so that each result is rounded once. A decay of 0 must not turn an infinite parameter
+ * into NaN. The usual case has a loop of its own, without the choices. */
+#define SGD_LOOP(name, Real)                                                                       \
+    ALWAYS_INLINE void name##_run(Sgd sgd, void *const *operands, int64_t count,                   \
+                                  bool has_velocity, bool has_scale)                               \
+    {                                                                                              \
+        Real *parameters = operands[SGD_PARAMETER];                                                \
+        Real *velocities = operands[SGD_VELOCITY];                                                 \
+        Real *gradients = operands[SGD_GRAD];                                                      \
+        const double scale = has_scale ? *(const Real *)operands[SGD_SCALE] : 1;                   \
+        INDEPENDENT for (int64_t i = 0; i < count; i++)                                            \
+        {                                                                                          \
+            const double parameter = parameters[i];                                                \
+            double step = gradients[i] / scale;                                                    \
+            if (has_scale)                                                                         \
+                gradients[i] = (Real)step;                                                         \
+            step = wide_mul_add(sgd.decay, sgd.decay != 0 ? parameter : 0,                         \
+                                sgd.maximizes ? -step : step);                                     \
+            if (has_velocity) {                                                                    \
+                const double velocity = sgd.is_first ? step                                        \
+                                                     : wide_mul_add(sgd.momentum, velocities[i],   \
+                                                                    (1 - sgd.dampening) * step);   \
+                velocities[i] = (Real)velocity;                                                    \
+                step = sgd.is_nesterov ? wide_mul_add(sgd.momentum, velocity, step) : velocity;    \
+            }                                                                                      \
+            parameters[i] = (Real)wide_mul_add(-sgd.rate, step, parameter);                        \
+        }                                                                                          \
+    }                                                                                              \
+    static void name(const UpdateSettings *settings, void *const *operands, int64_t count)         \
+    {                                                                                              \
+        const Sgd sgd = settings->sgd;                                                             \
+        if (operands[SGD_SCALE])                                                                   \
+            name##_run(sgd, operands, count, operands[SGD_VELOCITY], true);                        \
+        else if (!operands[SGD_VELOCITY])                                                          \
+            name##_run(sgd, operands, count, false, false);                                        \
+        else if (sgd.is_first || sgd.maximizes)                                                    \
+            name##_run(sgd, operands, count, true, false);                                         \
+        else                                                                                       \
+            name##_run((Sgd){sgd.rate, sgd.momentum, sgd.dampening, sgd.decay,                     \
+                             .is_nesterov = sgd.is_nesterov},                                      \
+                       operands, count, true, false);                                              \
+    }
+SGD_LOOP(sgd_float, float)
+SGD_LOOP(sgd_double, double)
+
+static void unscale(const UpdateSettings *settings, void *const *operands, int64_t count)
 {
-    float *gradients = floats(job, UNSCALE_GRAD);
-    const float factor = *floats(job, UNSCALE_FACTOR);
+    (void)settings;
+    float *gradients = operands[UNSCALE_GRAD];
+    const float factor = *(const float *)operands[UNSCALE_FACTOR];
     int is_found = 0;
-    for (int64_t i = begin; i < end; i++) {
+    for (int64_t i = 0; i < count; i++) {
         is_found |= !(fabsf(gradients[i]) < INFINITY);
         gradients[i] *= factor;
     }
     if (is_found) /* other threads may store the same */
-        __atomic_store(floats(job, UNSCALE_FOUND), &(float){1}, __ATOMIC_RELAXED);
+        __atomic_store((float *)operands[UNSCALE_FOUND], &(float){1}, __ATOMIC_RELAXED);
 }
 
-const OptimizerLoops ISA_SYMBOL(optimizer_loops) = {adam_w, unscale};
+const OptimizerLoops ISA_SYMBOL(optimizer_loops) = {adam_w, sgd_float, sgd_double, unscale};

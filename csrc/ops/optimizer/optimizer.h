@@ -1,11 +1,13 @@
-/* Steps that update dense FLOAT tensors in place. */
+/* Steps that update several tensors in place, in one pass. */
 #pragma once
 
 #include "engine/isa.h"
-#include "executor/job.h"
+#include "plan/plan.h"
 
 enum { ADAM_VAR, ADAM_MEAN, ADAM_SQUARE, ADAM_PEAK, ADAM_GRAD, ADAM_STEP, ADAM_OPERANDS };
+enum { SGD_PARAMETER, SGD_VELOCITY, SGD_GRAD, SGD_SCALE };
 enum { UNSCALE_GRAD, UNSCALE_FOUND, UNSCALE_FACTOR };
+enum { MAX_UPDATE_OPERANDS = ADAM_OPERANDS };
 
 typedef struct {
     double rate;
@@ -17,6 +19,36 @@ typedef struct {
 } AdamW;
 
 typedef struct {
-    RangeWork *adam_w;
-    RangeWork *unscale;
+    double rate;
+    double momentum;
+    double dampening;
+    double decay;
+    bool is_nesterov;
+    bool maximizes;
+    bool is_first;
+} Sgd;
+
+typedef union {
+    AdamW adam;
+    Sgd sgd;
+} UpdateSettings;
+
+/* The operands are dense, or null if absent. */
+typedef void UpdateLoop(const UpdateSettings *settings, void *const *operands, int64_t count);
+
+typedef struct {
+    UpdateLoop *adam_w;
+    UpdateLoop *sgd_float;
+    UpdateLoop *sgd_double;
+    UpdateLoop *unscale;
 } OptimizerLoops;
+ISA_DECLARE(OptimizerLoops, optimizer_loops);
+
+typedef struct {
+    UpdateLoop *loop;
+    UpdateSettings settings;
+    aclDataType dtype; /* of the loop's operands */
+    int arrays;        /* so many operands have one shape, and the rest one element each */
+} Update;
+
+aclnnStatus plan_update(Plan *plan, const Update *update, const Use *uses, int count);

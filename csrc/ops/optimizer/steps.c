@@ -1,4 +1,4 @@
-/* Adam with its settings in tensors, and SGD. */
+/* Adam with its settings in tensors. */
 #include "plan/formula.h"
 #include "plan/views.h"
 #include "plans/optimizer.h"
@@ -9,7 +9,6 @@ FORMULA(adam_rate, 3, (a * sqrt(1 - c)) / (1 - b));
 FORMULA(adam_move, 5, a - b * c / (sqrt(d) + e));
 FORMULA(unbiased, 3, a / (1 - b * c));
 FORMULA(adam_w_move, 6, (a * (1 - b * f)) - b * c / (sqrt(d) + e));
-FORMULA(weighted_sum, 4, (a * b) + (c * d));
 
 enum { POWER1, POWER2, RATE, BETA1, BETA2, EPSILON, SETTINGS };
 
@@ -83,68 +82,4 @@ aclnnStatus plan_apply_adam_w(Plan *plan, const ApplyAdamWArgs *args)
                      &settings[BETA2]));
     return PLAN_FORMULA(plan, args->varRef, adam_w_move, args->varRef, &settings[RATE],
                         &moments.mean, &moments.square, &settings[EPSILON], &decay);
-}
-
-/* out = first_weight first + second_weight second */
-static aclnnStatus plan_blend(Plan *plan, double first_weight, const Tensor *first,
-                              double second_weight, const Tensor *second, const Tensor *out)
-{
-    Tensor weights[2];
-    TRY(plan_real_scalar(plan, "weight", first_weight, &weights[0]));
-    TRY(plan_real_scalar(plan, "weight", second_weight, &weights[1]));
-    return PLAN_FORMULA(plan, out, weighted_sum, &weights[0], first, &weights[1], second);
-}
-
-static aclnnStatus plan_momentum(Plan *plan, const FusedSgdArgs *args, const Tensor *buffer,
-                                 Tensor *direction)
-{
-    Tensor velocity = *direction;
-    TRY(check_same_shape(buffer, &direction->shape));
-    if (!args->isFirstStep) {
-        TRY(plan_scratch(plan, &buffer->shape, ACL_DOUBLE, &velocity));
-        TRY(plan_blend(plan, args->momentum, buffer, 1 - args->dampening, direction, &velocity));
-    }
-    TRY(plan_copy(plan, &velocity, buffer));
-    if (args->nesterov)
-        return plan_blend(plan, 1, direction, args->momentum, &velocity, direction);
-    *direction = velocity;
-    return ACLNN_SUCCESS;
-}
-
-static aclnnStatus plan_sgd_member(Plan *plan, const FusedSgdArgs *args, int64_t member)
-{
-    const Tensor *parameter = &args->paramsRef.members[member];
-    const Tensor *grad = &args->gradsRef.members[member];
-    Tensor scale;
-    Tensor direction;
-    TRY(check_same_dtype(grad, parameter));
-    TRY(check_same_shape(grad, &parameter->shape));
-    TRY(args->gradScale ? scalar_view(args->gradScale, &scale)
-                        : plan_real_scalar(plan, "one", 1, &scale));
-    TRY(plan_scratch(plan, &grad->shape, ACL_DOUBLE, &direction));
-    TRY(PLAN_FORMULA(plan, &direction, formula_quotient, grad, &scale));
-    TRY(plan_copy(plan, &direction, args->gradScale ? grad : NULL));
-    /* A decay of 0 must not turn an infinite parameter into NaN. */
-    Tensor zero;
-    TRY(plan_real_scalar(plan, "zero", 0, &zero));
-    TRY(plan_blend(plan, args->maximize ? -1 : 1, &direction, args->weightDecay,
-                   args->weightDecay != 0 ? parameter : &zero, &direction));
-    if (args->momentumBuffersRef.length > 0)
-        TRY(plan_momentum(plan, args, &args->momentumBuffersRef.members[member], &direction));
-    return plan_blend(plan, 1, parameter, -args->lr, &direction, parameter);
-}
-
-aclnnStatus plan_fused_sgd(Plan *plan, const FusedSgdArgs *args)
-{
-    const int64_t count = args->paramsRef.length;
-    TRY(check_list_length("paramsRef", count, max_i64(count, 1)));
-    TRY(check_list_length("gradsRef", args->gradsRef.length, count));
-    if (args->momentumBuffersRef.length > 0)
-        TRY(check_list_length("momentumBuffersRef", args->momentumBuffersRef.length, count));
-    for (int64_t member = 0; member < count; member++) {
-        const uint64_t scratch_mark = plan_scratch_mark(plan);
-        TRY(plan_sgd_member(plan, args, member));
-        plan_scratch_release(plan, scratch_mark);
-    }
-    return ACLNN_SUCCESS;
 }

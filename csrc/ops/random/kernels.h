@@ -35,4 +35,5 @@ typedef struct {
     void (*words)(PhiloxState rng, int64_t first, int64_t count, uint32_t *words);
     /* The mask of elements `first` and on, under the rules of Variates. */
     void (*mask)(PhiloxState rng, int64_t first, int64_t count, uint32_t threshold, void *mask);
+    bool (*are_within)(const double *values, int64_t count, double lowest, double highest);
 } RandomKernels;

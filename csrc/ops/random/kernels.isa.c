@@ -173,9 +173,18 @@ static void fill_mask(PhiloxState rng, int64_t first, int64_t count, uint32_t th
 MASK_LOOP(apply_mask_float, float)
 MASK_LOOP(apply_mask_double, double)
 
+static bool are_within(const double *values, int64_t count, double lowest, double highest)
+{
+    int64_t inside = 0;
+    for (int64_t i = 0; i < count; i++)
+        inside += (values[i] >= lowest) & (values[i] <= highest);
+    return inside == count;
+}
+
 const RandomKernels ISA_SYMBOL(random_kernels) = {{uniform_narrow, uniform_wide},
                                                   {normal_narrow, normal_wide},
                                                   {apply_mask_float, apply_mask_double},
                                                   uniform_floats,
                                                   fill_words,
-                                                  fill_mask};
+                                                  fill_mask,
+                                                  are_within};

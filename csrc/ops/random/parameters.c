@@ -4,13 +4,18 @@
 #include <math.h>
 
 #include "engine/cursor.h"
+#include "engine/isa.h"
+#include "ops/random/kernels.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
+
+ISA_DECLARE(RandomKernels, random_kernels);
 
 typedef struct {
     double lowest;
     double highest;
     Conversion load;
+    const RandomKernels *kernels;
 } RangeCheck;
 
 static void check_elements(const Job *job)
@@ -24,6 +29,8 @@ static void check_elements(const Job *job)
         double values[TILE];
         const int64_t count = min_i64(TILE, total - at);
         cursor_read(&cursor, values, sizeof(double), count);
+        if (check->kernels->are_within(values, count, check->lowest, check->highest))
+            continue;
         for (int64_t i = 0; i < count; i++) {
             if (values[i] >= check->lowest && values[i] <= check->highest)
                 continue;
@@ -40,7 +47,8 @@ aclnnStatus plan_parameter_check(Plan *plan, const Tensor *parameter, double low
     TRY(check_not_complex(parameter, ACL_DOUBLE));
     if (tensor_is_constant(parameter))
         return check_real_range(parameter->name, creal(scalar_value(parameter)), lowest, highest);
-    const RangeCheck check = {lowest, highest, conversion_between(parameter->dtype, ACL_DOUBLE)};
+    const RangeCheck check = {lowest, highest, conversion_between(parameter->dtype, ACL_DOUBLE),
+                              ISA_PICK(random_kernels)};
     return plan_step(plan, &(StepSpec){check_elements, PARAMS(check), .is_safe_in_place = true,
                                        USES(READS(parameter))});
 }

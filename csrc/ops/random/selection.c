@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "engine/cursor.h"
+#include "engine/isa.h"
+#include "ops/random/kernels.h"
 #include "ops/random/parameters.h"
 #include "ops/random/stored_seed.h"
 #include "ops/sort/rank.h"
@@ -11,6 +13,8 @@
 #include "plan/reduce.h"
 #include "plan/slots.h"
 #include "plans/random.h"
+
+ISA_DECLARE(RandomKernels, random_kernels);
 
 static uint64_t pair_at(const PhiloxState *rng, int64_t index)
 {
@@ -51,39 +55,86 @@ typedef struct {
     int64_t samples;
     bool replaces;
     Conversion load;
+    Variates *uniform;
 } Sampling;
+
+enum { UNITS = TILE - BLOCK };
+
+/* Up to UNITS uniform variates, from any place in the stream. */
+static const double *draw_units(const Sampling *sampling, int64_t first, int64_t count,
+                                double tile[TILE])
+{
+    const int64_t skipped = first % BLOCK;
+    sampling->uniform(sampling->rng, first - skipped, skipped + count, tile);
+    return tile + skipped;
+}
+
+static int64_t first_to_reach(const double *rising, int64_t count, double share)
+{
+    int64_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += count / 2 & -(int64_t)(rising[low + count / 2 - 1] < share);
+    return low;
+}
 
 /* Each sample is the first category whose running sum passes a uniform share of the total. */
 static void sample_with_replacement(const Sampling *sampling, int64_t row, double peak,
                                     double *weights, Walk *out)
 {
+    const int64_t categories = sampling->categories;
     double total = 0;
-    for (int64_t i = 0; i < sampling->categories; i++)
-        weights[i] = total += weights[i] / peak; /* which cannot overflow */
-    for (int64_t i = 0; i < sampling->samples; i++) {
-        const double share =
-            total * philox_unit(pair_at(&sampling->rng, row * sampling->samples + i));
-        int64_t low = 0;
-        for (int64_t high = sampling->categories - 1; low < high;) {
-            const int64_t middle = low + (high - low) / 2;
-            if (weights[middle] < share)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        walk_write(out, &low, 1);
+    for (int64_t i = 0; i < categories; i++)
+        weights[i] /= peak; /* so that the total cannot overflow */
+    for (int64_t i = 0; i < categories; i++)
+        weights[i] = total += weights[i];
+    for (int64_t at = 0; at < sampling->samples; at += UNITS) {
+        double tile[TILE];
+        int64_t picks[UNITS];
+        const int64_t count = min_i64(sampling->samples - at, UNITS);
+        const double *units = draw_units(sampling, row * sampling->samples + at, count, tile);
+        for (int64_t i = 0; i < count; i++)
+            picks[i] = first_to_reach(weights, categories, total * units[i]);
+        walk_write(out, picks, count);
     }
+}
+
+/* A time by which enough categories have surely arrived, or else infinity. The wait for a variate u
+ * is -ln(u) / weight, and -ln(u) lies between 1 - u and (1 - u) / u. */
+static double find_deadline(const Sampling *sampling, int64_t row, double peak,
+                            const double *weights)
+{
+    const int64_t categories = sampling->categories;
+    double total = 0;
+    for (int64_t i = 0; i < categories; i++)
+        total += weights[i] / peak;
+    const double deadline = (double)(2 * sampling->samples + 16) / total / peak;
+    int64_t arrived = 0;
+    for (int64_t at = 0; at < categories && arrived < sampling->samples; at += UNITS) {
+        double tile[TILE];
+        const int64_t count = min_i64(categories - at, UNITS);
+        const double *units = draw_units(sampling, row * categories + at, count, tile);
+        for (int64_t i = 0; i < count; i++)
+            arrived += 1 - units[i] < 0.999 * units[i] * (deadline * weights[at + i]);
+    }
+    return arrived >= sampling->samples ? deadline : INFINITY;
 }
 
 /* Each category waits an exponential time with its weight as the rate, and the first to arrive are
  * a sample in order. The keys are logarithms, so that no weight overflows. */
-static void sample_without_replacement(const Sampling *sampling, int64_t row, double *weights,
-                                       Walk *out)
+static void sample_without_replacement(const Sampling *sampling, int64_t row, double peak,
+                                       double *weights, Walk *out)
 {
     const int64_t categories = sampling->categories;
-    for (int64_t i = 0; i < categories; i++)
-        weights[i] =
-            log(-log(philox_unit(pair_at(&sampling->rng, row * categories + i)))) - log(weights[i]);
+    const double deadline = find_deadline(sampling, row, peak, weights);
+    for (int64_t at = 0; at < categories; at += UNITS) {
+        double tile[TILE];
+        double *keys = weights + at;
+        const int64_t count = min_i64(categories - at, UNITS);
+        const double *units = draw_units(sampling, row * categories + at, count, tile);
+        for (int64_t i = 0; i < count; i++)
+            keys[i] =
+                1 - units[i] > deadline * keys[i] ? INFINITY : log(-log(units[i])) - log(keys[i]);
+    }
     const Line line = {(char *)weights, sizeof(double), categories, key_format(ACL_DOUBLE), false};
     walk_write(out, rank_first(&line, sampling->samples, weights + round_up((size_t)categories, 2)),
                sampling->samples);
@@ -102,7 +153,7 @@ static void sample_rows(const Job *job, void *slot, int64_t begin, int64_t end)
         if (sampling->replaces)
             sample_with_replacement(sampling, row, peaks[row], slot, &out);
         else
-            sample_without_replacement(sampling, row, slot, &out);
+            sample_without_replacement(sampling, row, peaks[row], slot, &out);
     }
 }
 
@@ -142,9 +193,12 @@ aclnnStatus plan_multinomial_from(Plan *plan, const MultinomialArgs *args, const
     if (rows == 0)
         return ACLNN_SUCCESS;
 
-    const Sampling sampling = {RNG_OF(args), categories, args->numsamples,
+    const Sampling sampling = {RNG_OF(args),
+                               categories,
+                               args->numsamples,
                                args->replacement || args->numsamples == 1,
-                               conversion_between(self->dtype, ACL_DOUBLE)};
+                               conversion_between(self->dtype, ACL_DOUBLE),
+                               ISA_PICK(random_kernels)->uniform[1]};
     const int64_t ranking =
         sampling.replaces ? 0 : rank_scratch_words(sizeof(double), categories, sampling.samples);
     Tensor peaks;
