@@ -24,6 +24,8 @@ FUNCTIONS_OF_OTHER_CLIENTS = {
     "aclopSetAttrListString": "PaddleCustomDevice",
     "aclSetTensorConst": "Ascend/pytorch",
     "HcclBarrier": "candle",
+    "HcclGetRankId": "MindSpore",
+    "HcclGetRankSize": "MindSpore",
 }
 C = ["cc", "-std=c11", "-xc"]
 CPP = ["c++", "-std=c++11", "-xc++"]
