@@ -1,28 +1,10 @@
 /* Products of 64-bit integers, and through OpenBLAS of doubles and complex numbers. */
 #include "engine/blas.h"
-#include "engine/matrix.h"
+#include "engine/integer_product.h"
 
 aclnnStatus gemm_prepare(void)
 {
     return blas_prepare();
-}
-
-static uint64_t *integer_at(Matrix m, int64_t row, int64_t column)
-{
-    return (uint64_t *)m.data + row * m.row_step + column * m.column_step;
-}
-
-/* Unsigned, so that it wraps. */
-static void multiply_integers(Matrix c, Matrix a, Matrix b, int64_t alpha, int64_t beta)
-{
-    for (int64_t i = 0; i < c.rows; i++)
-        for (int64_t j = 0; j < c.columns; j++) {
-            uint64_t sum = 0;
-            for (int64_t k = 0; k < a.columns; k++)
-                sum += *integer_at(a, i, k) * *integer_at(b, k, j);
-            uint64_t *result = integer_at(c, i, j);
-            *result = (uint64_t)alpha * sum + (beta ? (uint64_t)beta * *result : 0);
-        }
 }
 
 typedef struct {
@@ -57,8 +39,8 @@ static void multiply_into_rows(Matrix c, Matrix a, Matrix b, double alpha, doubl
 
 void gemm(Matrix c, Matrix a, Matrix b, double alpha, double beta)
 {
-    if (c.dtype == ACL_INT64)
-        multiply_integers(c, a, b, (int64_t)alpha, (int64_t)beta);
+    if (c.dtype == ACL_INT64) /* every ISA gives the same bytes, so it can be picked late */
+        ISA_PICK(integer_kernel)->multiply(c, a, b, (int64_t)alpha, (int64_t)beta);
     else if (matrix_has_dense_rows(c))
         multiply_into_rows(c, a, b, alpha, beta);
     else

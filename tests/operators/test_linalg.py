@@ -255,3 +255,31 @@ def test_a_16_bit_result_is_rounded_once(dtype):
 
 def test_a_singular_matrix_has_no_finite_inverse():
     assert not np.isfinite(ops.inverse(np.array([[1.0, 2.0], [2.0, 4.0]]))).any()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])
+@pytest.mark.parametrize("beta", [0, 1, -2])
+def test_outer_products_of_long_rows(dtype, beta, isa):
+    x, column, row = (small_integers(*shape, dtype=dtype) for shape in [(9, 75), (18,), (75,)])
+    outer = np.outer(column[::2], row)
+    np.testing.assert_array_equal(ops.ger(column[::2], row), outer)
+    for addend in x, x[:1], x[:, :1]:
+        actual = ops.addr(addend, column[::2], row, beta, 3)
+        np.testing.assert_array_equal(actual, beta * addend + 3 * outer)
+    in_place = acl.tensor(x)
+    ops.inplace_addr(in_place, column[::2], row, beta, 3)
+    np.testing.assert_array_equal(in_place, beta * x + 3 * outer)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_large_integer_products_wrap(order, isa):
+    a, b = (rng.integers(-(2**31), 2**31, shape, np.int32) for shape in [(11, 700), (700, 37)])
+    product = ops.einsum([np.asarray(a, order=order), np.asarray(b, order=order)], "ij,jk->ik")
+    np.testing.assert_array_equal(product, a @ b)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, *HALVES])
+def test_a_dot_product_counts_every_piece(dtype, isa):
+    a, b = small_integers(2, 40_003)
+    actual = np.asarray(ops.dot(a.astype(dtype), b.astype(dtype)))
+    assert actual == np.asarray(a @ b).astype(dtype)

@@ -98,3 +98,22 @@ def test_a_steep_cross_entropy_keeps_the_bits_of_a_subnormal_gradient():
     grad, x, target = np.float32(1e-44), np.full(5, 1e-10, np.float32), np.ones(5, np.float32)
     actual = acl.ops.binary_cross_entropy_backward(np.array(grad), x, target, None, 1)
     np.testing.assert_allclose(actual, -float(grad) / 5 * 1e10, 1e-6)
+
+
+def test_ctc_with_many_states_and_classes(isa):
+    logs = torch.randn(200, 2, 150, dtype=torch.float64).log_softmax(2).requires_grad_()
+    arguments = torch.randint(1, 5, (2, 70)), [200, 170], [70, 64]
+    expected = functional.ctc_loss(logs, *arguments, reduction="none")
+    expected.sum().backward()
+    saved = ops.ctc_loss(logs.detach(), *arguments)
+    np.testing.assert_allclose(saved[0], expected.detach(), rtol=1e-14)
+    ours = ops.ctc_loss_backward(np.ones(2), logs.detach(), *arguments, *saved, 0, False)
+    np.testing.assert_allclose(ours, logs.grad, rtol=0, atol=1e-11)
+
+
+def test_the_gradient_of_a_cross_entropy_holds_over_the_range_of_float32(isa):
+    logs = np.append(np.linspace(-110, 88, 200_000), [-np.inf, -1e30, 0]).astype(np.float32)
+    target = np.array([len(logs) - 1])
+    ours = ops.cross_entropy_loss_grad(np.ones(1, np.float32), logs[None], target)
+    expected = np.exp(logs[:-1].astype(np.float64)).astype(np.float32)
+    np.testing.assert_array_max_ulp(np.asarray(ours)[0, :-1], expected, 1)

@@ -192,3 +192,22 @@ def test_the_gradient_of_a_weight_does_not_depend_on_the_threads():
         with acl.configure(threads=threads):
             results.append(np.asarray(ops.rms_norm_grad(dy, x, rstd, gamma)[1]))
     assert_same(*results)
+
+
+@pytest.mark.parametrize("p", [1.0, 2.0, 3.0, np.inf])
+@pytest.mark.parametrize(("size", "limit"), [(1, 3.0), (1e30, 1e-12)])
+def test_renorm_of_long_rows(p, size, limit, isa):
+    x = normal((5, 301))[0] * size
+    assert_close([ops.renorm(x, p, 0, limit)], [x.double().renorm(p, 0, limit)])
+
+
+def test_a_swish_after_a_group_norm_and_its_gradients(isa):
+    def swished(x, gamma, beta):
+        y = functional.group_norm(x, 2, gamma, beta)
+        return y * (1.5 * y).sigmoid()
+
+    *inputs, dy = normal((3, 6, 9, 11), (6,), (6,), (3, 6, 9, 11))
+    results, gradients = autograd(swished, inputs, dy)
+    y, *statistics = ops.group_norm_swish(*inputs, 2, swish_scale=1.5)
+    assert_close([y], results)
+    assert_close(ops.group_norm_swish_grad(dy, *statistics, *inputs, 2, swish_scale=1.5), gradients)

@@ -71,3 +71,15 @@ def test_three_operators_refuse_images_tagged_nd():
     assert list(statuses(lib.ACL_FORMAT_NCHW)) == [0, 0, 0, 0]
     lib.aclDestroyIntArray(one)
     lib.aclDestroyIntArray(zero)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("side", [4, 20])
+def test_gradients_with_one_index_are_summed_in_every_plane(dtype, side):
+    torch.manual_seed(0)
+    x, grad = torch.zeros(2, 5, side, side, dtype=dtype), torch.randint(-9, 9, (2, 5, 4, 4))
+    indices = torch.randint(-1, 9, grad.shape)
+    sums = torch.zeros(2, 5, 1 + side * side, dtype=torch.long)
+    sums.scatter_add_(2, indices.flatten(2) + 1, grad.flatten(2))
+    actual = ops.adaptive_max_pool2d_backward(grad.to(dtype), x, indices)
+    assert torch.equal(torch.from_dlpack(actual).flatten(2), sums[..., 1:].to(dtype))

@@ -67,3 +67,15 @@ def test_an_lstm_cell_and_its_gradients_are_pytorchs():
     assert_share_of_largest((hy, cy), states, 3e-7)
     actual = ops.thnn_fused_lstm_cell_backward(*grads, cx, cy, gates, True)
     assert_share_of_largest(actual, torch.autograd.grad(states, leaves, grads), 1e-6)
+
+
+def test_the_gates_of_a_cell_hold_over_the_range_of_float32(isa):
+    sizes = torch.cat([torch.logspace(-44, 38, 3000), torch.linspace(0, 110, 3000)])
+    sums = torch.cat([sizes, -sizes, torch.tensor([torch.inf, -torch.inf, torch.nan])])
+    gates = sums.repeat(1, 4)
+    opened = ops.thnn_fused_lstm_cell(gates, torch.zeros_like(gates), torch.zeros(1, len(sums)))[2]
+    sigmoid, tanh = sums.double().sigmoid(), sums.double().tanh()
+    expected = torch.cat([sigmoid, sigmoid, tanh, sigmoid]).float()
+    torch.testing.assert_close(
+        torch.from_dlpack(opened)[0], expected, rtol=2**-23, atol=2**-149, equal_nan=True
+    )

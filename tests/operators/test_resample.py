@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from support import assert_share_of_largest
 
 import aclnn_py as acl
 from aclnn_py import ffi, lib, ops
@@ -129,3 +130,41 @@ def test_a_grid_that_is_not_finite_stays_inside_the_input(padding, expected):
     grid = np.array([[[[np.nan, 0], [np.inf, 0], [-np.inf, 0], [1e300, 0]]]])
     values = ops.grid_sampler2d(np.array([[[[1.0, 2]]]]), grid, 0, padding, True)
     assert values.ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("size", [(5, 46, 74), (7, 20, 101), (3, 70, 47)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last_3d])
+def test_nearest_enlarges_long_rows(size, dtype, layout, isa):
+    x = random(2, 3, 5, 23, 37).to(dtype).contiguous(memory_format=layout)
+    places = F.interpolate(torch.arange(x.numel()).float().view(x.shape), size).long()
+    expected = x.flatten()[places]
+    assert torch.equal(torch.from_dlpack(ops.upsample_nearest3d(x, size)), expected)
+
+
+@pytest.mark.parametrize("aligns", [False, True])
+@pytest.mark.parametrize(("width", "size"), [(37, (46, 74)), (5, (300, 17)), (70, (20, 333))])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_floats_are_interpolated_along_long_rows(width, size, aligns, layout, isa):
+    x = random(2, 3, 23, width).float().contiguous(memory_format=layout)
+    expected = F.interpolate(x.double(), size, mode="bilinear", align_corners=aligns)
+    assert_share_of_largest([ops.upsample_bilinear2d(x, size, aligns)], [expected], 3e-7)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("points", [(2, 2), (9, 11)])
+@pytest.mark.parametrize("mode", [0, 1])
+def test_grid_sampling_of_many_channels(dtype, points, mode, isa):
+    x, grad = random(2, 75, 8, 7).to(dtype), random(2, 75, *points).to(dtype)
+    grid = (random(2, *points, 2) * 1.2).to(dtype)
+    leaves = [x.double().clone().requires_grad_(), grid.double().clone().requires_grad_()]
+    expected = torch.grid_sampler_2d(*leaves, mode, 0, False)
+    actual = ops.grid_sampler2d(x, grid, mode), *ops.grid_sampler2d_backward(grad, x, grid, mode)
+    gradients = torch.autograd.grad(expected, leaves, grad.double())
+    assert_share_of_largest(actual, (expected.detach(), *gradients), 2e-6)
+
+
+def test_an_affine_grid_with_long_rows():
+    theta, size = random(2, 2, 3).float(), [2, 1, 3, 600]
+    expected = F.affine_grid(theta.double(), size, False)
+    assert_share_of_largest([ops.affine_grid(theta, size)], [expected], 1e-7)

@@ -1,9 +1,12 @@
 /* From one projection to the queries, keys and values of each head. */
+#include <math.h>
+
+#include "engine/isa.h"
 #include "ops/attention/problem.h"
-#include "plan/formula.h"
+#include "plan/rows.h"
 #include "plans/attention.h"
 
-FORMULA(scaled_sum, 3, (a + b) * c);
+ISA_DECLARE(RowKernel, biased_heads_kernel);
 
 aclnnStatus plan_split_heads(Plan *plan, const SplitHeadsArgs *args)
 {
@@ -18,18 +21,20 @@ aclnnStatus plan_split_heads(Plan *plan, const SplitHeadsArgs *args)
     TRY(check_same_shape(args->qkvBias, &(Shape){1, {extent(args->qkv, 2)}}));
     TRY(check_heads(args->numHeads, 1));
     for (int part = 0; part < COUNT_OF(outputs); part++) {
-        Tensor terms[] = {*args->qkv, *args->qkvBias};
-        Tensor views[2];
-        Tensor scale;
-        for (int i = 0; i < COUNT_OF(terms); i++) {
-            tensor_broadcast(&terms[i], &args->qkv->shape);
-            tensor_slice(&terms[i], 2, part * width, width, 1);
-            TRY(view_heads(&terms[i], "BSH", args->numHeads, &views[i]));
-        }
-        TRY(plan_output(plan, outputs[part], &views->shape, args->qkv->dtype));
-        TRY(plan_real_scalar(plan, "scale",
-                             part == 0 ? 1 / sqrt((double)extent(views, CHANNEL)) : 1, &scale));
-        TRY(PLAN_FORMULA(plan, outputs[part], scaled_sum, &views[0], &views[1], &scale));
+        Tensor terms = *args->qkv;
+        Tensor bias = *args->qkvBias;
+        Tensor heads;
+        tensor_slice(&terms, 2, part * width, width, 1);
+        tensor_slice(&bias, 0, part * width, width, 1);
+        TRY(view_heads(&terms, "BSH", args->numHeads, &heads));
+        TRY(plan_output(plan, outputs[part], &heads.shape, args->qkv->dtype));
+        Tensor out = *outputs[part];
+        tensor_move_axis(&heads, 1, 2);
+        tensor_move_axis(&out, 1, 2);
+        const int64_t channels = extent(&heads, CHANNEL);
+        TRY(plan_rows(plan, &(Rows){ISA_PICK(biased_heads_kernel), 2, 2, .piece = channels,
+                                    .inputs = {&heads}, .outputs = {&out}, .weights = {&bias},
+                                    .constants = {part == 0 ? 1 / sqrt((double)channels) : 1}}));
     }
     return ACLNN_SUCCESS;
 }

@@ -50,9 +50,37 @@ static void sum_split(Unit *unit, Range input, int64_t split)
                            length, &transposed);
 }
 
+/* Each tile's sums go into PACKED, from the zeros in TRANSPOSED, and are then added. */
+static void sum_depthwise_split(Unit *unit, int64_t split)
+{
+    const Program *program = unit->program;
+    const Range tiles = block_of(program->splits, split);
+    const int64_t channels = length_of(unit->output);
+    const int64_t count = program->taps * channels;
+    const float *of_tile = buffer(unit, PACKED);
+    float *sums = memset(buffer(unit, SUMS), 0, (size_t)count * sizeof(float));
+    for (int64_t tile = tiles.begin; tile < tiles.end; tile++) {
+        move_to_tile(unit, tile);
+        find_positions(unit);
+        read_patch(unit, unit->output);
+        program->depthwise->run(&(DepthwiseSums){
+            buffer(unit, PACKED), buffer(unit, PATCH), (const float *)read_gradients(unit).data,
+            buffer(unit, TRANSPOSED), buffer(unit, DEPTH_AT), buffer(unit, ROW_AT), program->taps,
+            unit->positions, .channels = channels});
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += of_tile[i];
+    }
+    const Matrix filters =
+        matrix_transposed(matrix_dense(sums, ACL_FLOAT, program->taps, channels));
+    const int64_t first = split * program->channels[OUTPUT].extent + unit->output.begin;
+    program->floats->widen((float *)unit->operands[WEIGHT].data + first * program->taps,
+                           program->taps, &filters);
+}
+
 static int64_t block_count(const Program *program)
 {
-    return program->groups * program->channels[OUTPUT].count * program->channels[INPUT].count;
+    return program->groups * program->channels[OUTPUT].count *
+           (program->is_depthwise ? 1 : program->channels[INPUT].count);
 }
 
 static void sum_splits(const Job *job, void *slot, int64_t begin, int64_t end)
@@ -69,11 +97,27 @@ static void sum_splits(const Job *job, void *slot, int64_t begin, int64_t end)
     }
 }
 
+static void sum_depthwise_splits(const Job *job, void *slot, int64_t begin, int64_t end)
+{
+    const Program *program = job->params;
+    const Blocking channels = program->channels[OUTPUT];
+    Unit unit = {.program = program, .operands = job->operands, .slot = slot};
+    /* Spare lanes read what no channel has filled, and subnormals there would slow them down. */
+    const int cleared = channels.extent % CHANNEL_SLACK != 0 ? PATCH : TRANSPOSED;
+    memset(buffer(&unit, cleared), 0,
+           (size_t)(program->buffer_at[PACKED] - program->buffer_at[cleared]) * sizeof(float));
+    find_taps(&unit);
+    for (int64_t index = begin; index < end; index++) {
+        unit.output = block_of(channels, index % channels.count);
+        sum_depthwise_split(&unit, index / channels.count);
+    }
+}
+
 static void run_weights(const Job *job)
 {
     const Program *program = job->params;
     parallel_slots(job, &job->operands[SLOTS], block_count(program) * program->splits.count,
-                   sum_splits);
+                   program->is_depthwise ? sum_depthwise_splits : sum_splits);
 }
 
 static bool choose_program(Program *program, const Convolution *convolution)
@@ -81,12 +125,17 @@ static bool choose_program(Program *program, const Convolution *convolution)
     enum { FEWEST_FILTERS = 8, MOST_POSITIONS = 512, MOST_CHANNELS = 32, WANTED_UNITS = 8 };
     const int64_t output = convolution->output->shape.dims[1] / convolution->groups;
     start_program(program, convolution);
-    if (!is_float_factor(convolution->weight->dtype) || output < FEWEST_FILTERS ||
+    if (!is_float_factor(convolution->weight->dtype) ||
+        (program->is_depthwise ? convolution->groups : output) < FEWEST_FILTERS ||
         program->taps == 1 || !choose_tiles(program, MOST_POSITIONS))
         return false;
     program->channels[OUTPUT] = vector_blocks(output, PACKED_COLUMNS);
     program->channels[INPUT] = vector_blocks(convolution->weight->shape.dims[1],
                                              min_i64(MAX_PATCH / program->pixels, MOST_CHANNELS));
+    if (program->is_depthwise)
+        program->channels[INPUT] = program->channels[OUTPUT] =
+            vector_blocks(convolution->groups, min_i64(MAX_PATCH / program->pixels,
+                                                       program->is_planar ? CHANNEL_SLACK : 64));
     program->splits =
         even_blocks(program->tile_count,
                     ceil_div(program->tile_count, ceil_div(WANTED_UNITS, block_count(program))));
@@ -110,14 +159,18 @@ aclnnStatus plan_direct_weights(Plan *plan, const Convolution *convolution)
     choose_program(&program, convolution);
     program.floats = ISA_PICK(float_kernels);
     const int64_t filters = program.channels[OUTPUT].size;
-    const int64_t weights = program.channels[INPUT].size * program.taps;
-    const int64_t counts[BUFFER_COUNT] = {[PATCH] = program.pixels * program.channels[INPUT].size,
-                                          [SUMS] = weights * filters,
-                                          [GRADIENTS] = program.positions * filters,
-                                          [PACKED] =
-                                              float_product_buffer_size(program.positions, filters),
-                                          [ROW_AT] = program.positions,
-                                          [DEPTH_AT] = weights};
+    program.depthwise = ISA_PICK(depthwise_kernel);
+    const int64_t weights =
+        (program.is_depthwise ? 1 : program.channels[INPUT].size) * program.taps;
+    const int64_t counts[BUFFER_COUNT] = {
+        [PATCH] = program.pixels * program.channels[INPUT].size,
+        [SUMS] = weights * filters,
+        [GRADIENTS] = program.positions * filters,
+        [TRANSPOSED] = program.is_depthwise ? filters : 0,
+        [PACKED] = program.is_depthwise ? weights * filters
+                                        : float_product_buffer_size(program.positions, filters),
+        [ROW_AT] = program.positions,
+        [DEPTH_AT] = weights};
     const int64_t count =
         slot_count(block_count(&program) * program.splits.count,
                    counts[SUMS] * (1 + program.positions * program.splits.size / 16));

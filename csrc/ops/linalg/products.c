@@ -158,46 +158,6 @@ aclnnStatus plan_gemm(Plan *plan, const GemmArgs *args)
     return plan_scaled(plan, &factors, product, args->out);
 }
 
-/* Exact, and it wraps as PyTorch's does. */
-static aclnnStatus plan_integer_dot(Plan *plan, const DotArgs *args)
-{
-    const aclDataType dtype = args->self->dtype;
-    Tensor products;
-    TRY(plan_scratch(plan, &args->self->shape, dtype, &products));
-    TRY(plan_map(plan, &(Map){ISA_PICK(mul_kernel), 2, {args->self, args->tensor}}, dtype,
-                 &products));
-    return plan_reduce(plan, REDUCE_SUM, &products, ALL_AXES, args->out);
-}
-
-/* Pieces are summed in FLOAT, on any thread, and their sums in doubles. */
-aclnnStatus plan_dot(Plan *plan, const DotArgs *args)
-{
-    enum { PIECE = 512 };
-    TRY(check_rank(args->self, 1, 1));
-    TRY(check_same_shape(args->tensor, &args->self->shape));
-    TRY(check_same_dtype(args->tensor, args->self));
-    TRY(plan_output(plan, args->out, &(Shape){0}, args->self->dtype));
-    if (dtype_kind(args->self->dtype) == KIND_INTEGER)
-        return plan_integer_dot(plan, args);
-    const int64_t length = args->self->shape.dims[0];
-    const int64_t whole = length / PIECE;
-    Tensor sums;
-    TRY(plan_scratch(plan, &(Shape){3, {whole + 1, 1, 1}}, ACL_FLOAT, &sums));
-    for (int is_rest = 0; is_rest < 2; is_rest++) {
-        const int64_t first = is_rest ? whole : 0;
-        const int64_t count = is_rest ? 1 : whole;
-        const int64_t size = is_rest ? length % PIECE : PIECE;
-        Tensor views[] = {*args->self, *args->tensor, sums};
-        tensor_slice(&views[0], 0, first * PIECE, count * size, 1);
-        tensor_slice(&views[1], 0, first * PIECE, count * size, 1);
-        tensor_slice(&views[2], 0, first, count, 1);
-        (void)tensor_reshape(&views[0], &(Shape){3, {count, 1, size}});
-        (void)tensor_reshape(&views[1], &(Shape){3, {count, size, 1}});
-        TRY(plan_product(plan, &(Product){.a = &views[0], .b = &views[1], .alpha = 1}, &views[2]));
-    }
-    return plan_reduce(plan, REDUCE_SUM, &sums, ALL_AXES, args->out);
-}
-
 aclnnStatus plan_trans_matmul_weight(Plan *plan, const TransMatmulWeightArgs *args)
 {
     (void)plan;

@@ -1,20 +1,59 @@
-/* Products of vectors, which are elementwise on the right views; traces; and distances. */
-#include "engine/loop.h"
+/* Products of vectors, most of which are elementwise on the right views; and traces. */
+#include "ops/linalg/vectors.h"
+
 #include "plan/elementwise.h"
 #include "plan/product.h"
 #include "plan/promote.h"
 #include "plan/reduce.h"
 #include "plans/linalg.h"
 
-#define ARITHMETIC(name, arity, expression)                                                        \
-    FOR_FLOATS(name, arity, VECTOR, expression)                                                    \
-    FOR_WRAPPING_INTEGERS(name, arity, VECTOR, expression)                                         \
-    FOR_COMPLEX(name, arity, expression)                                                           \
-    static const MapKernel name = {FLOAT_LOOPS(name), INTEGER_LOOPS(name), COMPLEX_LOOP(name)};
+ISA_DECLARE(MapKernel, mul_kernel);
 
-ARITHMETIC(outer, 2, (a * b))
-ARITHMETIC(scaled_outer_sum, 5, (a * b + c * d * e))
-ARITHMETIC(minor_of, 4, (a * b - c * d))
+enum { DOT_PIECE = 1 << 14 };
+
+static void sum_pieces(const Job *job, int64_t begin, int64_t end)
+{
+    DotLoop *loop = *(DotLoop *const *)job->params;
+    const Tensor *a = &job->operands[1];
+    for (int64_t piece = begin; piece < end; piece++) {
+        const int64_t first = piece * DOT_PIECE;
+        const int64_t offset = first * dtype_size(a->dtype);
+        loop((double *)job->operands[0].data + piece, a->data + offset,
+             job->operands[2].data + offset, min_i64(DOT_PIECE, tensor_count(a) - first));
+    }
+}
+
+static void run_dot(const Job *job)
+{
+    parallel_for(job, tensor_count(&job->operands[0]), rows_per_piece(DOT_PIECE), sum_pieces);
+}
+
+/* Integers are exact, and wrap as PyTorch's do. */
+aclnnStatus plan_dot(Plan *plan, const DotArgs *args)
+{
+    const aclDataType dtype = args->self->dtype;
+    TRY(check_rank(args->self, 1, 1));
+    TRY(check_same_shape(args->tensor, &args->self->shape));
+    TRY(check_same_dtype(args->tensor, args->self));
+    TRY(plan_output(plan, args->out, &(Shape){0}, dtype));
+    DotLoop *loop = ISA_PICK(vector_kernels)->dots[dtype];
+    Tensor terms;
+    if (loop) {
+        Tensor a;
+        Tensor b;
+        TRY(plan_dense(plan, args->self, dtype, &a));
+        TRY(plan_dense(plan, args->tensor, dtype, &b));
+        TRY(plan_scratch(plan, &(Shape){1, {ceil_div(tensor_count(&a), DOT_PIECE)}},
+                         dtype == ACL_INT32 ? ACL_INT64 : ACL_DOUBLE, &terms));
+        TRY(plan_step(
+            plan, &(StepSpec){run_dot, PARAMS(loop), USES(WRITES(&terms), READS(&a), READS(&b))}));
+    } else {
+        TRY(plan_scratch(plan, &args->self->shape, dtype, &terms));
+        TRY(plan_map(plan, &(Map){ISA_PICK(mul_kernel), 2, {args->self, args->tensor}}, dtype,
+                     &terms));
+    }
+    return plan_reduce(plan, REDUCE_SUM, &terms, ALL_AXES, args->out);
+}
 
 static aclnnStatus check_outer(const Tensor *left, const Tensor *right, Tensor *column,
                                Shape *shape)
@@ -27,13 +66,65 @@ static aclnnStatus check_outer(const Tensor *left, const Tensor *right, Tensor *
     return ACLNN_SUCCESS;
 }
 
+enum { OUT, ADDEND, BETA, ALPHA, COLUMN, ROW, OUTER_OPERANDS };
+
+static void write_rows(const Job *job, int64_t begin, int64_t end)
+{
+    OuterLoop *loop = *(OuterLoop *const *)job->params;
+    const Tensor *operands = job->operands;
+    const int64_t size = dtype_size(operands[OUT].dtype);
+    const char *addend = tensor_count(&operands[ADDEND]) > 0 ? operands[ADDEND].data : NULL;
+    for (int64_t i = begin; i < end; i++)
+        loop(operands[OUT].data + i * operands[OUT].strides[0] * size,
+             addend ? addend + i * operands[ADDEND].strides[0] * size : NULL,
+             (const void *[]){operands[BETA].data, operands[ALPHA].data,
+                              operands[COLUMN].data + i * size},
+             operands[ROW].data, operands[OUT].shape.dims[1]);
+}
+
+static void run_outer(const Job *job)
+{
+    const int64_t *dims = job->operands[OUT].shape.dims;
+    parallel_for(job, dims[0], rows_per_piece(dims[1]), write_rows);
+}
+
+/* Null passes. */
+static bool suits_outer_rows(const Tensor *matrix, aclDataType dtype)
+{
+    return !matrix ||
+           (matrix->dtype == dtype && matrix->strides[1] == 1 && matrix->shape.dims[0] > 0 &&
+            matrix->shape.dims[1] >= BLOCK && dtype < (aclDataType)COMPUTE_DTYPE_LIMIT &&
+            ISA_PICK(vector_kernels)->outer_rows[dtype]);
+}
+
+/* A map would spread each element of the column over a tile. The addend has the result's shape. */
+static aclnnStatus plan_outer_rows(Plan *plan, const Tensor *const *given)
+{
+    OuterLoop *loop = ISA_PICK(vector_kernels)->outer_rows[given[OUT]->dtype];
+    Tensor dense[OUTER_OPERANDS];
+    Use uses[OUTER_OPERANDS] = {WRITES(given[OUT]), READS(given[ADDEND])};
+    for (int i = BETA; i < OUTER_OPERANDS; i++) {
+        TRY(plan_dense(plan, given[i], given[OUT]->dtype, &dense[i]));
+        uses[i] = (Use)READS(&dense[i]);
+    }
+    return plan_step(plan, &(StepSpec){run_outer, PARAMS(loop), .is_safe_in_place = true,
+                                       .uses = uses, .use_count = OUTER_OPERANDS});
+}
+
 aclnnStatus plan_ger(Plan *plan, const GerArgs *args)
 {
     Tensor column;
     Shape shape;
     TRY(check_outer(args->self, args->vec2, &column, &shape));
-    return plan_elementwise(plan, &(Map){&outer, 2, {&column, args->vec2}}, RESULT_PROMOTED,
-                            args->out);
+    const aclDataType dtype = result_dtype((const Tensor *[]){&column, args->vec2}, 2);
+    TRY(plan_output(plan, args->out, &shape, dtype));
+    if (!suits_outer_rows(args->out, dtype))
+        return plan_map(plan, &(Map){ISA_PICK(mul_kernel), 2, {&column, args->vec2}}, dtype,
+                        args->out);
+    Tensor one;
+    TRY(plan_real_scalar(plan, "one", 1, &one));
+    return plan_outer_rows(plan,
+                           (const Tensor *[]){args->out, NULL, &one, &one, &column, args->vec2});
 }
 
 static aclnnStatus check_factor(const Tensor *factor, aclDataType dtype)
@@ -59,8 +150,15 @@ aclnnStatus plan_addr(Plan *plan, const AddrArgs *args)
     TRY(plan_output(plan, args->out, &shape, dtype));
     TRY(check_broadcast_to(args->self, args->out));
     const Tensor *addend = scalar_value(beta) == 0 ? beta : args->self; /* a NaN there is ignored */
-    return plan_map(plan, &(Map){&scaled_outer_sum, 5, {beta, addend, alpha, &column, args->vec2}},
-                    dtype, args->out);
+    Tensor whole = *args->self;
+    tensor_broadcast(&whole, &shape);
+    const Tensor *added = addend == args->self ? &whole : NULL;
+    if (suits_outer_rows(args->out, dtype) && suits_outer_rows(added, dtype))
+        return plan_outer_rows(
+            plan, (const Tensor *[]){args->out, added, beta, alpha, &column, args->vec2});
+    const MapKernel *kernel = &ISA_PICK(vector_kernels)->scaled_outer_sum;
+    return plan_map(plan, &(Map){kernel, 5, {beta, addend, alpha, &column, args->vec2}}, dtype,
+                    args->out);
 }
 
 static Tensor component(const Tensor *vectors, int axis, int index)
@@ -91,7 +189,10 @@ aclnnStatus plan_linalg_cross(Plan *plan, const LinalgCrossArgs *args)
         const Tensor parts[] = {
             component(args->self, axis, i + 1), component(args->other, axis, i + 2),
             component(args->self, axis, i + 2), component(args->other, axis, i + 1)};
-        TRY(plan_map(plan, &(Map){&minor_of, 4, {&parts[0], &parts[1], &parts[2], &parts[3]}},
+        TRY(plan_map(plan,
+                     &(Map){&ISA_PICK(vector_kernels)->minor,
+                            4,
+                            {&parts[0], &parts[1], &parts[2], &parts[3]}},
                      out.dtype, &out));
     }
     return ACLNN_SUCCESS;
@@ -107,64 +208,4 @@ aclnnStatus plan_trace(Plan *plan, const TraceArgs *args)
     diagonal.shape = (Shape){1, {min_i64(m.rows, m.columns)}};
     diagonal.strides[0] = diagonal.shape.dims[0] > 1 ? m.row_step + m.column_step : 0;
     return plan_reduce(plan, REDUCE_SUM, &diagonal, ALL_AXES, args->out);
-}
-
-static double distance(const double *x, const double *y, int64_t length, double p)
-{
-    double total = 0;
-    for (int64_t i = 0; i < length; i++) {
-        const double gap = fabs(x[i] - y[i]);
-        if (p == 2)
-            total += gap * gap;
-        else if (isinf(p))
-            total = gap > total || isnan(gap) ? gap : total;
-        else
-            total += p == 1 ? gap : p == 0 ? gap != 0 : pow(gap, p);
-    }
-    return p == 2 ? sqrt(total) : p == 0 || isinf(p) ? total : pow(total, 1 / p);
-}
-
-static void measure_rows(const Job *job, int64_t begin, int64_t end)
-{
-    const double *points = (const double *)job->operands[1].data;
-    const int64_t count = job->operands[1].shape.dims[0];
-    const int64_t length = job->operands[1].shape.dims[1];
-    double *out = (double *)job->operands[0].data + begin * (2 * count - begin - 1) / 2;
-    for (int64_t i = begin; i < end; i++)
-        for (int64_t j = i + 1; j < count; j++)
-            *out++ = distance(points + i * length, points + j * length, length,
-                              *(const double *)job->params);
-}
-
-static void run_pdist(const Job *job)
-{
-    const Tensor *points = &job->operands[1];
-    parallel_for(job, points->shape.dims[0], rows_per_piece(tensor_count(points)), measure_rows);
-}
-
-aclnnStatus plan_pdist(Plan *plan, const PdistArgs *args)
-{
-    TRY(check_rank(args->self, 2, 2));
-    if (!(args->p >= 0))
-        return shim_fail(RULE_ATTRIBUTE_RANGE, "p is %g, expected 0 or more.", args->p);
-    const int64_t count = args->self->shape.dims[0];
-    if (count > INT32_MAX)
-        return shim_fail(RULE_SIZE_OVERFLOW, "%" PRId64 " rows make over 2^48 pairs.", count);
-    TRY(plan_output(plan, args->out, &(Shape){1, {count * (count - 1) / 2}}, args->self->dtype));
-    if (tensor_count(args->self) == 0 || count == 1)
-        return plan_fill(plan, 0, args->out);
-    Tensor points;
-    Tensor result;
-    TRY(plan_dense(plan, args->self, ACL_DOUBLE, &points));
-    TRY(plan_result(plan, args->out, ACL_DOUBLE, &result));
-    TRY(plan_step(plan,
-                  &(StepSpec){run_pdist, PARAMS(args->p), USES(WRITES(&result), READS(&points))}));
-    return plan_copy(plan, &result, args->out);
-}
-
-aclnnStatus plan_pdist_forward(Plan *plan, const PdistForwardArgs *args)
-{
-    TRY(check_not_complex(args->pScalar, args->self->dtype));
-    return plan_pdist(plan,
-                      &(PdistArgs){args->self, creal(scalar_value(args->pScalar)), args->out});
 }

@@ -1,16 +1,15 @@
 /* LogSoftmax and NLLLoss in one, with PyTorch's label smoothing. */
+#include "ops/loss/cross_entropy.h"
+
 #include "ops/loss/loss.h"
 #include "plan/documented.h"
 #include "plan/formula.h"
 #include "plan/indices.h"
-#include "plan/rows.h"
 #include "plan/views.h"
 #include "plans/activation.h"
 #include "plans/loss.h"
 
 enum { USUAL_IGNORED = -100 };
-enum { SMOOTHING };
-enum { CLASS, TERM, TERM_GRAD = TERM }; /* a row's values */
 
 FORMULA(log_less, 2, log(a) - b);
 FORMULA(share, 3, exp(a - b) / c);
@@ -65,26 +64,8 @@ static aclnnStatus plan_targets(Plan *plan, const CrossEntropyLossArgs *args, Ta
                                               READS(&targets->classes))});
 }
 
-static void find_terms(Batch *batch)
-{
-    const double smoothing = batch->constants[SMOOTHING];
-    const double *weights = batch->weights[0];
-    for (int64_t row = 0; row < batch->count; row++) {
-        const double *logs = batch->sources[0][row];
-        const int64_t target = (int64_t)batch->values[CLASS][row];
-        double spread = 0;
-        for (int64_t i = 0; smoothing > 0 && i < batch->length; i++)
-            spread -= weights[i] * logs[i];
-        batch->values[TERM][row] = target < 0
-                                       ? 0
-                                       : smoothing * spread / (double)batch->length -
-                                             (1 - smoothing) * weights[target] * logs[target];
-    }
-}
-
 aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args)
 {
-    static const RowKernel kernel = {.in_double = find_terms};
     Targets targets;
     Tensor logs;
     Tensor terms;
@@ -96,10 +77,11 @@ aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args
     TRY(plan_output(plan, args->logProbOut, &args->x->shape, args->x->dtype));
     TRY(DOCUMENTED_SIZE(plan, "npu_cross_entropy_loss", "x", "The number of rows", samples->dims[0],
                         1, 200000, 1));
-    TRY(plan_scratch(plan, &args->x->shape, ACL_FLOAT, &logs));
+    TRY(plan_result(plan, args->logProbOut, ACL_FLOAT, &logs));
     TRY(plan_softmax(plan, &(SoftmaxArgs){args->x, 1, &logs, .is_log = true}));
     TRY(plan_scratch(plan, samples, ACL_DOUBLE, &terms));
-    TRY(plan_rows(plan, &(Rows){&kernel, 1, .inputs = {&logs}, .weights = {&targets.weights},
+    TRY(plan_rows(plan, &(Rows){ISA_PICK(entropy_terms_kernel), 1, .inputs = {&logs},
+                                .weights = {&targets.weights},
                                 .value_inputs = {[CLASS] = &targets.classes},
                                 .value_outputs = {[TERM] = &terms},
                                 .constants = {[SMOOTHING] = args->labelSmoothing}}));
@@ -111,33 +93,8 @@ aclnnStatus plan_cross_entropy_loss(Plan *plan, const CrossEntropyLossArgs *args
     return PLAN_FORMULA(plan, args->lossOut, formula_quotient, &total, &targets.divisor);
 }
 
-static void differentiate_terms(Batch *batch)
-{
-    const double smoothing = batch->constants[SMOOTHING];
-    const double spread = smoothing / (double)batch->length;
-    const double *weights = batch->weights[0];
-    double all_weights = 0;
-    for (int64_t i = 0; smoothing > 0 && i < batch->length; i++)
-        all_weights += weights[i];
-    for (int64_t row = 0; row < batch->count; row++) {
-        const double *logs = batch->sources[0][row];
-        double *grads = batch->targets[row];
-        const int64_t target = (int64_t)batch->values[CLASS][row];
-        if (target < 0) {
-            memset(grads, 0, (size_t)batch->length * sizeof *grads);
-            continue;
-        }
-        const double own = (1 - smoothing) * weights[target];
-        for (int64_t i = 0; i < batch->length; i++)
-            grads[i] =
-                batch->values[TERM_GRAD][row] * (exp(logs[i]) * (own + spread * all_weights) -
-                                                 spread * weights[i] - (i == target ? own : 0));
-    }
-}
-
 aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradArgs *args)
 {
-    static const RowKernel kernel = {.in_double = differentiate_terms};
     const CrossEntropyLossArgs forward = {args->logProb,
                                           args->target,
                                           args->weight,
@@ -162,8 +119,8 @@ aclnnStatus plan_cross_entropy_loss_grad(Plan *plan, const CrossEntropyLossGradA
     TRY(plan_scratch(plan, &args->target->shape, ACL_DOUBLE, &term_grads));
     TRY(PLAN_FORMULA(plan, &term_grads, formula_quotient, &given, &targets.divisor));
     return plan_rows(
-        plan, &(Rows){&kernel, 1, .inputs = {args->logProb}, .outputs = {args->xGradOut},
-                      .weights = {&targets.weights},
+        plan, &(Rows){ISA_PICK(entropy_gradient_kernel), 1, .inputs = {args->logProb},
+                      .outputs = {args->xGradOut}, .weights = {&targets.weights},
                       .value_inputs = {[CLASS] = &targets.classes, [TERM_GRAD] = &term_grads},
                       .constants = {[SMOOTHING] = args->labelSmoothing}});
 }

@@ -3,6 +3,7 @@
  */
 #include <math.h>
 
+#include "ops/loss/log_space.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/slots.h"
@@ -24,6 +25,7 @@ typedef struct {
     int64_t width; /* of a row of alphas */
     int64_t blank;
     bool zeroes_infinity;
+    const LogSpaceLoops *loops;
 } Ctc;
 
 typedef struct {
@@ -51,23 +53,26 @@ static int64_t class_of(const Sample *sample, int64_t state)
     return state % 2 == 1 && sample->labels ? sample->labels[state / 2] : sample->blank;
 }
 
-static double log_sum(double a, double b)
+/* What reaches the states from `begin` on from the neighbouring step's row, going forward (-1) or
+ * back (1). A path may pass over a blank between two different labels. */
+static void find_inflows(const Ctc *ctc, Sample sample, const double *row, int64_t direction,
+                         int64_t begin, double *inflows)
 {
-    return a == b ? a + log(2) : (a > b ? a : b) + log1p(exp(-fabs(a - b)));
-}
-
-/* What reaches a state from the neighbouring step's row, going forward (-1) or back (1). A path
- * may pass over a blank between two different labels. */
-static double inflow(const Sample *sample, const double *row, int64_t state, int64_t direction)
-{
-    const int64_t near = state + direction;
-    const int64_t far = near + direction;
-    double total = row[state];
-    if (near >= 0 && near < sample->states)
-        total = log_sum(total, row[near]);
-    if (far >= 0 && far < sample->states && class_of(sample, far) != class_of(sample, state))
-        total = log_sum(total, row[far]);
-    return total;
+    LogTerms run;
+    for (int64_t first = begin; first < sample.states; first += LOG_RUN) {
+        const int64_t count = min_i64(LOG_RUN, sample.states - first);
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t near = first + i + direction;
+            const int64_t far = near + direction;
+            const bool skips = far % 2 == 1 && far < sample.states &&
+                               class_of(&sample, far) != class_of(&sample, first + i);
+            run.terms[0][i] = row[first + i];
+            run.terms[1][i] = near >= 0 && near < sample.states ? row[near] : -INFINITY;
+            run.terms[2][i] = skips ? row[far] : -INFINITY;
+        }
+        ctc->loops->add(&run, count);
+        memcpy(inflows + (first - begin), run.terms[0], (size_t)count * sizeof *inflows);
+    }
 }
 
 /* Padding past a sample's length may hold anything, so plan_indices cannot judge the targets. */
@@ -100,14 +105,17 @@ static void forward_samples(const Job *job, int64_t begin, int64_t end)
             const double *log_probs =
                 doubles(job, LOG_PROBS, (t * ctc->samples + n) * ctc->classes);
             double *alpha = doubles(job, ALPHAS, (n * ctc->steps + t) * ctc->width);
-            for (int64_t state = 0; state < ctc->width; state++) {
+            const int64_t reached = t >= sample.steps ? 0
+                                    : t > 0           ? sample.states
+                                                      : min_i64(sample.states, 2);
+            if (t > 0 && reached > 0)
+                find_inflows(ctc, sample, alpha - ctc->width, -1, 0, alpha);
+            for (int64_t state = 0; state < reached; state++)
+                alpha[state] = log_probs[class_of(&sample, state)] + (t > 0 ? alpha[state] : 0);
+            for (int64_t state = reached; state < ctc->width; state++)
                 alpha[state] = -INFINITY;
-                if (t < sample.steps && state < sample.states && (t > 0 || state < 2))
-                    alpha[state] = log_probs[class_of(&sample, state)] +
-                                   (t > 0 ? inflow(&sample, alpha - ctc->width, state, -1) : 0);
-            }
             if (t == sample.steps - 1)
-                likelihood = inflow(&sample, alpha, sample.states - 1, -1);
+                find_inflows(ctc, sample, alpha, -1, sample.states - 1, &likelihood);
         }
         *doubles(job, LOSSES, n) = -likelihood;
     }
@@ -117,6 +125,34 @@ static void ctc_forward(const Job *job)
 {
     const Ctc *ctc = job->params;
     parallel_for(job, ctc->samples, rows_per_piece(ctc->steps * ctc->width), forward_samples);
+}
+
+/* Adds each state's share of all paths to its class. */
+static void add_paths(const Ctc *ctc, Sample sample, const double *alpha, const double *beta,
+                      double loss, double *shares)
+{
+    LogTerms run;
+    for (int64_t first = 0; first < sample.states; first += LOG_RUN) {
+        const int64_t count = min_i64(LOG_RUN, sample.states - first);
+        for (int64_t i = 0; i < count; i++)
+            run.terms[0][i] = alpha[first + i] + beta[first + i] + loss;
+        ctc->loops->exponentiate(&run, count);
+        for (int64_t i = 0; i < count; i++)
+            shares[class_of(&sample, first + i)] += run.terms[0][i];
+    }
+}
+
+static void subtract_from_probabilities(const Ctc *ctc, const double *log_probs, double factor,
+                                        double *shares)
+{
+    LogTerms run;
+    for (int64_t first = 0; first < ctc->classes; first += LOG_RUN) {
+        const int64_t count = min_i64(LOG_RUN, ctc->classes - first);
+        memcpy(run.terms[0], log_probs + first, (size_t)count * sizeof *log_probs);
+        ctc->loops->exponentiate(&run, count);
+        for (int64_t i = 0; i < count; i++)
+            shares[first + i] = (run.terms[0][i] - shares[first + i]) * factor;
+    }
 }
 
 /* Here beta leaves out its own step's probability, so that alpha + beta is a whole path's. */
@@ -133,16 +169,14 @@ static void backward_sample(const Job *job, int64_t n, double *beta, double *lat
         double *out = memset(doubles(job, OUT, at), 0, (size_t)ctc->classes * sizeof *out);
         if (t >= sample.steps || (ctc->zeroes_infinity && loss == INFINITY))
             continue;
+        if (t < sample.steps - 1)
+            find_inflows(ctc, sample, later, 1, 0, beta);
+        for (int64_t state = 0; t == sample.steps - 1 && state < sample.states; state++)
+            beta[state] = state >= sample.states - 2 ? 0 : -INFINITY;
         for (int64_t state = 0; state < sample.states; state++)
-            beta[state] = t < sample.steps - 1         ? inflow(&sample, later, state, 1)
-                          : state >= sample.states - 2 ? 0
-                                                       : -INFINITY;
-        for (int64_t state = 0; state < sample.states; state++) {
-            out[class_of(&sample, state)] += exp(alpha[state] + beta[state] + loss);
             later[state] = beta[state] + log_probs[class_of(&sample, state)];
-        }
-        for (int64_t c = 0; c < ctc->classes; c++)
-            out[c] = loss == INFINITY ? NAN : (exp(log_probs[c]) - out[c]) * gradient;
+        add_paths(ctc, sample, alpha, beta, loss, out);
+        subtract_from_probabilities(ctc, log_probs, loss == INFINITY ? NAN : gradient, out);
     }
 }
 
@@ -196,9 +230,12 @@ static aclnnStatus plan_inputs(Plan *plan, const CtcLossArgs *args, const Tensor
 {
     const Shape *shape = &args->logProbs->shape;
     TRY(check_rank(args->logProbs, 2, 3));
-    *ctc =
-        (Ctc){shape->dims[0], shape->rank == 3 ? shape->dims[1] : 1, shape->dims[shape->rank - 1],
-              .blank = args->blank, .zeroes_infinity = args->zeroInfinity};
+    *ctc = (Ctc){shape->dims[0],
+                 shape->rank == 3 ? shape->dims[1] : 1,
+                 shape->dims[shape->rank - 1],
+                 .blank = args->blank,
+                 .zeroes_infinity = args->zeroInfinity,
+                 .loops = ISA_PICK(log_space_loops)};
     if (shape_count(shape) == 0)
         return shim_fail(RULE_EMPTY_AXIS, "logProbs has shape %s, with no elements.",
                          shape_text(shape).chars);

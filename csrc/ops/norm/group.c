@@ -1,4 +1,6 @@
 /* Norms over each sample's groups of channels. An instance norm has one channel in each. */
+#include "ops/norm/group.h"
+
 #include "ops/norm/norm.h"
 #include "plan/attributes.h"
 #include "plan/reduce.h"
@@ -6,6 +8,8 @@
 
 ISA_DECLARE(RowKernel, group_norm_kernel);
 ISA_DECLARE(RowKernel, group_norm_backward_kernel);
+ISA_DECLARE(RowKernel, group_norm_swish_kernel);
+ISA_DECLARE(RowKernel, group_norm_swish_backward_kernel);
 
 static int64_t area_of(const Tensor *x)
 {
@@ -42,14 +46,16 @@ static aclnnStatus check_extents(const Tensor *x, int64_t samples, int64_t chann
     return ACLNN_SUCCESS;
 }
 
-aclnnStatus plan_group_norm_silu(Plan *plan, const GroupNormSiluArgs *args)
+aclnnStatus plan_activated_group_norm(Plan *plan, const GroupNormArgs *args,
+                                      const GroupSwish *swish)
 {
-    Rows rows = {ISA_PICK(group_norm_kernel),
-                 .inputs = {args->self},
-                 .outputs = {args->out},
-                 .weights = {args->gamma, args->beta},
-                 .value_outputs = {args->meanOut, args->rstdOut},
-                 .constants = {[EPSILON] = args->eps, [GROUP_HAS_SILU] = args->activateSilu}};
+    Rows rows = {
+        swish ? ISA_PICK(group_norm_swish_kernel) : ISA_PICK(group_norm_kernel),
+        .inputs = {args->self},
+        .outputs = {args->out},
+        .weights = {args->gamma, args->beta},
+        .value_outputs = {args->meanOut, args->rstdOut},
+        .constants = {[EPSILON] = args->eps, [GROUP_SWISH_SCALE] = swish ? swish->scale : 0}};
     Shape statistics;
     TRY(split_groups(args->self, args->group, &rows, &statistics));
     TRY(plan_output(plan, args->out, &args->self->shape, args->self->dtype));
@@ -61,16 +67,29 @@ aclnnStatus plan_group_norm_silu(Plan *plan, const GroupNormSiluArgs *args)
 aclnnStatus plan_group_norm(Plan *plan, const GroupNormArgs *args)
 {
     TRY(check_extents(args->self, args->N, args->C, args->HxW));
-    return plan_group_norm_silu(plan, &(GroupNormSiluArgs){args->self, args->gamma, args->beta,
-                                                           args->group, args->eps, false, args->out,
-                                                           args->meanOut, args->rstdOut});
+    return plan_activated_group_norm(plan, args, NULL);
 }
 
-aclnnStatus plan_group_norm_backward(Plan *plan, const GroupNormBackwardArgs *args)
+aclnnStatus plan_group_norm_silu(Plan *plan, const GroupNormSiluArgs *args)
+{
+    const GroupNormArgs norm = {args->self, args->gamma, args->beta,    .group = args->group,
+                                args->eps,  args->out,   args->meanOut, args->rstdOut};
+    return plan_activated_group_norm(plan, &norm,
+                                     args->activateSilu ? &(GroupSwish){.scale = 1} : NULL);
+}
+
+aclnnStatus plan_activated_group_norm_backward(Plan *plan, const GroupNormBackwardArgs *args,
+                                               const GroupSwish *swish)
 {
     const Tensor *x = args->input;
     Rows rows = {ISA_PICK(group_norm_backward_kernel), .inputs = {args->gradOut, x},
                  .weights = {args->gamma}, .value_inputs = {args->mean, args->rstd}};
+    if (swish) {
+        rows.kernel = ISA_PICK(group_norm_swish_backward_kernel);
+        rows.weights[BETA] = swish->beta;
+        rows.constants[GROUP_SWISH_SCALE] = swish->scale;
+        rows.needs_buffers = true;
+    }
     Shape statistics;
     TRY(check_extents(x, args->N, args->C, args->HxW));
     TRY(split_groups(x, args->group, &rows, &statistics));
@@ -92,6 +111,11 @@ aclnnStatus plan_group_norm_backward(Plan *plan, const GroupNormBackwardArgs *ar
     rows.totals[GAMMA] = dgamma;
     rows.totals[BETA] = dbeta;
     return plan_rows(plan, &rows);
+}
+
+aclnnStatus plan_group_norm_backward(Plan *plan, const GroupNormBackwardArgs *args)
+{
+    return plan_activated_group_norm_backward(plan, args, NULL);
 }
 
 aclnnStatus plan_instance_norm(Plan *plan, const InstanceNormArgs *args)

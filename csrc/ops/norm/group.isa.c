@@ -36,14 +36,11 @@ static void normalise(Batch *batch, int64_t row)
         rescale(y + c * group.area, x + c * group.area, group.area,
                 line_of(moments.mean, rstd * weight_at(batch, GAMMA, group.first + c),
                         weight_at(batch, BETA, group.first + c)));
-    const int64_t activated = batch->constants[GROUP_HAS_SILU] != 0 ? batch->length : 0;
-    EACH(i, activated) y[i] *= sigmoid_f32(y[i]);
 }
 
 /* Rows in: dy and x. Row out: the gradient of x. */
-static void differentiate(Batch *batch, int64_t row)
+static void differentiate(Batch *batch, int64_t row, const float *dy)
 {
-    const float *dy = batch->sources[0][row];
     const float *x = batch->sources[1][row];
     const Group group = group_of(batch, row);
     const double mean = batch->values[MEAN][row];
@@ -75,8 +72,51 @@ static void group_norm(Batch *batch)
 static void group_norm_backward(Batch *batch)
 {
     for (int64_t row = 0; row < batch->count; row++)
-        differentiate(batch, row);
+        differentiate(batch, row, batch->sources[0][row]);
 }
 
+static void group_norm_swish(Batch *batch)
+{
+    const float scale = (float)batch->constants[GROUP_SWISH_SCALE];
+    const int64_t length = batch->length;
+    for (int64_t row = 0; row < batch->count; row++) {
+        float *y = batch->targets[row];
+        normalise(batch, row);
+        EACH(i, length)
+        {
+            const float e = exp_nonpositive_f32(-fabsf(scale * y[i]));
+            y[i] *= (scale * y[i] < 0 ? e : 1) / (1 + e);
+        }
+    }
+}
+
+ALWAYS_INLINE float swish_slope(float u)
+{
+    const float e = exp_nonpositive_f32(-fabsf(u));
+    const float larger = 1 / (1 + e);
+    return larger * mul_add(u * e, larger, u < 0 ? e : 1);
+}
+
+static void group_norm_swish_backward(Batch *batch)
+{
+    const float scale = (float)batch->constants[GROUP_SWISH_SCALE];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const Group group = group_of(batch, row);
+        for (int64_t c = 0; c < group.channels; c++) {
+            const float *dy = (const float *)batch->sources[0][row] + c * group.area;
+            const float *x = (const float *)batch->sources[1][row] + c * group.area;
+            float *of_norm = (float *)batch->buffers[0][row] + c * group.area;
+            const Line line =
+                line_of(batch->values[MEAN][row],
+                        batch->values[RSTD][row] * weight_at(batch, GAMMA, group.first + c),
+                        weight_at(batch, BETA, group.first + c));
+            EACH(i, group.area) of_norm[i] = dy[i] * swish_slope(scale * on_line(line, x[i]));
+        }
+        differentiate(batch, row, batch->buffers[0][row]);
+    }
+}
+
+FLOAT_ROW_KERNEL(group_norm_swish);
+FLOAT_ROW_KERNEL(group_norm_swish_backward);
 FLOAT_ROW_KERNEL(group_norm);
 FLOAT_ROW_KERNEL(group_norm_backward);

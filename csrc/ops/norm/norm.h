@@ -5,7 +5,7 @@
 
 /* The places in Rows.constants. */
 enum { EPSILON, LAYER_ALPHA, LAYER_IS_CENTRED, LAYER_GAMMA_OFFSET };
-enum { GROUP_COUNT = EPSILON + 1, GROUP_CHANNELS, GROUP_HAS_SILU };
+enum { GROUP_COUNT = EPSILON + 1, GROUP_CHANNELS, GROUP_SWISH_SCALE };
 enum { RENORM_P, RENORM_LIMIT };
 
 /* The places in Rows.weights and Rows.totals. */

@@ -109,6 +109,8 @@ SWEEP(means_f64, wide_mean, ACL_DOUBLE, LANES, 2 * TOGETHER)
 SWEEP(maxima_f16, maximum, ACL_FLOAT16, WIDTH, HALVES_TOGETHER)
 SWEEP(maxima_bf16, maximum, ACL_BF16, WIDTH, HALVES_TOGETHER)
 SWEEP(maxima_f32, maximum, ACL_FLOAT, WIDTH, TOGETHER)
+SWEEP(indexed_maxima_f16, indexed_maximum, ACL_FLOAT16, WIDTH, HALVES_TOGETHER)
+SWEEP(indexed_maxima_bf16, indexed_maximum, ACL_BF16, WIDTH, HALVES_TOGETHER)
 SWEEP(indexed_maxima_f32, indexed_maximum, ACL_FLOAT, WIDTH, TOGETHER)
 SWEEP(indexed_maxima_f64, wide_maximum, ACL_DOUBLE, LANES, TOGETHER)
 
@@ -118,5 +120,8 @@ const SweepLoops ISA_SYMBOL(sweep_loops) = {
               [ACL_FLOAT] = means_f32,
               [ACL_DOUBLE] = means_f64},
     .maxima = {[ACL_FLOAT16] = maxima_f16, [ACL_BF16] = maxima_bf16, [ACL_FLOAT] = maxima_f32},
-    .indexed_maxima = {[ACL_FLOAT] = indexed_maxima_f32, [ACL_DOUBLE] = indexed_maxima_f64},
+    .indexed_maxima = {[ACL_FLOAT16] = indexed_maxima_f16,
+                       [ACL_BF16] = indexed_maxima_bf16,
+                       [ACL_FLOAT] = indexed_maxima_f32,
+                       [ACL_DOUBLE] = indexed_maxima_f64},
 };

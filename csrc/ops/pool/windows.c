@@ -304,7 +304,7 @@ aclnnStatus plan_window_maxima(Plan *plan, const Pooling *pooling, const Tensor 
         (indices && WINDOW_PRODUCT(&pooling->window, input) > INT32_MAX))
         return plan_sweeps(plan, &program, (aclDataType[]){ACL_DOUBLE, ACL_DOUBLE, ACL_INT64}, wide,
                            narrow, indices);
-    const aclDataType dtype = indices ? ACL_FLOAT : wide->dtype;
+    const aclDataType dtype = wide->dtype;
     program.loop = indices ? loops->indexed_maxima[dtype] : loops->maxima[dtype];
     return plan_sweeps(plan, &program, (aclDataType[]){dtype, ACL_FLOAT, ACL_INT32}, wide, narrow,
                        indices);

@@ -87,6 +87,17 @@ static int64_t read_factors(const Job *job, int operand, const Band *band, int64
     return factors.columns;
 }
 
+/* Those of the block from column `n` on, if they are one run of memory. */
+static Matrix later_scales(const Job *job, const Band *band, int64_t n)
+{
+    const Matrix all = matrix_at(&job->operands[SCALE], 0);
+    if (n >= all.columns || band->group_count != all.rows || all.row_step != 1 ||
+        all.column_step != all.rows)
+        return (Matrix){0};
+    const Matrix block = matrix_columns(all, n, ((const Blocking *)job->params)->block_columns);
+    return matrix_dense(block.data, block.dtype, 1, block.rows * block.columns);
+}
+
 static CodeLines read_panel(const Job *job, const Band *band, int64_t n, int64_t columns,
                             const Buffers *buffers)
 {
@@ -106,6 +117,7 @@ static CodeLines read_panel(const Job *job, const Band *band, int64_t n, int64_t
     lines.bytes += (by_column ? n : band->first) * lines.line_step +
                    (by_column ? band->first : n) / (lines.is_int4 ? 2 : 1) * lines.step;
     lines.factor_step = read_factors(job, SCALE, band, n, columns, buffers->scales);
+    lines.wanted = later_scales(job, band, n + columns);
     if (lines.offsets)
         read_factors(job, OFFSET, band, n, columns, buffers->offsets);
     return lines;

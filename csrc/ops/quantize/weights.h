@@ -19,6 +19,7 @@ typedef struct {
     const float *scales;
     const float *offsets; /* or null */
     int64_t factor_step;  /* from one line's factors, or one group's, to the next */
+    Matrix wanted; /* the next panel's scales, which may be fetched into the cache meanwhile */
 } CodeLines;
 
 typedef struct {

@@ -7,6 +7,8 @@
 #include "engine/lookahead.h"
 
 enum { SET_LINES = 4, GROUP = 4, GROUP_SET_LINES = 2 };
+/* Bytes. The sums are about as slow as memory, and the hardware alone does not overlap the two. */
+enum { LEAD = 768 };
 
 typedef int32_t Integers __attribute__((vector_size(sizeof(Floats))));
 typedef uint32_t Words __attribute__((vector_size(sizeof(Floats))));
@@ -126,6 +128,8 @@ ALWAYS_INLINE void dot_row(float *totals, const float *x, const CodeLines *lines
     const int64_t size = lines->length >> is_int4;
     for (int64_t at = 0; at < size; at += CODE_RUN >> is_int4, x += CODE_RUN, group++) {
         Floats run_sums[SET_LINES];
+        for (int s = 0; s < SET_LINES; s++)
+            __builtin_prefetch(set.bytes[s] + at + LEAD);
 #pragma GCC unroll 8
         for (int lane = 0; lane < CODE_RUN; lane += WIDTH)
             for (int s = 0; s < SET_LINES; s++) {
@@ -178,8 +182,12 @@ static float dot_by_weights(const float *x, const CodeLines *lines, int64_t line
 static void add_row(float *sums, const float *x, const CodeLines *lines)
 {
     const int64_t gap = ceil_div(lines->count, SET_LINES);
+    Lookahead wanted = look_ahead(lines->wanted);
+    const int64_t share = ceil_div(wanted.run_size, gap * CACHE_LINE);
     for (int64_t first = 0; first < gap; first++) {
         const LineSet set = line_set_at(lines, first, gap, SET_LINES);
+        for (int64_t i = 0; i < share; i++)
+            fetch_line(&wanted);
         float totals[SET_LINES];
         if (lines->is_int4)
             dot_row(totals, x, lines, set, true);

@@ -1,5 +1,6 @@
 /* A stack of LSTM layers, in FLOAT and with time first. A pass is one direction of one layer. Its
  * inputs go through one product, and then each step in time is a product and a cell. */
+#include "engine/float_product.h"
 #include "ops/recurrent/lstm_cell.h"
 #include "ops/recurrent/sequence.h"
 #include "plan/attributes.h"
@@ -167,8 +168,7 @@ static aclnnStatus plan_pass(Plan *plan, const Network *net, int64_t index, Pass
     pass->is_reversed = index % net->directions;
     TRY(plan_scratch(plan, &gates, ACL_FLOAT, &pass->gates));
     for (int i = 0; i < 2; i++) {
-        TRY(plan_dense(plan, &net->params[index * net->per_pass + i], ACL_FLOAT,
-                       &pass->weights[i]));
+        pass->weights[i] = net->params[index * net->per_pass + i];
         TRY(plan_scratch(plan, &(Shape){3, {net->steps + 1, net->batch, net->size}}, ACL_FLOAT,
                          states[i]));
         const Tensor given = matrix_of(&net->initial[i], index);
@@ -191,11 +191,15 @@ static aclnnStatus plan_recurrence(Plan *plan, const Network *net, int64_t index
     TRY(plan_sum_of(plan, biases, 2, &bias));
     TRY(plan_times(plan, all_rows(*input), swapped_if(true, pass->weights[INPUT_WEIGHT]), &bias,
                    all_rows(pass->gates)));
+    /* Each step's product would transpose them again, unless it has few rows. */
+    const Tensor given = swapped_if(true, pass->weights[HIDDEN_WEIGHT]);
+    Tensor weights = given;
+    if (net->batch > FEW_ROWS && net->steps > 1)
+        TRY(plan_dense(plan, &given, given.dtype, &weights));
     for (int64_t i = 0; i < net->steps; i++) {
         const int64_t time = pass->is_reversed ? net->steps - 1 - i : i;
         const CellStep step = step_at(net, pass, &pass->hiddens, time);
-        TRY(plan_times(plan, step.old_hidden, swapped_if(true, pass->weights[HIDDEN_WEIGHT]),
-                       &step.gates, step.gates));
+        TRY(plan_times(plan, step.old_hidden, weights, &step.gates, step.gates));
         TRY(plan_cell_step(plan, &step));
     }
     return ACLNN_SUCCESS;
@@ -237,7 +241,7 @@ aclnnStatus plan_lstm(Plan *plan, const LstmArgs *args)
     TRY(plan_output(plan, args->cy, &net.initial->shape, net.input.dtype));
     Tensor input;
     Tensor outputs[2]; /* the layers take turns */
-    TRY(plan_dense(plan, &net.input, ACL_FLOAT, &input));
+    TRY(plan_dense(plan, &net.input, net.input.dtype, &input));
     for (int i = 0; i < min_i64(args->numLayers, 2); i++)
         TRY(plan_scratch(plan, &time_first, ACL_FLOAT, &outputs[i]));
     const uint64_t scratch_mark = plan_scratch_mark(plan);

@@ -1,99 +1,77 @@
 #include "ops/recurrent/lstm_cell.h"
 
-#include <math.h>
-
-#include "engine/loop.h"
+#include "ops/recurrent/lstm_gates.h"
 #include "plan/elementwise.h"
 #include "plan/reduce.h"
 #include "plans/recurrent.h"
 
 enum { GATES, OLD_CELL, CELL, HIDDEN, ACTIVE, OLD_HIDDEN, CELL_GRADIENT };
-enum { CELL_COST = 32 }; /* in cheap elements */
+enum { CELL_COST = 8 }; /* in cheap elements */
+enum { LONGEST_RUN = 1024 };
 
-static double logistic(double x)
+typedef struct {
+    void (*loop)(CellRun run);
+    bool is_backward;
+} Stepping;
+
+static float *floats_at(const Job *job, int operand, int64_t index)
 {
-    return 1 / (1 + exp(-x));
+    return (float *)job->operands[operand].data + index;
 }
 
-static float *floats_of(const Job *job, int operand)
+/* For cells whose sequence has ended. */
+static void rest(const Job *job, CellRun run, int64_t first)
 {
-    return (float *)job->operands[operand].data;
+    const size_t bytes = (size_t)run.count * sizeof(float);
+    float *old_hidden = floats_at(job, OLD_HIDDEN, first);
+    for (int gate = 0; gate < GATE_COUNT; gate++)
+        memset(run.gates + gate * run.gate_step, 0, bytes);
+    if (((const Stepping *)job->params)->is_backward) {
+        for (int64_t i = 0; i < run.count; i++)
+            old_hidden[i] += run.hidden[i];
+        return;
+    }
+    memcpy(run.cell, run.old_cell, bytes);
+    memcpy(run.hidden, old_hidden, bytes);
 }
 
-/* Clears the gates of an element whose sequence has ended. */
-static bool rests(const Job *job, int64_t row, float *gates)
+static void step_runs(const Job *job, int64_t begin, int64_t end)
 {
+    const Stepping *stepping = job->params;
     const Tensor *active = &job->operands[ACTIVE];
-    if (tensor_count(active) == 0 || row < *(const int64_t *)active->data)
-        return false;
-    for (int i = 0; i < GATE_COUNT; i++)
-        gates[i * job->operands[CELL].shape.dims[1]] = 0;
-    return true;
-}
-
-static void advance(const Job *job, int64_t begin, int64_t end)
-{
     const int64_t size = job->operands[CELL].shape.dims[1];
-    for (int64_t at = begin; at < end; at++) {
-        float *gates = floats_of(job, GATES) + at / size * GATE_COUNT * size + at % size;
-        if (rests(job, at / size, gates)) {
-            floats_of(job, CELL)[at] = floats_of(job, OLD_CELL)[at];
-            floats_of(job, HIDDEN)[at] = floats_of(job, OLD_HIDDEN)[at];
-            continue;
-        }
-        double open[GATE_COUNT];
-        for (int i = 0; i < GATE_COUNT; i++) {
-            const double sum = gates[i * size];
-            open[i] = i == CANDIDATE ? tanh(sum) : logistic(sum);
-            gates[i * size] = (float)open[i];
-        }
-        const double cell =
-            open[FORGET_GATE] * floats_of(job, OLD_CELL)[at] + open[INPUT_GATE] * open[CANDIDATE];
-        floats_of(job, CELL)[at] = (float)cell;
-        floats_of(job, HIDDEN)[at] = (float)(open[OUTPUT_GATE] * tanh(cell));
+    const int64_t runs = ceil_div(size, LONGEST_RUN);
+    for (int64_t index = begin; index < end; index++) {
+        const int64_t row = index / runs;
+        const int64_t column = index % runs * LONGEST_RUN;
+        const int64_t first = row * size + column;
+        const CellRun run = {floats_at(job, GATES, row * GATE_COUNT * size + column),
+                             size,
+                             floats_at(job, OLD_CELL, first),
+                             floats_at(job, CELL, first),
+                             floats_at(job, HIDDEN, first),
+                             stepping->is_backward ? floats_at(job, CELL_GRADIENT, first) : NULL,
+                             min_i64(LONGEST_RUN, size - column)};
+        if (tensor_count(active) == 0 || row < *(const int64_t *)active->data)
+            stepping->loop(run);
+        else
+            rest(job, run, first);
     }
 }
 
-static void retreat(const Job *job, int64_t begin, int64_t end)
+static void run_step(const Job *job)
 {
-    const int64_t size = job->operands[CELL].shape.dims[1];
-    for (int64_t at = begin; at < end; at++) {
-        float *gates = floats_of(job, GATES) + at / size * GATE_COUNT * size + at % size;
-        if (rests(job, at / size, gates)) {
-            floats_of(job, OLD_HIDDEN)[at] += floats_of(job, HIDDEN)[at];
-            continue;
-        }
-        const double input = gates[INPUT_GATE * size];
-        const double forget = gates[FORGET_GATE * size];
-        const double candidate = gates[CANDIDATE * size];
-        const double output = gates[OUTPUT_GATE * size];
-        const double squashed = tanh((double)floats_of(job, CELL)[at]);
-        const double of_hidden = floats_of(job, HIDDEN)[at];
-        const double of_cell =
-            floats_of(job, CELL_GRADIENT)[at] + of_hidden * output * (1 - squashed * squashed);
-        gates[INPUT_GATE * size] = (float)(of_cell * candidate * input * (1 - input));
-        gates[FORGET_GATE * size] =
-            (float)(of_cell * floats_of(job, OLD_CELL)[at] * forget * (1 - forget));
-        gates[CANDIDATE * size] = (float)(of_cell * input * (1 - candidate * candidate));
-        gates[OUTPUT_GATE * size] = (float)(of_hidden * squashed * output * (1 - output));
-        floats_of(job, CELL_GRADIENT)[at] = (float)(of_cell * forget);
-    }
-}
-
-static void run_advance(const Job *job)
-{
-    parallel_for(job, tensor_count(&job->operands[CELL]), rows_per_piece(CELL_COST), advance);
-}
-
-static void run_retreat(const Job *job)
-{
-    parallel_for(job, tensor_count(&job->operands[CELL]), rows_per_piece(CELL_COST), retreat);
+    const int64_t *dims = job->operands[CELL].shape.dims;
+    if (dims[1] > 0)
+        parallel_for(job, dims[0] * ceil_div(dims[1], LONGEST_RUN),
+                     rows_per_piece(CELL_COST * min_i64(dims[1], LONGEST_RUN)), step_runs);
 }
 
 aclnnStatus plan_cell_step(Plan *plan, const CellStep *step)
 {
+    const Stepping stepping = {ISA_PICK(lstm_kernels)->advance, false};
     return plan_step(
-        plan, &(StepSpec){run_advance,
+        plan, &(StepSpec){run_step, PARAMS(stepping),
                           USES(UPDATES(&step->gates), READS(&step->old_cell), WRITES(&step->cell),
                                WRITES(&step->hidden), READS(step->is_packed ? &step->active : NULL),
                                READS(step->is_packed ? &step->old_hidden : NULL))});
@@ -101,24 +79,34 @@ aclnnStatus plan_cell_step(Plan *plan, const CellStep *step)
 
 aclnnStatus plan_cell_step_backward(Plan *plan, const CellStep *step, const Tensor *cell_gradient)
 {
+    const Stepping stepping = {ISA_PICK(lstm_kernels)->retreat, true};
     return plan_step(
-        plan, &(StepSpec){run_retreat,
+        plan, &(StepSpec){run_step, PARAMS(stepping),
                           USES(UPDATES(&step->gates), READS(&step->old_cell), READS(&step->cell),
                                READS(&step->hidden), READS(step->is_packed ? &step->active : NULL),
                                UPDATES(step->is_packed ? &step->old_hidden : NULL),
                                UPDATES(cell_gradient))});
 }
 
-MAP_LOOP(add_four, 4, VECTOR, double, double, a + b + c + d)
-static const MapKernel TOTAL = {.loops[ACL_DOUBLE] = add_four};
-
 aclnnStatus plan_sum_of(Plan *plan, const Tensor *const *terms, int count, const Tensor *out)
 {
+    const LstmKernels *kernels = ISA_PICK(lstm_kernels);
+    Map map = {.kernel = &kernels->sum_of_two};
+    bool has_doubles = out->dtype == ACL_DOUBLE;
+    for (int i = 0; i < count; i++)
+        if (terms[i]) {
+            map.inputs[map.count++] = terms[i];
+            has_doubles |= terms[i]->dtype == ACL_DOUBLE;
+        }
+    if (map.count < 2)
+        return map.count == 0 ? plan_fill(plan, 0, out) : plan_copy(plan, map.inputs[0], out);
+    if (map.count == 2)
+        return plan_map(plan, &map, has_doubles ? ACL_DOUBLE : ACL_FLOAT, out);
     Tensor zero;
-    Map map = {.kernel = &TOTAL, .count = 4};
     TRY(plan_real_scalar(plan, "zero", 0, &zero));
-    for (int i = 0; i < map.count; i++)
-        map.inputs[i] = i < count && terms[i] ? terms[i] : &zero;
+    if (map.count == 3)
+        map.inputs[map.count++] = &zero;
+    map.kernel = &kernels->sum_of_four;
     return plan_map(plan, &map, ACL_DOUBLE, out);
 }
 

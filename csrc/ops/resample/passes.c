@@ -197,6 +197,17 @@ static int64_t choose_lanes(const Passes *passes, const Tensor *from, const Tens
     return from->strides[1] != 1 && (skips || dims[0] * dims[1] < FEWEST_LANES) ? 1 : MAX_LANES;
 }
 
+/* Vectors can then run along the rows, and the larger tensor needs no transposing. */
+static bool widens_long_rows(const Passes *passes, const Tensor *to)
+{
+    enum { SHORTEST_ROW = 16, FEWEST_ROWS = 16, SMALLEST_PLANE = 2048 };
+    const Resampling *axes = passes->axes;
+    const Resampling *last = &axes[WINDOW_RANK - 1];
+    return to->strides[to->shape.rank - 1] == 1 && last->step < 0.8 && last->output > last->input &&
+           last->output >= SHORTEST_ROW && axes[0].input * axes[1].input >= FEWEST_ROWS &&
+           axes[0].output * axes[1].output * last->output >= SMALLEST_PLANE;
+}
+
 static PassLoop *choose_loop(const Program *program, aclDataType dtype)
 {
     const PassLoops *loops = ISA_PICK(pass_loops);
@@ -219,8 +230,15 @@ aclnnStatus plan_passes(Plan *plan, const Passes *passes, const Tensor *from, co
         return plan_copy(plan, from, to);
     program.loop = choose_loop(&program, from->dtype);
 
+    const bool is_by_rows =
+        program.loop == ISA_PICK(pass_loops)->of_pairs && widens_long_rows(passes, to);
+    Tensor source = *from;
+    if (is_by_rows && from->strides[from->shape.rank - 1] != 1)
+        TRY(plan_dense(plan, from, from->dtype, &source));
+
     Banding *banding = &program.banding;
-    *banding = (Banding){.lanes = choose_lanes(passes, from, to), .reach = reach_of};
+    *banding =
+        (Banding){.lanes = is_by_rows ? 1 : choose_lanes(passes, from, to), .reach = reach_of};
     for (int i = 0; i < WINDOW_RANK; i++) {
         const Resampling *axis = &passes->axes[i];
         banding->source[i] = passes->is_gradient ? axis->output : axis->input;
@@ -229,7 +247,7 @@ aclnnStatus plan_passes(Plan *plan, const Passes *passes, const Tensor *from, co
     BandViews views = {.outs = {to}};
     Tensor tables;
     Tensor slots;
-    TRY(plan_banding(plan, from, passes->rank, passes, banding, &views));
+    TRY(plan_banding(plan, &source, passes->rank, passes, banding, &views));
     TRY(plan_tables(plan, &program, &tables));
     program.buffer_size = band_bytes(banding, largest_stage(&program), program.load.size);
     TRY(plan_band_slots(plan, banding, 3 * program.buffer_size, &slots));

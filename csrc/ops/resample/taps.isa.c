@@ -1,6 +1,7 @@
 /* Applies the matrix of one axis. */
 #include "ops/resample/taps.h"
 
+#include "engine/runs.h"
 #include "engine/wide_sums.h"
 #include "plan/bands.h"
 
@@ -88,9 +89,67 @@ ALWAYS_INLINE void apply_to_runs(Pass pass, char *to, const char *from, int64_t 
         }
 }
 
+ALWAYS_INLINE Floats lanes_at(Floats floats, Mask places)
+{
+#ifdef __AVX512F__
+    return _mm512_permutexvar_ps((__m512i)places, floats);
+#elif defined(__AVX2__)
+    return _mm256_permutevar8x32_ps(floats, (__m256i)places);
+#else
+    return (Floats){floats[places[0]], floats[places[1]], floats[places[2]], floats[places[3]]};
+#endif
+}
+
+/* Up to a register of outputs along dense rows, whose spans of one or two lie within a register of
+ * inputs. */
+static void mix_lanes(const Pass *pass, float *to, const float *from, const Span *spans,
+                      int64_t count, int64_t reach)
+{
+    Mask places = {0};
+    Mask is_pair = {0};
+    Floats of_a = {0};
+    Floats of_b = {0};
+    for (int i = 0; i < count; i++) {
+        const double *weights = pass->taps.weights + spans[i].weights_at;
+        places[i] = (int32_t)(spans[i].first - spans->first);
+        is_pair[i] = spans[i].count == 2 ? -1 : 0;
+        of_a[i] = (float)weights[0];
+        of_b[i] = (float)weights[spans[i].count - 1];
+    }
+    const bool has_pairs = mask_bits(is_pair) != 0;
+    const int64_t inputs = pass->inputs;
+    const int64_t outputs = pass->outputs;
+    for (int64_t left = pass->outer; left > 0; left--, from += inputs, to += outputs) {
+        const Floats near =
+            left > 1 && inputs >= WIDTH ? *(const Floats *)from : load_first(from, reach, 0);
+        const Floats a = lanes_at(near, places);
+        store_some(
+            to, count,
+            has_pairs ? floats_where(is_pair, of_a * a + of_b * lanes_at(near, places - is_pair), a)
+                      : a);
+    }
+}
+
+/* Returns false, with some of it undone, if the outputs lie too far apart. */
+static bool apply_along_rows(const Pass *pass, float *to, const float *from)
+{
+    for (int64_t first = 0; first < pass->outputs; first += WIDTH) {
+        const int64_t count = min_i64(WIDTH, pass->outputs - first);
+        const Span *spans = pass->taps.spans + first;
+        const int64_t reach = spans[count - 1].first + spans[count - 1].count - spans->first;
+        if (reach > WIDTH)
+            return false;
+        mix_lanes(pass, to + first, from + (spans->first - pass->first), spans, count, reach);
+    }
+    return true;
+}
+
 #define PASS_LOOP(name, dtype, has_pairs)                                                          \
     static void name(const Pass *pass, char *to, const char *from)                                 \
     {                                                                                              \
+        if ((has_pairs) && pass->inner == 1 && pass->pitch == 1 &&                                 \
+            apply_along_rows(pass, (float *)to, (const float *)from))                              \
+            return;                                                                                \
         if (pass->inner == 1)                                                                      \
             apply_to_runs(*pass, to, from, 1, dtype, has_pairs);                                   \
         else if (pass->inner == MAX_LANES)                                                         \

@@ -1,5 +1,5 @@
 /* The Upsample operators, and their gradients. */
-#include "ops/resample/passes.h"
+#include "ops/resample/nearest.h"
 #include "plan/attributes.h"
 #include "plan/window.h"
 #include "plans/resample.h"
@@ -56,7 +56,8 @@ static aclnnStatus plan_resampled(Plan *plan, const UpsampleArgs *args, const Pa
         tensor_move_axis(&from, from.shape.rank - 1, 1);
         tensor_move_axis(&to, to.shape.rank - 1, 1);
     }
-    return plan_passes(plan, passes, &from, &to);
+    return suits_nearest_rows(passes, &from, &to) ? plan_nearest_rows(plan, passes, &from, &to)
+                                                  : plan_passes(plan, passes, &from, &to);
 }
 
 aclnnStatus plan_upsample(Plan *plan, const UpsampleArgs *args)

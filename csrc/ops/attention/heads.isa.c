@@ -1,0 +1,29 @@
+/* A row is the heads of one token, and each is a piece. The weight is the bias, and the constant
+ * scales the sums. */
+#include "engine/runs.h"
+#include "plan/rows.h"
+
+#define BIASED_HEADS(name, Real)                                                                   \
+    static void name(Batch *batch)                                                                 \
+    {                                                                                              \
+        const double scale = batch->constants[0];                                                  \
+        const int64_t width = batch->piece;                                                        \
+        const int64_t heads = batch->length / width;                                               \
+        for (int64_t row = 0; row < batch->count; row++)                                           \
+            for (int64_t head = 0; head < heads; head++) {                                         \
+                const Real *x =                                                                    \
+                    (const Real *)batch->sources[0][row] + head * batch->source_steps[0];          \
+                const Real *bias = (const Real *)batch->weights[0] + head * width;                 \
+                Real *y = (Real *)batch->targets[row] + head * batch->target_step;                 \
+                if (scale == 1) {                                                                  \
+                    EACH(i, width) y[i] = x[i] + bias[i];                                          \
+                } else {                                                                           \
+                    EACH(i, width) y[i] = (Real)(((double)x[i] + bias[i]) * scale);                \
+                }                                                                                  \
+            }                                                                                      \
+    }
+
+BIASED_HEADS(of_floats, float)
+BIASED_HEADS(of_doubles, double)
+
+const RowKernel ISA_SYMBOL(biased_heads_kernel) = {of_floats, of_doubles};

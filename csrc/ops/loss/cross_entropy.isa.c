@@ -1,0 +1,49 @@
+#include "ops/loss/cross_entropy.h"
+
+#include "engine/runs.h"
+#include "engine/wide_exp.h"
+
+static void find_terms(Batch *batch)
+{
+    const double smoothing = batch->constants[SMOOTHING];
+    const float *weights = batch->weights[0];
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *logs = batch->sources[0][row];
+        const int64_t target = (int64_t)batch->values[CLASS][row];
+        const double spread =
+            smoothing > 0 ? -sums_of(weights, 0, logs, 0, batch->length, NULL).product : 0;
+        batch->values[TERM][row] = target < 0
+                                       ? 0
+                                       : smoothing * spread / (double)batch->length -
+                                             (1 - smoothing) * weights[target] * logs[target];
+    }
+}
+
+static void differentiate_terms(Batch *batch)
+{
+    const int64_t length = batch->length;
+    const double smoothing = batch->constants[SMOOTHING];
+    const double spread = smoothing / (double)length;
+    const float *weights = batch->weights[0];
+    const double all_weights = smoothing > 0 ? sum_of(weights, length) : 0;
+    for (int64_t row = 0; row < batch->count; row++) {
+        const float *logs = batch->sources[0][row];
+        float *grads = batch->targets[row];
+        const int64_t target = (int64_t)batch->values[CLASS][row];
+        if (target < 0) {
+            memset(grads, 0, (size_t)length * sizeof *grads);
+            continue;
+        }
+        const double factor = batch->values[TERM_GRAD][row];
+        const double own = (1 - smoothing) * weights[target];
+        const double total = own + spread * all_weights;
+        const double at_target =
+            exp_f64(logs[target], FOR_FLOAT) * total - spread * weights[target] - own;
+        EACH(i, length)
+        grads[i] = (float)(factor * (exp_f64(logs[i], FOR_FLOAT) * total - spread * weights[i]));
+        grads[target] = (float)(factor * at_target);
+    }
+}
+
+const RowKernel ISA_SYMBOL(entropy_terms_kernel) = {.in_float = find_terms};
+const RowKernel ISA_SYMBOL(entropy_gradient_kernel) = {.in_float = differentiate_terms};
