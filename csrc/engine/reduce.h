@@ -11,6 +11,9 @@ typedef enum {
     REDUCE_PRODUCT,
     REDUCE_MAX, /* NaN wins, in MIN and the ABS forms too */
     REDUCE_MIN,
+    /* The minimum and then the maximum, as the bytes of one INT64. They are FLOAT for floats, and
+     * else INT32, which must hold the input. */
+    REDUCE_RANGE,
     REDUCE_ANY,
     REDUCE_ALL,
     /* Positions. The ARG forms are for FLOAT and the 16-bit floats. */

@@ -15,6 +15,7 @@
 #include "engine/float_math.h"
 #include "engine/reduce_extremes.h"
 #include "engine/reduce_half_sums.h"
+#include "engine/reduce_ranges.h"
 #include "engine/reduce_sums.h"
 #include "engine/reduce_terms.h"
 
@@ -255,6 +256,9 @@ WHOLE(min_int64, lowest_int64, int64_t, x, ACL_INT64)
 PLAIN(min_double, lowest_double, double, x, ACL_DOUBLE)
 PLAIN(any_bool, either, uint8_t, x != 0, ACL_BOOL)
 PLAIN(all_bool, both, uint8_t, x != 0, ACL_BOOL)
+STEP(match_int32, lowest_int64, int32_t, int32_t, x == r ? position : INT64_MAX)
+ACROSS(match_int32, lowest_int64, int32_t, int32_t)
+static const Reducer match_int32 = {MEMBERS(match_int32, lowest_int64, ACL_INT64, ACL_INT32)};
 FIRST_MATCH(match_int64, int64_t, ACL_INT64, x == r)
 FIRST_MATCH(match_double, double, ACL_DOUBLE, (x == r) | isnan(x))
 PLAIN(nansum_double, compensated, double, isnan(x) ? 0 : x, ACL_DOUBLE)
@@ -265,6 +269,23 @@ PLAIN(abs_min_double, lowest_double, double, fabs(x), ACL_DOUBLE)
 PLAIN(square_sum_double, compensated, double, (x - r) * (x - r), ACL_DOUBLE)
 PLAIN(power_sum_double, compensated, double, pow(fabs(x) / r, exponent), ACL_DOUBLE)
 PLAIN(exp_sum_double, compensated, double, exp(x - r), ACL_DOUBLE)
+
+#define RANGE(type, combiner)                                                                      \
+    static void range_##type##_across(void *states, const Fold *fold)                              \
+    {                                                                                              \
+        range_across(states, fold, &min_##type, &max_##type);                                      \
+    }                                                                                              \
+    TUNED(range_##type, combiner, ACL_INT64)
+
+STATE_LOOPS(whole_range, ((whole_range_State){INT32_MAX, INT32_MIN}))
+STATE_LOOPS(real_range, ((real_range_State){INFINITY, -INFINITY}))
+WITH_ARGUMENT(range_float_along, real_range_along, ACL_FLOAT)
+WITH_ARGUMENT(range_f16_along, real_range_along, ACL_FLOAT16)
+WITH_ARGUMENT(range_bf16_along, real_range_along, ACL_BF16)
+RANGE(int32, whole_range)
+RANGE(float, real_range)
+RANGE(f16, real_range)
+RANGE(bf16, real_range)
 
 #define HALF_TYPES(name) [COMPUTE_FLOAT16] = &name##_f16, [COMPUTE_BF16] = &name##_bf16
 #define REAL_TYPES(name) [COMPUTE_FLOAT] = &name##_float, [COMPUTE_DOUBLE] = &name##_double
@@ -285,9 +306,14 @@ const ReducerTable ISA_SYMBOL(reducers) = {{
         {[COMPUTE_BOOL] = &any_bool, &max_int32, &max_int64, REAL_TYPES(max), HALF_TYPES(max)},
     [REDUCE_MIN] =
         {[COMPUTE_BOOL] = &all_bool, &min_int32, &min_int64, REAL_TYPES(min), HALF_TYPES(min)},
+    [REDUCE_RANGE] = {[COMPUTE_INT32] = &range_int32,
+                      [COMPUTE_FLOAT] = &range_float,
+                      HALF_TYPES(range)},
     [REDUCE_ANY] = {[COMPUTE_BOOL] = &any_bool},
     [REDUCE_ALL] = {[COMPUTE_BOOL] = &all_bool},
-    [REDUCE_FIRST_MATCH] = {[COMPUTE_INT64] = &match_int64, [COMPUTE_DOUBLE] = &match_double},
+    [REDUCE_FIRST_MATCH] = {[COMPUTE_INT32] = &match_int32,
+                            [COMPUTE_INT64] = &match_int64,
+                            [COMPUTE_DOUBLE] = &match_double},
     [REDUCE_ARGMAX] = {[COMPUTE_FLOAT] = &argmax_float, HALF_TYPES(argmax)},
     [REDUCE_ARGMIN] = {[COMPUTE_FLOAT] = &argmin_float, HALF_TYPES(argmin)},
     [REDUCE_NANSUM] = {REAL_TYPES(nansum), HALF_TYPES(nansum)},

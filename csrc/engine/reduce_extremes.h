@@ -173,6 +173,34 @@ ALWAYS_INLINE void leaders_along(Leader *leaders, const Fold *given, float sign)
     }
 }
 
+/* The first position of each row's reference. */
+static void match_int32_along(void *states, const Fold *given)
+{
+    enum { STEP = 32 };
+    const Fold fold = *given;
+    int64_t *positions = states;
+    for (int64_t row = 0; row < fold.depth; row++) {
+        if (positions[row] != INT64_MAX)
+            continue;
+        const int32_t *x = fold_row(&fold, row);
+        const int32_t value = ((const int32_t *)fold.references)[row];
+        int64_t at = 0;
+        for (; at + STEP <= fold.count; at += STEP) {
+            unsigned found = 0;
+            UNROLLED(i, STEP / WIDTH)
+            found |= mask_bits(((const Mask *)(x + at))[i] == value) << i * WIDTH;
+            if (found) {
+                at += __builtin_ctz(found);
+                break;
+            }
+        }
+        while (at < fold.count && x[at] != value)
+            at++;
+        if (at < fold.count)
+            positions[row] = fold.position + at;
+    }
+}
+
 /* `count` columns from `at` on, and the rows from `first` on. */
 ALWAYS_INLINE void lead_columns(Floats *bests, Mask *rows, const Fold *fold, int64_t first,
                                 int64_t at, int64_t count, float sign)

@@ -186,3 +186,16 @@ def test_sums_of_int32_wrap_only_in_their_dtype(axis, dtype, isa):
     np.testing.assert_array_equal(
         ops.prod_dim(x | 1, axis, False, dtype), (x | 1).prod(axis, dtype)
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, *HALVES, np.int32, np.int8])
+@pytest.mark.parametrize(("shape", "axes"), LARGE[1:5])
+def test_both_extremes_and_the_first_of_equal_ones(shape, axes, dtype, isa):
+    x = (20 * normal(shape)).astype(dtype)
+    if dtype not in (np.int32, np.int8):
+        x[-1, -1], x[1, 0] = nan, -nan
+    wide = x.astype(np.float64)
+    lowest, highest = ops.aminmax(x, axes)
+    assert_same(lowest, wide.min(axes))
+    assert_same(highest, wide.max(axes))
+    np.testing.assert_array_equal(ops.arg_max(x, axes[0]), wide.argmax(axes[0]))

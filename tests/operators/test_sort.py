@@ -95,3 +95,15 @@ def test_many_searches_in_short_and_long_rows(length, side, dtype):
     expected = [np.searchsorted(*pair, side) for pair in zip(rows, values, strict=True)]
     found = ops.search_sorted(rows, values, False, side == "right", None)
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int32])
+@pytest.mark.parametrize("length", [32, 47, 300, 9001])
+@pytest.mark.parametrize("spread", [1, 5, 2000])
+def test_any_rank_is_where_a_stable_sort_puts_it(spread, length, dtype, isa):
+    x = np.random.default_rng(0).integers(-spread, spread, (20, length)).astype(dtype)
+    x[0].sort()
+    x[1, ::3] = np.iinfo(dtype).max if dtype == np.int32 else np.nan
+    order = np.argsort(x, kind="stable")
+    for k in (1, 2, length // 7, length // 2, length - 1, length):
+        np.testing.assert_array_equal(ops.kthvalue(x, k, 1)[1], order[:, k - 1])

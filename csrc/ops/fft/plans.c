@@ -3,8 +3,10 @@
 
 #include <math.h>
 
+#include "common/bytes.h"
 #include "engine/block.h"
 #include "engine/nontemporal.h"
+#include "engine/transpose.h"
 #include "ops/fft/fourier.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
@@ -55,39 +57,85 @@ static Tensor group_view(const Transform *transform, const Tensor *operand, Grou
     return view;
 }
 
+/* For real rows that are dense. Widened first, they are transposed in whole registers. */
+static void read_dense_rows(const Transform *transform, const Tensor *view, char *work)
+{
+    enum { PIECE = 256, PITCH = PIECE + 8 };
+    const int64_t side = transform->loops->signals;
+    const int size = dtype_size(view->dtype);
+    _Alignas(CACHE_LINE) double stage[MAX_SIGNALS][PITCH];
+    memset(stage + view->shape.dims[1], 0, (size_t)(side - view->shape.dims[1]) * sizeof *stage);
+    for (int64_t at = 0; at < view->shape.dims[0]; at += PIECE) {
+        const int64_t count = min_i64(PIECE, view->shape.dims[0] - at);
+        for (int64_t row = 0; row < view->shape.dims[1]; row++)
+            conversion_apply(&transform->widen, stage[row],
+                             view->data + (row * view->strides[1] + at) * size, count);
+        transpose_block(work + at * side * 8, side * 8, (const char *)stage, sizeof *stage, side,
+                        count, 8);
+    }
+}
+
 static void read_group(const Transform *transform, const Tensor *signals, Group group, char *work)
 {
     const int size = transform->fourier.is_packed ? sizeof(double) : sizeof(Complex);
     const int64_t pitch = (int64_t)transform->loops->signals * size;
     const int64_t given = signals->shape.dims[transform->row_rank];
     const int64_t filled = group.count * size;
-    if (given > 0) {
-        const Tensor view = group_view(transform, signals, group);
-        Cursor reader;
-        cursor_start(&reader, &view, &transform->widen, 0);
-        block_read(&reader, work, size, given * group.count);
+    const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
+    memset(work + given * pitch, 0, (size_t)((samples - given) * pitch));
+    if (given == 0)
+        return;
+    const Tensor view = group_view(transform, signals, group);
+    if (transform->fourier.is_packed && view.strides[0] == 1 && transform->widen.count > 0 &&
+        transform->loops->signals > 1) {
+        read_dense_rows(transform, &view, work);
+        return;
     }
+    Cursor reader;
+    cursor_start(&reader, &view, &transform->widen, 0);
+    block_read(&reader, work, size, given * group.count);
     for (int64_t at = given - 1; filled < pitch && at >= 0; at--) {
         memmove(work + at * pitch, work + at * filled, (size_t)filled);
         memset(work + at * pitch + filled, 0, (size_t)(pitch - filled));
     }
-    const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
-    memset(work + given * pitch, 0, (size_t)((samples - given) * pitch));
 }
 
-/* Returns the size of what the writer takes: a bin, or one of its parts. */
-static int start_spectra(const Transform *transform, Tensor view, Cursor *writer)
+/* Pairs of floats are moved as one element where they can be. */
+static Tensor as_complex(Tensor view)
 {
-    const bool has_pairs = view.dtype == ACL_FLOAT && view.strides[2] == 1 &&
-                           (view.strides[0] | view.strides[1]) % 2 == 0;
-    if (has_pairs) {
+    if (view.dtype == ACL_FLOAT && view.strides[2] == 1 &&
+        (view.strides[0] | view.strides[1]) % 2 == 0) {
         view.dtype = ACL_COMPLEX64;
         view.shape.rank = 2;
         view.strides[0] /= 2;
         view.strides[1] /= 2;
     }
-    cursor_start(writer, &view, has_pairs ? &transform->narrow_pairs : &transform->narrow, 0);
-    return view.shape.rank == 2 ? sizeof(Complex) : sizeof(double);
+    return view;
+}
+
+/* For a COMPLEX64 view that is dense along one axis, with a bin for each of the loops' signals. */
+static void write_dense_bins(const Transform *transform, const Tensor *view, const Complex *bins,
+                             int64_t first, int64_t count)
+{
+    enum { SIZE = sizeof(float[2]) };
+    const int64_t side = transform->loops->signals;
+    const int64_t rows = view->shape.dims[1];
+    const int64_t step = view->strides[0] * SIZE;
+    char *to = view->data + first * step;
+    Tile narrowed;
+    conversion_apply(&transform->narrow_pairs, &narrowed, bins, count * side);
+    if (view->strides[1] != 1) {
+        transpose_block(to, view->strides[1] * SIZE, narrowed.bytes, side * SIZE, count, rows,
+                        SIZE);
+        return;
+    }
+    for (int64_t bin = 0; bin < count; bin++, to += step) {
+        __builtin_prefetch(to + (2 * side - 1) * SIZE, 1); /* for the next group */
+        if (rows == MAX_SIGNALS)
+            memcpy(to, narrowed.bytes + bin * side * SIZE, (size_t)MAX_SIGNALS * SIZE);
+        else
+            move_bytes(to, narrowed.bytes + bin * side * SIZE, rows * SIZE);
+    }
 }
 
 static void write_group(const Job *job, Group group, const void *work)
@@ -95,9 +143,11 @@ static void write_group(const Job *job, Group group, const void *work)
     const Transform *transform = job->params;
     const int64_t side = transform->loops->signals;
     const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
+    const Tensor view = as_complex(group_view(transform, &job->operands[SPECTRA], group));
+    const bool has_pairs = view.dtype == ACL_COMPLEX64;
+    const int size = view.shape.rank == 2 ? sizeof(Complex) : sizeof(double);
     Cursor writer;
-    const int size =
-        start_spectra(transform, group_view(transform, &job->operands[SPECTRA], group), &writer);
+    cursor_start(&writer, &view, has_pairs ? &transform->narrow_pairs : &transform->narrow, 0);
     _Alignas(CACHE_LINE) Complex bins[TILE];
     for (int64_t first = 0; first < transform->bins; first += TILE / side) {
         const int64_t count = min_i64(TILE / side, transform->bins - first);
@@ -109,6 +159,10 @@ static void write_group(const Job *job, Group group, const void *work)
             if (real_bins[end] >= first && real_bins[end] < first + count)
                 for (int64_t i = 0; i < side; i++)
                     bins[(real_bins[end] - first) * side + i].im = 0;
+        if (has_pairs && side > 1 && (view.strides[0] == 1 || view.strides[1] == 1)) {
+            write_dense_bins(transform, &view, bins, first, count);
+            continue;
+        }
         for (int64_t at = 1; group.count < side && at < count; at++)
             memmove(bins + at * group.count, bins + at * side, (size_t)group.count * sizeof *bins);
         block_write(&writer, bins, size, count * group.count * ((int)sizeof *bins / size));

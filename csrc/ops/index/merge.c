@@ -25,7 +25,7 @@ typedef void MergeLoop(const UnitRun *run);
     static void name(const UnitRun *run)                                                           \
     {                                                                                              \
         if (is_along_dense_rows(run, sizeof(Term), sizeof(Held)))                                  \
-            name##_each(along_dense_rows(run, sizeof(Term), sizeof(Held)));                        \
+            EACH_ALONG_DENSE_ROWS(run, sizeof(Term), sizeof(Held), name##_each);                   \
         else                                                                                       \
             name##_each(*run);                                                                     \
     }

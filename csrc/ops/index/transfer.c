@@ -72,7 +72,7 @@ ALWAYS_INLINE void move_each(UnitRun run, bool is_scatter, int size)
 ALWAYS_INLINE void move_elements(UnitRun run, bool is_scatter, int size)
 {
     if (is_along_dense_rows(&run, size, size))
-        move_each(along_dense_rows(&run, size, size), is_scatter, size);
+        EACH_ALONG_DENSE_ROWS(&run, size, size, move_each, is_scatter, size);
     else
         move_each(run, is_scatter, size);
 }

@@ -84,10 +84,13 @@ ALWAYS_INLINE bool is_along_dense_rows(const UnitRun *run, int64_t picked_size, 
            run->position_step == sizeof(int64_t) && run->indexed_step == size;
 }
 
-ALWAYS_INLINE UnitRun along_dense_rows(const UnitRun *run, int64_t picked_size, int64_t size)
+ALWAYS_INLINE UnitRun along_dense_rows(const UnitRun *run, int64_t first, int64_t count,
+                                       int64_t picked_size, int64_t size)
 {
-    return (UnitRun){run->count,  run->picked, run->origin,     run->positions,
-                     picked_size, 0,           sizeof(int64_t), size};
+    return (UnitRun){count,           run->picked + first * picked_size,
+                     run->origin,     run->positions + first * (int64_t)sizeof(int64_t),
+                     picked_size,     0,
+                     sizeof(int64_t), size};
 }
 
 ALWAYS_INLINE int64_t unit_position(const UnitRun *run, int64_t unit)
@@ -99,6 +102,22 @@ ALWAYS_INLINE char *unit_place(const UnitRun *run, int64_t unit)
 {
     return run->origin + unit * run->origin_step + unit_position(run, unit) * run->indexed_step;
 }
+
+/* Calls `body` for the units of a run along dense rows, with constant steps. The hardware cannot
+ * follow picks within a row, so this fetches what is likely to be the next row meanwhile. */
+#define EACH_ALONG_DENSE_ROWS(given, picked_size, size, body, ...)                                 \
+    do {                                                                                           \
+        enum { PIECE = 16 };                                                                       \
+        const UnitRun whole = *(given);                                                            \
+        int64_t done = 0;                                                                          \
+        for (; done + PIECE <= whole.count; done += PIECE) {                                       \
+            for (int64_t at = 0; at < PIECE * (int64_t)(size); at += CACHE_LINE)                   \
+                __builtin_prefetch(whole.origin + (whole.count + done) * (int64_t)(size) + at);    \
+            body(along_dense_rows(&whole, done, PIECE, picked_size, size), ##__VA_ARGS__);         \
+        }                                                                                          \
+        body(                                                                                      \
+            along_dense_rows(&whole, done, whole.count - done, picked_size, size), ##__VA_ARGS__); \
+    } while (0)
 
 /* plan_updates, for all but COMBINE_REPLACE. The updates have the shape of the picks. */
 aclnnStatus plan_accumulate(Plan *plan, const Tensor *table, const Picks *picks,

@@ -14,10 +14,33 @@ static aclnnStatus plan_extreme(Plan *plan, ReduceKind kind, const Tensor *self,
     return plan_reduce(plan, kind, self, axes, out);
 }
 
+static aclnnStatus plan_range(Plan *plan, const AminmaxArgs *args, AxisSet axes)
+{
+    const Tensor *self = args->self;
+    TRY(check_groups_filled(self, axes));
+    TRY(plan_reduced_output(plan, args->minOut, self, axes, args->keepDim, self->dtype));
+    TRY(plan_reduced_output(plan, args->maxOut, self, axes, args->keepDim, self->dtype));
+    Tensor ends;
+    TRY(plan_scratch(plan, &args->minOut->shape, ACL_INT64, &ends));
+    TRY(plan_reduce(plan, REDUCE_RANGE, self, axes, &ends));
+    ends.dtype = dtype_kind(self->dtype) == KIND_FLOAT ? ACL_FLOAT : ACL_INT32;
+    for (int axis = 0; axis < ends.shape.rank; axis++)
+        ends.strides[axis] *= 2;
+    TRY(plan_copy(plan, &ends, args->minOut));
+    ends.offset += dtype_size(ends.dtype);
+    (void)tensor_reshape(&ends, &args->maxOut->shape); /* a single result may have any rank */
+    return plan_copy(plan, &ends, args->maxOut);
+}
+
 aclnnStatus plan_aminmax(Plan *plan, const AminmaxArgs *args)
 {
     AxisSet axes = 0;
     TRY(check_axes(args->self, args->dim, &axes));
+    const aclDataType dtype = args->self->dtype;
+    const bool is_narrow = dtype_size(dtype) <= 4 && dtype != ACL_BOOL && dtype != ACL_UINT32;
+    if (args->minOut && args->maxOut && is_narrow && tensor_count(args->self) > 0 &&
+        reduced_count(&args->self->shape, axes) >= BLOCK)
+        return plan_range(plan, args, axes);
     TRY(plan_extreme(plan, REDUCE_MIN, args->self, axes, args->keepDim, args->minOut));
     return plan_extreme(plan, REDUCE_MAX, args->self, axes, args->keepDim, args->maxOut);
 }

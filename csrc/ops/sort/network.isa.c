@@ -1,6 +1,6 @@
 #include "ops/sort/network.h"
 
-#include "engine/runs.h"
+#include "ops/sort/narrow_keys.h"
 
 /* An entry has a key above a position, so no two are equal. Its top bits make it a normal double,
  * since doubles have the minimum and maximum that 64-bit integers lack. */
@@ -145,35 +145,6 @@ static void enter_keys(uint64_t *entries, const uint32_t *keys, int64_t count)
     EACH(i, count) entries[i] = entry_of(keys[i], i);
 }
 
-/* As key_at, in lanes of 32 bits. */
-ALWAYS_INLINE void read_sized(uint32_t *keys, const Line *line, int64_t at, int64_t count, int size)
-{
-    const char *first = line->first + at * size;
-    const uint32_t sign = (uint32_t)line->format.sign;
-    const uint32_t highest = (uint32_t)line->format.highest;
-    const int32_t infinity = (int32_t)line->format.infinity;
-    const uint32_t flip = line->descends ? highest : 0;
-    const bool is_float = line->format.kind == KIND_FLOAT;
-    EACH(i, count)
-    {
-        const uint32_t bits =
-            size == 2 ? ((const uint16_t *)first)[i] : ((const uint32_t *)first)[i];
-        const uint32_t magnitude = bits & ~sign;
-        const uint32_t negation = -(bits >> (8 * size - 1));
-        const uint32_t of_float =
-            (int32_t)magnitude > infinity ? highest : sign + ((magnitude ^ negation) - negation);
-        keys[i] = (is_float ? of_float : bits ^ sign) ^ flip;
-    }
-}
-
-static void read_keys(uint32_t *keys, const Line *line, int64_t at, int64_t count)
-{
-    if (line->format.size == 2)
-        read_sized(keys, line, at, count, 2);
-    else
-        read_sized(keys, line, at, count, 4);
-}
-
 /* Deals the line out to groups. At least `wanted` keys are no larger than that many groups' lowest,
  * and seldom many more. Makes entries of them, and returns how many, or 0 if they outnumber the
  * groups. */
@@ -219,9 +190,7 @@ static int64_t enter_candidates(const Line *line, int64_t wanted, int64_t groups
 static const int64_t *first(const Line *line, int64_t wanted, void *scratch)
 {
     const int64_t length = line->length;
-    const int size = line->format.size;
-    if ((size != 2 && size != 4) || line->step != size || length < SHORTEST_LINE ||
-        length > INT64_C(1) << POSITION_BITS)
+    if (!has_narrow_keys(line) || length < SHORTEST_LINE || length > INT64_C(1) << POSITION_BITS)
         return NULL;
     _Alignas(64) uint64_t entries[MOST_ENTRIES];
     _Alignas(64) uint32_t keys[MOST_ENTRIES];

@@ -3,6 +3,7 @@
 
 #include "engine/cursor.h"
 #include "ops/sort/network.h"
+#include "ops/sort/quickselect.h"
 #include "plan/attributes.h"
 #include "plan/elementwise.h"
 #include "plan/outputs.h"
@@ -25,6 +26,7 @@ typedef struct {
     bool descends;
     Conversion store_positions;
     const Network *network;
+    const Quickselect *quickselect;
 } Ordering;
 
 static const int64_t *first_positions(const Ordering *ordering, const Line *line, void *scratch)
@@ -36,6 +38,9 @@ static const int64_t *first_positions(const Ordering *ordering, const Line *line
 static int64_t position_of_rank(const Ordering *ordering, const Line *line, int64_t rank,
                                 void *scratch)
 {
+    const int64_t position = ordering->quickselect->position(line, rank, scratch);
+    if (position >= 0)
+        return position;
     const int64_t *positions = ordering->network->first(line, rank + 1, scratch);
     return positions ? positions[rank] : rank_select(line, rank, scratch);
 }
@@ -44,7 +49,9 @@ static int64_t position_of_rank(const Ordering *ordering, const Line *line, int6
 static int64_t median_position(const Ordering *ordering, const Line *line, void *scratch)
 {
     int64_t numbers = line->length;
-    for (int64_t i = 0; line->format.kind == KIND_FLOAT && i < line->length; i++) {
+    const bool may_have_nan =
+        line->format.kind == KIND_FLOAT && ordering->quickselect->count_nans(line) != 0;
+    for (int64_t i = 0; may_have_nan && i < line->length; i++) {
         if (!key_is_nan(&line->format,
                         key_at(&line->format, line->first + i * line->step, line->format.size)))
             continue;
@@ -156,6 +163,7 @@ static aclnnStatus plan_ordering(Plan *plan, Ordering ordering, const Tensor *se
         TRY(plan_dense(plan, &strided, strided.dtype, &lines));
     }
     ordering.network = ISA_PICK(network);
+    ordering.quickselect = ISA_PICK(quickselect);
     Tensor views[2];
     Tensor scratch;
     TRY(plan_slots(plan, slot_count(tensor_count(self) / length, length * ORDERING_COST),
