@@ -76,8 +76,9 @@ def build_probe():
     """Builds a probe by the line in its head. Returns a function that runs it for its exit code."""
 
     def build(folder, home=None):
-        home = home or acl.home()
-        toolkit = os.environ | _home.environment(home)
+        # The vendor's operators are host code that reads device memory.
+        muted = {"ACLNN_SHIM_MUTE": "host-access"} if home else {}
+        toolkit = os.environ | _home.environment(home or acl.home()) | muted
         line = (folder / "probe.cpp").read_text().split("// Build: ")[1].splitlines()[0]
         strict = line.replace("-O2", "-Wall -Wextra -Werror")
         subprocess.run(strict, shell=True, cwd=folder, env=toolkit, check=True)

@@ -69,7 +69,8 @@ def test_other_soc(aclnn_probe):
 def test_probe(aclnn_probe):
     assert aclnn_probe("probe.c").stdout.startswith("Ascend910B")
 
-def test_probe_that_touches_device_memory(aclnn_probe):
+def test_probe_that_touches_device_memory(aclnn_probe, monkeypatch):
+    monkeypatch.setenv("ACLNN_SHIM_MUTE", "host-access")
     aclnn_probe("probe.c", "touch")
 """
 

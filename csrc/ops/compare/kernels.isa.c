@@ -114,7 +114,8 @@ CLASSIFIER(is_inf, fabs(a) == INFINITY, (a & 0x7fff) == b, false, COMPLEX_LOOP(i
 CLASSIFIER(is_finite, fabs(a) < INFINITY, (a & 0x7fff) < b, true);
 CLASSIFIER(is_pos_inf, a == INFINITY, a == b, false);
 CLASSIFIER(is_neg_inf, a == -INFINITY, a == (b | 0x8000), false);
-CLASSIFIER(signbit, signbit(a) != 0, a >= 0x8000, a < 0);
+LOOP1(signbit_uint64, VECTOR, uint8_t, uint64_t, ((void)a, false))
+CLASSIFIER(signbit, signbit(a) != 0, a >= 0x8000, a < 0, .loops[ACL_UINT64] = signbit_uint64);
 
 /* The inputs are the two values, rtol, atol and equal_nan. */
 MAP_LOOP(is_close, 5, VECTOR, uint8_t, double,
