@@ -88,7 +88,8 @@ int api_HcclGroupStart(void)
  * different threads. */
 int api_HcclGroupEnd(void)
 {
-    if (group_depth == 0 || --group_depth > 0)
+    group_depth -= group_depth > 0;
+    if (group_depth > 0)
         return HCCL_SUCCESS;
     int status = HCCL_SUCCESS;
     while (batches) {

@@ -215,10 +215,12 @@ bool shim_memory_extent(uintptr_t address, Extent *extent)
 {
     *extent = (Extent){.kind = BLOCK_RESERVED, .begin = UINTPTR_MAX};
     block_find(address, widen_extent, extent);
-    for (const Block *next = NULL;
-         extent->kind == BLOCK_MAPPED &&
-         (next = block_find_kind(extent->end, extent->end + 1, BLOCK_MAPPED));)
+    while (extent->kind == BLOCK_MAPPED) {
+        const Block *next = block_find_kind(extent->end, extent->end + 1, BLOCK_MAPPED);
+        if (!next)
+            break;
         extent->end = extent->limit = next->span.end;
+    }
     return extent->block != NULL;
 }
 

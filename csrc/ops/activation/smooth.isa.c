@@ -92,7 +92,8 @@ ALWAYS_INLINE bool is_moderate(double factor, double rate, float x)
         (factor > 0x1p-20) & (factor < 0x1p20) & (rate > 0x1p-20) & (rate < 0x1p20);
     const float limit = are_plain ? (float)(64 / rate) : 0.0F;
     const uint32_t size = float_bits(fabsf(x));
-    return (size < float_bits(limit)) & (size - 1 >= float_bits(0x1p-50F)); /* 0 wraps */
+    const bool is_not_tiny = size - 1 >= float_bits(0x1p-50F); /* 0 wraps */
+    return (size < float_bits(limit)) & is_not_tiny;
 }
 
 /* factor e^(rate x) */

@@ -102,13 +102,12 @@ static aclnnStatus plan_outer_rows(Plan *plan, const Tensor *const *given)
 {
     OuterLoop *loop = ISA_PICK(vector_kernels)->outer_rows[given[OUT]->dtype];
     Tensor dense[OUTER_OPERANDS];
-    Use uses[OUTER_OPERANDS] = {WRITES(given[OUT]), READS(given[ADDEND])};
-    for (int i = BETA; i < OUTER_OPERANDS; i++) {
+    for (int i = BETA; i < OUTER_OPERANDS; i++)
         TRY(plan_dense(plan, given[i], given[OUT]->dtype, &dense[i]));
-        uses[i] = (Use)READS(&dense[i]);
-    }
-    return plan_step(plan, &(StepSpec){run_outer, PARAMS(loop), .is_safe_in_place = true,
-                                       .uses = uses, .use_count = OUTER_OPERANDS});
+    return plan_step(
+        plan, &(StepSpec){run_outer, PARAMS(loop), .is_safe_in_place = true,
+                          USES(WRITES(given[OUT]), READS(given[ADDEND]), READS(&dense[BETA]),
+                               READS(&dense[ALPHA]), READS(&dense[COLUMN]), READS(&dense[ROW]))});
 }
 
 aclnnStatus plan_ger(Plan *plan, const GerArgs *args)

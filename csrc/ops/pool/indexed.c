@@ -70,7 +70,7 @@ static void add_planes(const Job *job, void *slot, int64_t begin, int64_t end)
     const Moves *moves = job->params;
     const int64_t count = moves->narrow;
     const bool is_sparse = moves->wide >= SPARSE * count;
-    double *sums = (double *)slot + CACHE_LINE / sizeof(double); /* NO_INDEX has a place too */
+    double *sums = (double *)((char *)slot + CACHE_LINE); /* NO_INDEX has a place too */
     double *terms = sums + moves->wide;
     const Tensor rounded = {.data = (char *)(terms + count),
                             .dtype = job->operands[TO].dtype,
