@@ -12,9 +12,10 @@ ninja -C $folder --quiet
 ctest --test-dir $folder --parallel "$(nproc)" --output-on-failure
 
 hot_loops=(
-    {add,mul,div,addcdiv,relu,threshold_backward}_{float,f16,bf16} is_inf_float le_float select_{2,4}
+    {add,mul,div,relu,addcdiv_scalar,threshold_backward_scalar}_{float,f16,bf16}
+    is_inf_float le_float select_{2,4}
     {cosh,exp,tanh,silu,rsqrt,logaddexp,gelu_tanh,gelu_tanh_backward,mse_loss}_float
-    {f32_f16,f16_f32,f32_bf16,bf16_f32}_fast sum_{float,f16,bf16}_{along,across} leaders_along
+    {f32_f16,f16_f32,f32_bf16,bf16_f32}_fast sum_{float,f16,bf16}_{along,across} argmax_float_along
     {softmax,log_softmax}_float layer_norm layer_norm_backward pixel_map maxima_f32 means_f32
     tall_4 one_{float,f16,bf16} uniform_floats
 )

@@ -19,6 +19,7 @@ python -c "$packages" >"$("$python" -c "$packages")/borrowed.pth"
     --ignore-installed -Cbuild-dir="$folder/cmake" -Cinstall.strip=false \
     -Ccmake.define.ACLNN_C_TESTS=ON -Ccmake.define.ACLNN_SANITIZE=$sanitizers .
 
+export TSAN_OPTIONS="halt_on_error=1 suppressions='$PWD/tests/tsan.supp'"
 ctest --test-dir "$folder/cmake" --output-on-failure --parallel "$(nproc)"
 
 # Python itself is not sanitized: the runtime must be loaded first, and its leaks are not ours.
@@ -26,7 +27,7 @@ ctest --test-dir "$folder/cmake" --output-on-failure --parallel "$(nproc)"
 sanitized_pytest() {
     LD_PRELOAD="$(cc -print-file-name=$runtime) $(c++ -print-file-name=libstdc++.so)" \
         ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-        TSAN_OPTIONS=halt_on_error=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ACLNN_SHIM_THREADS=4 \
+        OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ACLNN_SHIM_THREADS=4 \
         "$python" -m pytest -q -n auto --capture=sys "$@"
 }
 

@@ -68,7 +68,8 @@ aclError device_find(int32_t id, Device **device)
                          "ASCEND_RT_VISIBLE_DEVICES leaves %d visible.",
                          id, settings->devices, settings->visible_devices);
     *device = &devices[id];
-    (*device)->id = id;
+    if ((*device)->id != id) /* only once, since kernels read it without the lock */
+        (*device)->id = id;
     return ACL_SUCCESS;
 }
 

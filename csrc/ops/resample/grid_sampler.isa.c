@@ -60,7 +60,8 @@ ALWAYS_INLINE void find_corners_of(const Sampling *sampling, const Tensor *grid,
         fractions[axis] = sampling->is_nearest ? 0 : position - (double)below[axis];
     }
     int count = 0;
-    UNROLLED(corner, 1 << rank)
+    const int corner_count = 1 << rank;
+    UNROLLED(corner, corner_count)
     {
         double factors[3] = {1, 1, 1};
         int64_t offset = 0;
