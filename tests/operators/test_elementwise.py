@@ -129,6 +129,13 @@ def test_a_scalar_is_not_rounded_to_16_bits_before_arithmetic():
     assert ops.divs(x, 2.0**-25 / 1.5).tolist() == [1.5 * 2**15]
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8])
+def test_integers_are_divided_in_place_as_torch_npu_averages_them_over_ranks(dtype):
+    x = np.array([6, 7, 1], dtype)
+    ops.inplace_divs(x, 2)
+    assert x.tolist() == [3, 3, 0]
+
+
 def test_a_long_list_is_summed_without_loss():
     members = [np.float16([2048]), *[np.float16([0.5])] * 400]
     assert ops.sum(members).tolist() == [2248]

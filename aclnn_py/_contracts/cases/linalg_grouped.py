@@ -297,6 +297,7 @@ def grouped_matmul_add_cases(g: Gen) -> Samples:
 
     yield call([3, 7])
     yield call([0, 2, 2, 6], 20)
+    yield g.call(g.tensor((7, 3)), g.tensor((7, 5)), np.array([3, 7]), g.tensor((6, 5)))
     yield call([3, 8]).faults()
     yield call([3, 7], transposeX=False).refused("option-unsupported").shim_only()
     yield call([3, 0, 4], groupListType=1)
@@ -307,4 +308,5 @@ def grouped_matmul_add_cases(g: Gen) -> Samples:
 @reference
 def grouped_matmul_add(x: Array, weight: Array, ends: Array, sums: Array, *form: Any) -> Result:
     products = _by_depth(x.T, weight, np.cumsum(ends) if form[-1] else ends)
-    return Result(sums + products.values, dtype="FLOAT", scale=np.abs(sums) + products.scale)
+    values, scale = (np.reshape(each, sums.shape) for each in (products.values, products.scale))
+    return Result(sums + values, dtype="FLOAT", scale=np.abs(sums) + scale)

@@ -246,7 +246,12 @@ aclnnStatus plan_grouped_matmul_add(Plan *plan, const GroupedMatmulAddArgs *args
     TRY(check_same_dtype(args->weight, &x));
     tensor_move_axis(&x, 0, 1);
     const Shape shape = stack_shape(args->groupList, &x, args->weight);
-    TRY(check_same_shape(args->yRef, &shape));
-    const Product product = {.a = &x, .b = args->weight, .addend = args->yRef};
-    return plan_by_depth(plan, product, args->groupList, args->groupListType, args->yRef);
+    Tensor sums = *args->yRef;
+    const int64_t *dims = sums.shape.dims;
+    if (sums.shape.rank == 2 && dims[1] == shape.dims[2] && shape.dims[0] > 0 &&
+        dims[0] % shape.dims[0] == 0 && dims[0] / shape.dims[0] == shape.dims[1])
+        (void)tensor_reshape(&sums, &shape); /* any strides let an axis be split */
+    TRY(check_same_shape(&sums, &shape));
+    const Product product = {.a = &x, .b = args->weight, .addend = &sums};
+    return plan_by_depth(plan, product, args->groupList, args->groupListType, &sums);
 }
