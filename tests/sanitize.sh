@@ -26,15 +26,16 @@ ctest --test-dir "$folder/cmake" --output-on-failure --parallel "$(nproc)"
 # Nor can TSan follow the threads of PyTorch and OpenBLAS, so they get none.
 sanitized_pytest() {
     LD_PRELOAD="$(cc -print-file-name=$runtime) $(c++ -print-file-name=libstdc++.so)" \
-        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-        OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ACLNN_SHIM_THREADS=4 \
+        ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=32 \
+        UBSAN_OPTIONS=print_stacktrace=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ACLNN_SHIM_THREADS=4 \
         "$python" -m pytest -q -n auto --capture=sys "$@"
 }
 
 if [ "$1" = address ]; then
-    # Sanitized frames do not fit the small stacks of test_planner_threads.py.
+    # Left out: small stacks, which sanitized frames do not fit; a program with a bare environment;
+    # and for time, two kinds of test whose kernels test_every_operator.py runs too.
     sanitized_pytest tests/operators tests/core/test_{casts,engine,fusion,vector}.py \
-        --ignore tests/operators/test_planner_threads.py
+        -k 'not (planner_threads or after_set_env or test_contracts or _accuracy.py)'
 else
     sanitized_pytest tests/operators tests/core/test_engine.py -k '(large or thread) and not planner'
 fi
