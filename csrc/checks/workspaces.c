@@ -60,6 +60,8 @@ __attribute__((noinline)) static void admit_workspace(Stream *stream, const Task
 {
     Access shifted = asked_of(task, FAR_ABOVE);
     shifted.block = block_find((uintptr_t)shifted.base, NULL, NULL);
+    if (shifted.block && !task->workspace && shifted.block->token_uses < 2)
+        shifted.block->token_uses++;
     races_admit(stream, task, &shifted);
 }
 
@@ -89,10 +91,11 @@ static void report_free(const Record *record, const Access *shifted, const void 
                 origin_text(record->call).chars, record->history->stream->id);
 }
 
-/* Memory that is open to the host exists only here, where a free does wait. */
+/* Memory that is open to the host exists only here, where a free does wait. A token that is kept
+ * for many launches is a cache, and llama.cpp drops such a one without a synchronise too. */
 static void judge_free(const Block *block)
 {
-    if (block->is_open_to_host)
+    if (block->is_open_to_host || block->token_uses > 1)
         return;
     const Access shifted = access_at((const void *)block->span.begin, FAR_ABOVE, block->size);
     races_find(NULL, &shifted, report_free, block);

@@ -19,6 +19,7 @@ struct Block {
     BlockKind kind;
     bool is_closing;      /* a mapping whose work is being finished */
     bool is_open_to_host; /* pinned memory, and device memory that was asked for so */
+    uint8_t token_uses;   /* as a workspace that no kernel here touches, counted up to 2 */
     size_t size;          /* as asked for */
     size_t usable;        /* with the padding that a device adds */
     Device *device;

@@ -70,6 +70,15 @@ PROGRAM(free_in_flight, token_of_an_earlier_launch)
     aclrtFree(cache);
 }
 
+/* llama.cpp keeps one workspace while it converts all its weights, and never waits for them. */
+PROGRAM(free_in_flight, token_that_is_no_cache)
+{
+    void *workspace = allocate(32);
+    for (int launch = 0; launch < (faulty ? 1 : 3); launch++)
+        abs_with(workspace, output, stream);
+    aclrtFree(workspace); /* HERE */
+}
+
 PROGRAM(stream_race, token)
 {
     float *second = allocate(SIZE);
