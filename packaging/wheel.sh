@@ -20,8 +20,9 @@ folder=$PWD/build/wheel-$machine
     --channel conda-forge "gcc_impl_$platform=14" "sysroot_$platform=2.28"
 rm -rf "$folder/plain"
 unset SKBUILD_CMAKE_DEFINE # a wheel takes no options from a developer's shell
+# An isolated build would install NumPy and cffi for the other machine, and could not import them.
 CC=$folder/compiler/bin/$machine-conda-linux-gnu-gcc _PYTHON_HOST_PLATFORM=linux-$machine \
     CMAKE_ARGS="-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$machine" \
-    python -m build --outdir "$folder/plain"
+    python -m build --no-isolation --outdir "$folder/plain"
 auditwheel repair --plat "manylinux_2_28_$machine" --only-plat --wheel-dir "${2:-dist}" \
     "$folder"/plain/*.whl
