@@ -30,7 +30,7 @@ def _pool() -> Tensor:
 
 @cache
 def _normals() -> Tensor:
-    return torch.randn(2**24 + 2**16, generator=torch.Generator().manual_seed(0))
+    return torch.randn(2**25, generator=torch.Generator().manual_seed(0))
 
 
 @dataclass

@@ -16,7 +16,7 @@ typedef struct {
 } Tile;
 
 typedef void Converter(void *to, const void *from, int64_t count);
-/* Repeats the 64 bytes of `pattern` over `size` bytes. */
+/* `pattern` is 64 bytes of one repeated element, which then fills `size` bytes. */
 typedef void Filler(void *to, const void *pattern, int64_t size);
 
 /* Indexed [from][to]. A dtype without a converter for every target has an exact `wider` one. */

@@ -1,4 +1,5 @@
 /* Six wide dtypes convert to every other, and the rest go through one of those. */
+#include "engine/floats.h"
 #include "engine/loop.h"
 
 #define CONVERTER(name, To, From, expression)                                                      \
@@ -109,12 +110,16 @@ HALF_CONVERTER(f32_bf16, uint16_t, float, to, f32_bf16(to, from, BLOCK))
 
 static void fill(void *to, const void *pattern, int64_t size)
 {
-    typedef char Line __attribute__((vector_size(CACHE_LINE), aligned(1)));
-    const Line line = *(const Line *)pattern;
-    Line *lines = to;
-    for (int64_t i = 0; i < size / CACHE_LINE; i++)
-        lines[i] = line;
-    memcpy(lines + size / CACHE_LINE, pattern, (size_t)(size % CACHE_LINE));
+    enum { LEAD = 1024 };
+    typedef char Register __attribute__((vector_size(sizeof(Floats)), aligned(1)));
+    const Register values = *(const Register *)pattern;
+    char *line = to;
+    for (; size >= CACHE_LINE; size -= CACHE_LINE, line += CACHE_LINE) {
+        __builtin_prefetch(line + LEAD, 1);
+        for (size_t at = 0; at < CACHE_LINE; at += sizeof values)
+            *(Register *)(line + at) = values;
+    }
+    memcpy(line, pattern, (size_t)size);
 }
 
 #define ROW(name, speed)                                                                           \

@@ -132,6 +132,7 @@ ALWAYS_INLINE void f16_narrow(uint16_t *to, const float *from)
 #define MIXED_INPUTS_3(tensors, get) MIXED_INPUTS_2(tensors, get), MIXED_INPUT(2, tensors, get(2))
 #define MIXED_INPUTS_4(tensors, get) MIXED_INPUTS_3(tensors, get), MIXED_INPUT(3, tensors, get(3))
 #define MIXED_INPUTS_5(tensors, get) MIXED_INPUTS_4(tensors, get), MIXED_INPUT(4, tensors, get(4))
+#define MIXED_INPUTS_6(tensors, get) MIXED_INPUTS_5(tensors, get), MIXED_INPUT(5, tensors, get(5))
 #define AS_STORED(index) INPUT(Scalar, index)
 #define WIDENED(index) widened[index][i]
 #define LOWER_BF16(index) float_from_bits(INPUT(PairOfHalves, index) << 16)

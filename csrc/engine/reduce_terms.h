@@ -31,7 +31,7 @@ ALWAYS_INLINE void join_terms(Doubles *states, const void *x, int64_t at, const 
         Narrow halves[2];
     } split = {floats_at(x, at, terms.dtype)};
     if (terms.kind == TERM_NUMBER)
-        split.whole = floats_where(nan_lanes(split.whole), floats_of(0), split.whole);
+        split.whole = (Floats)((Mask)split.whole & ~nan_lanes(split.whole));
     if (terms.kind == TERM_SIZE)
         split.whole = (Floats)((Mask)split.whole & INT32_MAX);
     const bool is_as_stored =

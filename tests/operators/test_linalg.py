@@ -278,6 +278,14 @@ def test_large_integer_products_wrap(order, isa):
     np.testing.assert_array_equal(product, a @ b)
 
 
+@pytest.mark.parametrize("extreme", [-(2**31) - 1, -(2**31), 2**31 - 1, 2**31, 2**62])
+def test_int64_products_are_exact_whether_or_not_the_factors_fit_32_bits(extreme, isa):
+    a, b = (rng.integers(-(2**31), 2**31, (24, 24)) for _ in range(2))
+    a[5, 7] = extreme
+    for pair in ([a, b], [b, a]):
+        np.testing.assert_array_equal(ops.einsum(pair, "ij,jk->ik"), np.matmul(*pair))
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.int32, *HALVES])
 def test_a_dot_product_counts_every_piece(dtype, isa):
     a, b = small_integers(2, 40_003)

@@ -66,7 +66,9 @@ ALWAYS_INLINE float gelu_tanh_f32(float x)
  * minimax fit on [0, 15] with a relative error below 7e-9. */
 ALWAYS_INLINE float gelu_erf_f32(float x)
 {
-    const float size = fabsf(x) > 15.0F ? 15.0F : fabsf(x);
+    const uint32_t bits =
+        float_bits(fabsf(x)); /* a choice of floats would be made again in doubles */
+    const float size = float_from_bits(bits < float_bits(15.0F) ? bits : float_bits(15.0F));
     const float high = -0.5F * size * size;
     const ExpParts e = exp_parts(high, exact_mul_add(-0.5F * size, size, -high));
     const double a = size;
@@ -79,7 +81,7 @@ ALWAYS_INLINE float gelu_erf_f32(float x)
     const double product = a * above;
     const float lifted = (float)(wide_mul_add(product, e.fraction, product) / below);
     const float tail = lifted * power_of_two(e.exponent + 64) * 0x1p-64F;
-    const float near = x > 0.0F ? x - tail : copysignf(tail, x);
+    const float near = x <= 0.0F ? copysignf(tail, x) : x - tail;
     return x < -15.0F ? x * 0.0F : near;
 }
 

@@ -198,13 +198,14 @@ MIXED_KERNEL(elu_backward, 5, 2, (a * (b <= 0 ? c * d * e * exponential(b * e, i
              is_moderate((double)c * d * e, e, b),
              (a * (b <= 0 ? scaled_exp_f32((double)c * d * e, e, b) : d)), a, b, c, d, e);
 
-/* For a 16-bit result, it is enough that the sum does not cancel. */
-ALWAYS_INLINE float rough_selu_backward(float gradient, float y)
+/* The limit is in two parts, so that the sum may cancel. */
+ALWAYS_INLINE float selu_backward_f32(float gradient, float y)
 {
     const FloatPair limit = pair_of(SELU_SCALE * SELU_ALPHA);
     return gradient * (y <= 0 ? (y + limit.high) + limit.low : (float)SELU_SCALE);
 }
-LOOPS_IN_HALVES(selu_backward, 2, 2, rough_selu_backward)
-FLOAT_KERNEL(selu_backward, 2, (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)),
+LOOPS_IN_HALVES(selu_backward, 2, 2, selu_backward_f32)
+TUNED_KERNEL(selu_backward, 2, selu_backward_f32(a, b),
+             (a * (b <= 0 ? b + SELU_SCALE * SELU_ALPHA : SELU_SCALE)),
              HALF_LOOPS(selu_backward_f16, selu_backward_bf16));
 CHEAP_KERNEL(elu_backward_from_result, 5, 2, (a * (b <= 0 ? e * (b + (double)c * d) : d)));

@@ -1,5 +1,6 @@
 /* The terms of the losses that compare element with element, and their gradients. */
 #include "engine/float_math.h"
+#include "engine/guarded_loop.h"
 #include "engine/runs.h"
 #include "plan/rows.h"
 
@@ -82,7 +83,10 @@ TERM(soft_margin_loss_backward, 4, (a * b) * -d * sigmoid_f32(-(c * d)));
 TERM(bce_backward, 5, (float)((double)a * b * e * ((c - d) / at_least((1 - c) * c, 1e-12F))));
 TERM(bce_with_logits_backward, 6,
      (a * b) * e * ((1 - d) * sigmoid_f32(c) - f * d * sigmoid_f32(-c)));
-TERM(bce_with_logits_target_backward, 6, ((void)d, (a * b) * e * (f * softplus(-c) - softplus(c))));
+SPLIT_LOOP(bce_with_logits_target_backward_float, 6, 6, f == 1, (a * b) * e * -c,
+           (a * b) * e * (f * softplus(-c) - softplus(c)))
+MAP_KERNEL(bce_with_logits_target_backward,
+           .loops[ACL_FLOAT] = bce_with_logits_target_backward_float);
 TERM(kl_div_backward, 4, ((void)c, (a * b) * -d));
 TERM(kl_div_of_logs_backward, 4, ((void)c, (a * b) * -exp_f32(d)));
 

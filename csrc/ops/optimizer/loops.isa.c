@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "engine/float_math.h"
 #include "engine/loop.h"
 #include "engine/wide_math.h"
 #include "ops/optimizer/optimizer.h"
@@ -39,32 +40,33 @@ static void adam_w(const UpdateSettings *settings, void *const *operands, int64_
         adam_w_run(&settings->adam, operands, count, NULL);
 }
 
-/* In doubles, so that each result is rounded once. A decay of 0 must not turn an infinite parameter
- * into NaN. The usual case has a loop of its own, without the choices. */
-#define SGD_LOOP(name, Real)                                                                       \
+/* `Wide` is wider than the results, so that each is rounded once. A decay of 0 must not turn an
+ * infinite parameter into NaN. The usual case has a loop of its own, without the choices. */
+#define SGD_LOOP(name, Real, Wide, fused)                                                          \
     ALWAYS_INLINE void name##_run(Sgd sgd, void *const *operands, int64_t count,                   \
                                   bool has_velocity, bool has_scale)                               \
     {                                                                                              \
         Real *parameters = operands[SGD_PARAMETER];                                                \
         Real *velocities = operands[SGD_VELOCITY];                                                 \
         Real *gradients = operands[SGD_GRAD];                                                      \
-        const double scale = has_scale ? *(const Real *)operands[SGD_SCALE] : 1;                   \
+        const Wide scale = has_scale ? *(const Real *)operands[SGD_SCALE] : 1;                     \
+        const Wide momentum = (Wide)sgd.momentum;                                                  \
         INDEPENDENT for (int64_t i = 0; i < count; i++)                                            \
         {                                                                                          \
-            const double parameter = parameters[i];                                                \
-            double step = gradients[i] / scale;                                                    \
+            const Wide parameter = parameters[i];                                                  \
+            Wide step = gradients[i] / scale;                                                      \
             if (has_scale)                                                                         \
                 gradients[i] = (Real)step;                                                         \
-            step = wide_mul_add(sgd.decay, sgd.decay != 0 ? parameter : 0,                         \
-                                sgd.maximizes ? -step : step);                                     \
+            step = fused((Wide)sgd.decay, sgd.decay != 0 ? parameter : 0,                          \
+                         sgd.maximizes ? -step : step);                                            \
             if (has_velocity) {                                                                    \
-                const double velocity = sgd.is_first ? step                                        \
-                                                     : wide_mul_add(sgd.momentum, velocities[i],   \
-                                                                    (1 - sgd.dampening) * step);   \
+                const Wide velocity = sgd.is_first ? step                                          \
+                                                   : fused(momentum, velocities[i],                \
+                                                           (Wide)(1 - sgd.dampening) * step);      \
                 velocities[i] = (Real)velocity;                                                    \
-                step = sgd.is_nesterov ? wide_mul_add(sgd.momentum, velocity, step) : velocity;    \
+                step = sgd.is_nesterov ? fused(momentum, velocity, step) : velocity;               \
             }                                                                                      \
-            parameters[i] = (Real)wide_mul_add(-sgd.rate, step, parameter);                        \
+            parameters[i] = (Real)fused((Wide) - sgd.rate, step, parameter);                       \
         }                                                                                          \
     }                                                                                              \
     static void name(const UpdateSettings *settings, void *const *operands, int64_t count)         \
@@ -81,8 +83,9 @@ static void adam_w(const UpdateSettings *settings, void *const *operands, int64_
                              .is_nesterov = sgd.is_nesterov},                                      \
                        operands, count, true, false);                                              \
     }
-SGD_LOOP(sgd_float, float)
-SGD_LOOP(sgd_double, double)
+SGD_LOOP(sgd_half, float, float, mul_add)
+SGD_LOOP(sgd_float, float, double, wide_mul_add)
+SGD_LOOP(sgd_double, double, double, wide_mul_add)
 
 static void unscale(const UpdateSettings *settings, void *const *operands, int64_t count)
 {
@@ -98,4 +101,5 @@ static void unscale(const UpdateSettings *settings, void *const *operands, int64
         __atomic_store((float *)operands[UNSCALE_FOUND], &(float){1}, __ATOMIC_RELAXED);
 }
 
-const OptimizerLoops ISA_SYMBOL(optimizer_loops) = {adam_w, sgd_float, sgd_double, unscale};
+const OptimizerLoops ISA_SYMBOL(optimizer_loops) = {adam_w, sgd_half, sgd_float, sgd_double,
+                                                    unscale};

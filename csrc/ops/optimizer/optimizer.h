@@ -38,6 +38,7 @@ typedef void UpdateLoop(const UpdateSettings *settings, void *const *operands, i
 
 typedef struct {
     UpdateLoop *adam_w;
+    UpdateLoop *sgd_half; /* on floats, for results of 16 bits */
     UpdateLoop *sgd_float;
     UpdateLoop *sgd_double;
     UpdateLoop *unscale;

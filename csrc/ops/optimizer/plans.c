@@ -38,13 +38,17 @@ static aclnnStatus plan_sgd_member(Plan *plan, const FusedSgdArgs *args, int64_t
                         {velocity, args->isFirstStep ? ACCESS_WRITE : ACCESS_UPDATE},
                         {grad, args->gradScale ? ACCESS_UPDATE : ACCESS_READ},
                         READS(args->gradScale ? &scale : NULL)};
+    const bool is_half =
+        dtype_is_half(parameter->dtype) && (!velocity || dtype_is_half(velocity->dtype));
     bool is_wide = false;
     for (int i = 0; i < COUNT_OF(uses); i++)
         is_wide |= uses[i].tensor && uses[i].tensor->dtype == ACL_DOUBLE;
     const OptimizerLoops *loops = ISA_PICK(optimizer_loops);
     const Sgd sgd = {args->lr,       args->momentum, args->dampening,  args->weightDecay,
                      args->nesterov, args->maximize, args->isFirstStep};
-    const Update update = {is_wide ? loops->sgd_double : loops->sgd_float,
+    const Update update = {is_wide   ? loops->sgd_double
+                           : is_half ? loops->sgd_half
+                                     : loops->sgd_float,
                            {.sgd = sgd},
                            is_wide ? ACL_DOUBLE : ACL_FLOAT,
                            SGD_SCALE};
