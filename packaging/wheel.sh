@@ -24,5 +24,4 @@ unset SKBUILD_CMAKE_DEFINE # a wheel takes no options from a developer's shell
 CC=$folder/compiler/bin/$machine-conda-linux-gnu-gcc _PYTHON_HOST_PLATFORM=linux-$machine \
     CMAKE_ARGS="-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$machine" \
     python -m build --no-isolation --outdir "$folder/plain"
-auditwheel repair --plat "manylinux_2_28_$machine" --only-plat --wheel-dir "${2:-dist}" \
-    "$folder"/plain/*.whl
+auditwheel repair --plat auto --wheel-dir "${2:-dist}" "$folder"/plain/*.whl
