@@ -70,7 +70,7 @@ static void find_equal_infinities(const Job *job)
     const uint16_t infinity = job->operands[0].dtype == ACL_FLOAT16 ? 0x7c00 : 0x7f80;
     Walk walks[2];
     uint16_t bits[2][RUN];
-    bool is_found = false;
+    uint16_t is_found = 0; /* as wide as the elements, so that the loop vectorises */
     for (int i = 0; i < 2; i++)
         walk_start(&walks[i], &job->operands[i], 0);
     for (int64_t left = tensor_count(&job->operands[0]); left > 0 && !is_found; left -= RUN) {
