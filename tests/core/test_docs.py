@@ -37,7 +37,9 @@ int main() {
     return aclDestroyTensor(x) || aclrtFree(memory) || aclrtDestroyStream(stream);
 }
 """
-PAGES = [str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*")])]
+PAGES = [
+    str(path.relative_to(ROOT)) for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+]
 # A sample whose first line names a file is saved, and is run by the page's commands.
 FILE_NAME = re.compile(r"(?:#|/\*) (\w+\.\w+)\b")
 OURS = re.compile(r'(\w+=\w+ )?(aclnn |eval "\$\(aclnn|pytest |make -C |c\+\+ |\./program)')
