@@ -154,7 +154,9 @@ def check_failures(python: str) -> Iterator[str]:
 
 
 def check_profilers(python: str) -> Iterator[str]:
-    result = run(DEFAULT_MODE, "--strict", python, "-c", PROFILES, quiet=True)
+    with tempfile.TemporaryDirectory() as folder:  # torch_npu's profiler writes to the cwd
+        words = ["env", "-C", folder, str(Path(python).absolute()), "-c", PROFILES]
+        result = run(DEFAULT_MODE, "--strict", "--", *words, quiet=True)
     if result.returncode == 0 and result.stderr.count("--trace") == 1:
         click.echo("== The profilers: run, and point to --trace once")
     else:
