@@ -13,16 +13,14 @@ int api_HcclAllReduce(void *sendBuf, void *recvBuf, uint64_t count, HcclDataType
                       HcclReduceOp op, HcclComm comm, aclrtStream stream)
 {
     return LAUNCH(.collective = {COLLECTIVE_ALL_REDUCE, dataType, op, .count = count, sendBuf,
-                                 recvBuf},
-                  .reduces = true);
+                                 recvBuf});
 }
 
 int api_HcclReduce(void *sendBuf, void *recvBuf, uint64_t count, HcclDataType dataType,
                    HcclReduceOp op, uint32_t root, HcclComm comm, aclrtStream stream)
 {
     return LAUNCH(.collective = {COLLECTIVE_REDUCE, dataType, op, root, .count = count, sendBuf,
-                                 recvBuf},
-                  .reduces = true);
+                                 recvBuf});
 }
 
 int api_HcclBroadcast(void *buf, uint64_t count, HcclDataType dataType, uint32_t root,
@@ -51,8 +49,7 @@ int api_HcclReduceScatter(void *sendBuf, void *recvBuf, uint64_t recvCount, Hccl
                           HcclReduceOp op, HcclComm comm, aclrtStream stream)
 {
     return LAUNCH(.collective = {COLLECTIVE_REDUCE_SCATTER, dataType, op, .count = recvCount,
-                                 sendBuf, recvBuf},
-                  .reduces = true);
+                                 sendBuf, recvBuf});
 }
 
 int api_HcclReduceScatterV(void *sendBuf, const void *sendCounts, const void *sendDispls,
@@ -61,7 +58,7 @@ int api_HcclReduceScatterV(void *sendBuf, const void *sendCounts, const void *se
 {
     return LAUNCH(.collective = {COLLECTIVE_REDUCE_SCATTER, dataType, op, .count = recvCount,
                                  sendBuf, recvBuf},
-                  .reduces = true, .sent = {"sendCounts", sendCounts, sendDispls});
+                  .sent = {"sendCounts", sendCounts, sendDispls});
 }
 
 int api_HcclScatter(void *sendBuf, void *recvBuf, uint64_t recvCount, HcclDataType dataType,

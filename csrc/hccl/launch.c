@@ -77,7 +77,7 @@ static int check_request(const Request *request, const CommunicatorFacts *group)
     if ((unsigned)collective->operation >= HCCL_REDUCE_RESERVED)
         return shim_fail(RULE_HCCL_ARGUMENT, "op is %d, expected 0 to 3.",
                          (int)collective->operation);
-    if (request->reduces && element_type(collective->type).dtype == ACL_DT_UNDEFINED)
+    if (kind_reduces(collective->kind) && element_type(collective->type).dtype == ACL_DT_UNDEFINED)
         return shim_fail(RULE_HCCL_UNSUPPORTED, "%s cannot be reduced.",
                          element_type(collective->type).name);
     return HCCL_SUCCESS;
@@ -155,7 +155,7 @@ static int describe(CollectiveTask *own, const Request *request, const Communica
         return shim_fail(RULE_HCCL_ARGUMENT,
                          "Rank %d would send %zu bytes to itself, and expects %zu.", group->rank,
                          sent, received);
-    if (request->reduces) {
+    if (kind_reduces(call->kind)) {
         own->reduction = shim_rank_reduction(call->type, call->operation);
         call->combiner = &own->reduction.combiner;
     }
@@ -181,7 +181,7 @@ int launch_request(const Request *request)
                                      .accesses = own->accesses,
                                      .may_wait = true,
                                      .communicator = group.handle,
-                                     .may_skip_bytes = !request->reduces},
+                                     .may_skip_bytes = !kind_reduces(request->collective.kind)},
                             .collective = request->collective};
     int status = describe(own, request, &group, items + slices);
     status = status ? status : shim_launch_check(stream, &own->task);

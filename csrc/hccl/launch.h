@@ -12,7 +12,6 @@ typedef struct {
 
 typedef struct {
     Collective collective;
-    bool reduces;
     Uneven sent;
     Uneven received;
     HcclComm comm;

@@ -45,6 +45,12 @@ typedef enum {
     COLLECTIVE_POINT_TO_POINT,
 } CollectiveKind;
 
+static inline bool kind_reduces(CollectiveKind kind)
+{
+    return kind == COLLECTIVE_ALL_REDUCE || kind == COLLECTIVE_REDUCE ||
+           kind == COLLECTIVE_REDUCE_SCATTER;
+}
+
 /* A rank's part of a buffer, in elements. */
 typedef struct {
     uint64_t offset;

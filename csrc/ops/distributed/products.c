@@ -20,7 +20,7 @@ static void run_collective(const Job *job)
     Collective collective = step->collective;
     collective.send = job->operands[1].data;
     collective.recv = job->operands[2].data;
-    collective.combiner = collective.kind == COLLECTIVE_ALL_GATHER ? NULL : &step->sum.combiner;
+    collective.combiner = kind_reduces(collective.kind) ? &step->sum.combiner : NULL;
     shim_collective_attempt(step->communicator, &collective, job->attempt, job->fault);
 }
 
