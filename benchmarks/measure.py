@@ -49,7 +49,7 @@ def _flat(values: object) -> torch.Tensor:
     )
 
 
-def checked_times(work: Work, dtype: torch.dtype, is_timed: bool = True) -> list[float]:
+def checked_times(work: Work, dtype: torch.dtype) -> list[float]:
     """Ours and PyTorch's. Each call gets the same inputs, also if it works in place."""
     saved = [tensor.clone() for tensor in work.updated]
 
@@ -66,4 +66,4 @@ def checked_times(work: Work, dtype: torch.dtype, is_timed: bool = True) -> list
         theirs = _flat(work.compared(*results or work.outputs))
         scale = theirs.nan_to_num(0, 0, 0).abs().max().item() + (not dtype.is_floating_point)
         torch.testing.assert_close(ours, theirs, rtol=0, atol=TOLERANCES.get(dtype, 1e-3) * scale)
-        return best_single_times([program.once, work.pytorch], restore) if is_timed else []
+        return best_single_times([program.once, work.pytorch], restore)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/half.h"
+#include "engine/wide_math.h"
 
 /* Without the instruction, fmaf would be a slow library call. */
 ALWAYS_INLINE float mul_add(float a, float b, float c)
@@ -333,22 +334,14 @@ ALWAYS_INLINE float log_base_f32(float x, double of_two)
 /* sin(x + half_turns * pi), in double, where the reduction keeps enough bits. */
 ALWAYS_INLINE double shifted_sine(double x, double half_turns)
 {
-    const double rounder = 0x1.8p52;
-    const double shifted = (x * M_1_PI + half_turns) + rounder;
-    const double n = (shifted - rounder) - half_turns;
+    const double shifted = (x * M_1_PI + half_turns) + WIDE_ROUNDER;
+    const double n = (shifted - WIDE_ROUNDER) - half_turns;
     const double r = (x - n * 0x1.921fb544p+1) - n * 0x1.0b4611a626331p-33;
     const double z = r * r;
     const double tail =
         -0x1.55554bc6ed3c7p-3 +
         z * (0x1.110ed3468a06cp-7 + z * (-0x1.9f6ff38df733p-13 + z * 0x1.5dbd464cf07fbp-19));
-    double sine = r * (1.0 + z * tail);
-    uint64_t parity;
-    uint64_t bits;
-    memcpy(&parity, &shifted, sizeof parity);
-    memcpy(&bits, &sine, sizeof bits);
-    bits ^= parity << 63;
-    memcpy(&sine, &bits, sizeof sine);
-    return sine;
+    return wide_from_bits(wide_bits(r * (1.0 + z * tail)) ^ wide_bits(shifted) << 63);
 }
 
 ALWAYS_INLINE float sin_f32(float x)

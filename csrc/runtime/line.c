@@ -80,8 +80,9 @@ void line_begin(void)
     length = 0;
     is_incomplete = false;
     shim_line_add("{\"v\":%d,\"pid\":%d,\"tid\":%d", FORMAT_VERSION, getpid(), kernel_thread_id());
-    if (launcher_rank() >= 0)
-        shim_line_add(",\"rank\":%d", launcher_rank());
+    const int rank = launcher_rank();
+    if (rank >= 0)
+        shim_line_add(",\"rank\":%d", rank);
 }
 
 void line_end(void)
