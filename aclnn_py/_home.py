@@ -38,6 +38,12 @@ def zmq_environment() -> dict[str, str]:
     return {"ACLNN_SHIM_ZMQ": str(found)} if found else {}
 
 
+def _openmp_environment() -> dict[str, str]:
+    """An idle OpenMP thread spins for milliseconds, on a core that our kernels need by then."""
+    is_chosen = os.environ.get("GOMP_SPINCOUNT") or os.environ.get("OMP_WAIT_POLICY")
+    return {} if is_chosen else {"GOMP_SPINCOUNT": "3000"}
+
+
 def _put_first(variable: str, folder: Path) -> str:
     """An empty entry is kept: it stands for the working folder."""
     present = os.environ.get(variable, os.defpath if variable == "PATH" else "")
@@ -58,6 +64,7 @@ def environment(toolkit: Path) -> dict[str, str]:
         **{name: _put_first(name, toolkit / folder) for name, folder in own_folders.items()},
         **blas_environment(),
         **zmq_environment(),
+        **(_openmp_environment() if toolkit == home() else {}),
     }
 
 

@@ -26,6 +26,7 @@ def _environment(backend: str, threads: int, findings: Path) -> dict[str, str]:
     variables = shim_environment({**limits, "ACLNN_SHIM_FINDINGS": str(findings)})
     if backend == CPU:
         variables["ASCEND_RT_VISIBLE_DEVICES"] = "-1"
+        variables.pop("GOMP_SPINCOUNT", None)  # it runs as it would without us
     if backend == GRAPH:
         variables["LD_LIBRARY_PATH"] += f":{GRAPH_BACKEND}"
     return variables

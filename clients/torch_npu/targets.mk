@@ -16,5 +16,6 @@ torch-npu: build $(TORCH_NPU_VENV)/installed.stamp
 torch-npu-quick: build $(TORCH_NPU_VENV)/installed.stamp
 	$(BIN)/python -m clients.torch_npu --quick $(TORCH_NPU_PYTHON)
 
+# OpenMP's own default, so that "cpu" runs as it would without us.
 torch-npu-speed: build $(TORCH_NPU_VENV)/installed.stamp
-	$(BIN)/aclnn run -- $(TORCH_NPU_PYTHON) -m clients.torch_npu.speed
+	GOMP_SPINCOUNT=300000 $(BIN)/aclnn run -- $(TORCH_NPU_PYTHON) -m clients.torch_npu.speed

@@ -8,6 +8,10 @@ export LD_LIBRARY_PATH="$ASCEND_HOME_PATH/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_P
 export PATH="$ASCEND_HOME_PATH/bin${PATH:+:$PATH}"
 export PYTHONPATH="$ASCEND_HOME_PATH/python/site-packages${PYTHONPATH:+:$PYTHONPATH}"
 export CMAKE_LIBRARY_PATH="$ASCEND_HOME_PATH/driver/lib64/driver${CMAKE_LIBRARY_PATH:+:$CMAKE_LIBRARY_PATH}"
+# An idle OpenMP thread spins for milliseconds, on a core that our kernels need by then.
+if [ -z "${GOMP_SPINCOUNT:-}${OMP_WAIT_POLICY:-}" ]; then
+    export GOMP_SPINCOUNT=3000
+fi
 # The libraries find OpenBLAS and libzmq by themselves only if those are in the same site directory.
 if [ -z "${ACLNN_SHIM_BLAS:-}" ] && [ ! -d "$ASCEND_HOME_PATH/lib64/../../../scipy_openblas32" ]; then
     ACLNN_SHIM_BLAS="$(python3 -c 'from aclnn_py._home import blas_environment

@@ -53,11 +53,15 @@ find_library(HAL libascend_hal.so "$ENV{ASCEND_HOME}/../../driver/lib64/driver" 
     assert result.returncode == 0, result.stderr
 
 
-def test_the_script_and_the_command_set_the_same_variables():
+@pytest.mark.parametrize(
+    ("chosen", "spin_count"),
+    [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "active"}, None)],
+)
+def test_the_script_and_the_command_set_the_same_variables(chosen, spin_count):
     def variables(setup):
         command = ["bash", "-c", f"{setup}; env", "", HOME, sys.executable]
         given = {"PATH": os.defpath, "PYTHONPATH": ":/mine", "ACLNN_SHIM_BLAS": "none"}
-        given["ACLNN_SHIM_ZMQ"] = "none"
+        given |= {"ACLNN_SHIM_ZMQ": "none", **chosen}
         return dict(
             line.split("=", 1)
             for line in subprocess.check_output(command, env=given, text=True).splitlines()
@@ -66,6 +70,7 @@ def test_the_script_and_the_command_set_the_same_variables():
     sourced = variables('. "$1/set_env.sh"')
     assert sourced == variables('eval "$("$2" -m aclnn_py env)"')
     assert sourced["ASCEND_HOME"] == str(HOME)
+    assert sourced.get("GOMP_SPINCOUNT") == spin_count
     assert sourced["PATH"] == f"{HOME}/bin:{os.defpath}"
     assert sourced["PYTHONPATH"] == f"{HOME}/python/site-packages::/mine"
 
