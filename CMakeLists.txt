@@ -112,7 +112,9 @@ if(ACLNN_SANITIZE STREQUAL "thread" OR CMAKE_BUILD_TYPE STREQUAL "Debug")
   target_compile_definitions(kernels_baseline PRIVATE BASELINE_ONLY)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
-  add_kernels(avx2 ${avx2})
+  # Only the shortest loops, whose counting is a good part of their work.
+  set(unroll -funroll-loops --param=max-unroll-times=2 --param=max-unrolled-insns=24)
+  add_kernels(avx2 ${avx2} -falign-loops=64 "$<$<C_COMPILER_ID:GNU>:${unroll}>")
   add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 endif()
 

@@ -14,6 +14,14 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* For a short loop whose count is a constant once it is inlined. Given a number, Clang would unroll
+ * it before that, and the loop around it would stay scalar. */
+#ifdef __clang__
+#define UNROLL_FULLY _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL_FULLY _Pragma("GCC unroll 16")
+#endif
+
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define CONTAINER_OF(pointer, Type, member) ((Type *)((char *)(pointer) - offsetof(Type, member)))
 

@@ -27,6 +27,12 @@ ALWAYS_INLINE float exact_mul_add(float a, float b, float c)
 #endif
 }
 
+/* A double as the sum of two floats. */
+typedef struct {
+    float high;
+    float low;
+} FloatPair;
+
 /* Coefficients go from the constant term up. */
 #define POLYNOMIAL(x, ...)                                                                         \
     horner(x, (const float[]){__VA_ARGS__}, COUNT_OF(((float[]){__VA_ARGS__})))
@@ -34,7 +40,7 @@ ALWAYS_INLINE float exact_mul_add(float a, float b, float c)
 ALWAYS_INLINE float horner(float x, const float *coefficients, int count)
 {
     float sum = coefficients[count - 1];
-#pragma GCC unroll 16
+    UNROLL_FULLY
     for (int i = count - 2; i >= 0; i--)
         sum = mul_add(sum, x, coefficients[i]);
     return sum;

@@ -68,12 +68,6 @@ ALWAYS_INLINE double swish_slope(double u, bool is_quick)
     return (u < 0 ? e : 1) * larger + u * (e * larger * larger);
 }
 
-/* A double as the sum of two floats. */
-typedef struct {
-    float high;
-    float low;
-} FloatPair;
-
 ALWAYS_INLINE FloatPair pair_of(double value)
 {
     return (FloatPair){(float)value, (float)(value - (float)value)};
