@@ -62,27 +62,53 @@ ALWAYS_INLINE float gelu_tanh_f32(float x)
     return times_sigmoid_f32(x, high, mul_add(x, factor_low, exact_mul_add(x, factor, -high)));
 }
 
-/* The normal distribution's tail beyond a is e^(-a^2 / 2) times a slowly falling ratio, which is a
- * minimax fit on [0, 15] with a relative error below 7e-9. */
+/* The erf form of GELU needs the normal distribution's tail beyond a = |x|. That is
+ * e^(-a^2 / 2) / (2 + a (TAIL_ASYMPTOTE - bend)), where the bend is a minimax fit up to TAIL_END.
+ * It has so small a share that its rounding errors hardly show. */
+#define TAIL_ASYMPTOTE 0x1.40d932p+1F
+#define TAIL_END 15.0F
+
+ALWAYS_INLINE float tail_start(float x)
+{
+    const uint32_t bits = float_bits(fabsf(x)); /* integer extremes cost less than selects */
+    return float_from_bits(bits < float_bits(TAIL_END) ? bits : float_bits(TAIL_END));
+}
+
+ALWAYS_INLINE float tail_bend(float a)
+{
+    return POLYNOMIAL(a, 0x1.d25c0ep-1F, 0x1.0d1806p-1F, 0x1.236f06p-3F, 0x1.0daebep-6F,
+                      0x1.ec439p-23F) /
+           POLYNOMIAL(a, 1.0F, 0x1.c1039ap-1F, 0x1.77803ap-2F, 0x1.4d1d04p-4F, 0x1.0de34p-7F);
+}
+
+/* a times the tail, without the exponential. */
+ALWAYS_INLINE FloatPair tail_ratio(float a, float bend)
+{
+    const float divisor = mul_add(a, TAIL_ASYMPTOTE - bend, 2.0F);
+    const float lost = exact_mul_add(-a, bend, exact_mul_add(a, TAIL_ASYMPTOTE, 2.0F - divisor));
+    const float inverse = 1.0F / divisor;
+    const float rough = a * inverse;
+    return (FloatPair){rough, mul_add(-rough, lost, exact_mul_add(-rough, divisor, a)) * inverse};
+}
+
+ALWAYS_INLINE ExpParts tail_exponential(float a)
+{
+    const float high = -0.5F * a * a;
+    return exp_parts(high, exact_mul_add(-0.5F * a, a, -high));
+}
+
+ALWAYS_INLINE float gelu_from_tail(float x, FloatPair ratio, ExpParts e)
+{
+    const float lifted = ratio.high + exact_mul_add(ratio.high, e.fraction,
+                                                    mul_add(ratio.low, e.fraction, ratio.low));
+    const float tail = lifted * power_of_two(e.exponent + 64) * 0x1p-64F;
+    return x < -TAIL_END ? x * 0.0F : copysignf((x < 0.0F ? 0.0F : x) - tail, x);
+}
+
 ALWAYS_INLINE float gelu_erf_f32(float x)
 {
-    const uint32_t bits =
-        float_bits(fabsf(x)); /* a choice of floats would be made again in doubles */
-    const float size = float_from_bits(bits < float_bits(15.0F) ? bits : float_bits(15.0F));
-    const float high = -0.5F * size * size;
-    const ExpParts e = exp_parts(high, exact_mul_add(-0.5F * size, size, -high));
-    const double a = size;
-    const double above = WIDE_POLYNOMIAL(a, 0.5, 0.4385780440822761, 0.18341835821878122,
-                                         0.04068724573222726, 0.004122000838303774);
-    const double below =
-        WIDE_POLYNOMIAL(a, 1.0, 1.6750409506112538, 1.2033218862402164, 0.4699472942769503,
-                        0.10199404320727032, 0.0103322095704355);
-    /* |x| times the tail, without the power of 2. */
-    const double product = a * above;
-    const float lifted = (float)(wide_mul_add(product, e.fraction, product) / below);
-    const float tail = lifted * power_of_two(e.exponent + 64) * 0x1p-64F;
-    const float near = x <= 0.0F ? copysignf(tail, x) : x - tail;
-    return x < -15.0F ? x * 0.0F : near;
+    const float a = tail_start(x);
+    return gelu_from_tail(x, tail_ratio(a, tail_bend(a)), tail_exponential(a));
 }
 
 /* The slope of x sigmoid(u), where e is e^-|u|, and `rate` is x times the slope of u. */

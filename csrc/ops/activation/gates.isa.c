@@ -2,6 +2,7 @@
 #include "ops/activation/gates.h"
 
 #include "engine/guarded_loop.h"
+#include "engine/runs.h"
 
 ALWAYS_INLINE double sigmoid(double x)
 {
@@ -22,11 +23,42 @@ ALWAYS_INLINE double sigmoid_slope(double x)
 
 /* The inputs are the gate, the factor, and then the gradient. */
 #define GATE_KERNELS(name)                                                                         \
-    TUNED_KERNEL(name, 1, name##_f32(a), name(a));                                                 \
     TUNED_KERNEL(name##_gated, 2, name##_f32(a) * b, name(a) * b);                                 \
     TUNED_KERNEL(name##_gated_backward, 3, name##_slope_f32(a) * b * c, name##_slope(a) * b * c)
 
+TUNED_KERNEL(gelu_tanh, 1, gelu_tanh_f32(a), gelu_tanh(a));
 GATE_KERNELS(gelu_tanh);
+
+/* gelu_erf_f32 in stages. As one loop, its chain of dependent steps is too long for the processor
+ * to overlap with the next. */
+static void gelu_erf_float(void *out, const void *const *inputs, int64_t count)
+{
+    enum { RUN = 8 * BLOCK };
+    _Alignas(CACHE_LINE) float starts[RUN], highs[RUN], lows[RUN], fractions[RUN];
+    _Alignas(CACHE_LINE) int32_t exponents[RUN];
+    for (int64_t at = 0; at < count; at += RUN) {
+        const int64_t length = VECTOR(min_i64(count - at, RUN));
+        const float *x = (const float *)inputs[0] + at;
+        float *y = (float *)out + at;
+        EACH(i, length) highs[i] = tail_bend(starts[i] = tail_start(x[i]));
+        EACH(i, length)
+        {
+            const FloatPair ratio = tail_ratio(starts[i], highs[i]);
+            highs[i] = ratio.high;
+            lows[i] = ratio.low;
+        }
+        EACH(i, length)
+        {
+            const ExpParts e = tail_exponential(starts[i]);
+            fractions[i] = e.fraction;
+            exponents[i] = e.exponent;
+        }
+        EACH(i, length)
+        y[i] = gelu_from_tail(x[i], (FloatPair){highs[i], lows[i]},
+                              (ExpParts){fractions[i], exponents[i]});
+    }
+}
+WITH_DOUBLES(gelu_erf, 1, gelu_erf(a));
 GATE_KERNELS(gelu_erf);
 
 #define IS_MODERATE(x) (fabsf(x) < NORMAL_EXP_LIMIT)
