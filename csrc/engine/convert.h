@@ -46,3 +46,14 @@ static inline Conversion conversion_between(aclDataType from, aclDataType to)
     conversion_append(&conversion, from, to);
     return conversion;
 }
+
+/* Between a 16-bit float and FLOAT, for any number of elements. Both are null for FLOAT itself. */
+static inline Converter *float_widener(aclDataType dtype)
+{
+    return conversion_between(dtype, ACL_FLOAT).stages[0];
+}
+
+static inline Converter *float_narrower(aclDataType dtype)
+{
+    return conversion_between(ACL_FLOAT, dtype).stages[0];
+}

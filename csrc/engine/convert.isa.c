@@ -84,6 +84,42 @@ CONVERTER(f16_f32, float, uint16_t, f16_to_float(x))
 CONVERTER(bf16_f32, float, uint16_t, bf16_to_float(x))
 CONVERTER(c64_c128, ComplexDouble, ComplexFloat, x)
 
+ALWAYS_INLINE void widen_bf16_block(float *to, const uint16_t *from)
+{
+#ifdef INTRINSIC
+    UNROLL_FULLY for (int at = 0; at < BLOCK; at += WIDTH) * (Floats *)(to + at) =
+        floats_at(from, at, ACL_BF16);
+#else
+    bf16_f32(to, from, BLOCK);
+#endif
+}
+
+/* With AVX2, the upper and the lower halves are first sorted apart, and 16 are rounded at once. */
+ALWAYS_INLINE void narrow_bf16_block(uint16_t *to, const float *from)
+{
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    const Floats *floats = (const Floats *)from;
+    if (!_mm256_movemask_ps(_mm256_or_ps(_mm256_cmp_ps(floats[0], floats[1], _CMP_UNORD_Q),
+                                         _mm256_cmp_ps(floats[2], floats[3], _CMP_UNORD_Q)))) {
+        const __m256i apart = _mm256_broadcastsi128_si256(
+            _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+        for (int64_t half = 0; half < 2; half++) {
+            const __m256i a = _mm256_shuffle_epi8((__m256i)floats[2 * half], apart);
+            const __m256i b = _mm256_shuffle_epi8((__m256i)floats[2 * half + 1], apart);
+            const __m256i upper = _mm256_unpackhi_epi64(a, b);
+            /* An odd upper half tips a tie. */
+            const __m256i lower = _mm256_unpacklo_epi64(a, b) | (upper & _mm256_set1_epi16(1));
+            const __m256i rounds_up =
+                _mm256_cmpgt_epi16(lower ^ _mm256_set1_epi16(INT16_MIN), _mm256_setzero_si256());
+            _mm256_storeu_si256((__m256i *)to + half,
+                                _mm256_permute4x64_epi64(_mm256_sub_epi16(upper, rounds_up), 0xd8));
+        }
+        return;
+    }
+#endif
+    f32_bf16(to, from, BLOCK);
+}
+
 /* Whole blocks in full registers. The 16-bit side is mostly the caller's memory, met in bursts that
  * are too short for the hardware to fetch ahead. */
 #define HALF_CONVERTER(name, To, From, halves, convert_block)                                      \
@@ -105,8 +141,8 @@ CONVERTER(c64_c128, ComplexDouble, ComplexFloat, x)
 #endif
 HALF_CONVERTER(f16_f32, float, uint16_t, from, F16_BLOCK(f16_widen, f16_f32))
 HALF_CONVERTER(f32_f16, uint16_t, float, to, F16_BLOCK(f16_narrow, f32_f16))
-HALF_CONVERTER(bf16_f32, float, uint16_t, from, bf16_f32(to, from, BLOCK))
-HALF_CONVERTER(f32_bf16, uint16_t, float, to, f32_bf16(to, from, BLOCK))
+HALF_CONVERTER(bf16_f32, float, uint16_t, from, widen_bf16_block(to, from))
+HALF_CONVERTER(f32_bf16, uint16_t, float, to, narrow_bf16_block(to, from))
 
 static void fill(void *to, const void *pattern, int64_t size)
 {

@@ -14,6 +14,9 @@ enum { FEWEST_COLUMNS = 32 };
 typedef struct {
     ColumnLoop *loop;
     bool is_log;
+    bool takes_halves;
+    Converter *widen;
+    Converter *narrow;
 } ColumnProgram;
 
 /* The operands are the output and two inputs, of shape [planes, length, columns]. */
@@ -22,19 +25,22 @@ static void run_strips(const Job *job, int64_t begin, int64_t end)
     const ColumnProgram *program = job->params;
     const Tensor *operands = job->operands;
     const int64_t *dims = operands[0].shape.dims;
+    const int size = dtype_size(operands->dtype);
     const int64_t strips = ceil_div(dims[2], MAX_COLUMNS);
     for (int64_t strip = begin; strip < end; strip++) {
         const int64_t column = strip % strips * MAX_COLUMNS;
-        float *firsts[3];
+        char *firsts[3];
         for (int i = 0; i < 3; i++)
             firsts[i] =
-                (float *)operands[i].data + strip / strips * operands[i].strides[0] + column;
+                operands[i].data + (strip / strips * operands[i].strides[0] + column) * size;
         program->loop(&(Columns){min_i64(MAX_COLUMNS, dims[2] - column),
                                  dims[1],
                                  {firsts[1], firsts[2]},
-                                 {operands[1].strides[1], operands[2].strides[1]},
+                                 {operands[1].strides[1] * size, operands[2].strides[1] * size},
                                  firsts[0],
-                                 operands[0].strides[1]},
+                                 operands[0].strides[1] * size,
+                                 program->widen,
+                                 program->narrow},
                       program->is_log);
     }
 }
@@ -46,7 +52,8 @@ static void run_columns(const Job *job)
                  rows_per_piece(dims[1] * min_i64(dims[2], MAX_COLUMNS)), run_strips);
 }
 
-/* Takes the lines side by side where all operands are floats that lie so, and else one by one. */
+/* Takes the lines side by side where all operands lie so, in a dtype of the loop, and else one by
+ * one. */
 static aclnnStatus plan_lines(Plan *plan, const Rows *rows, ColumnProgram program)
 {
     const Shape *shape = &rows->inputs[0]->shape;
@@ -56,8 +63,12 @@ static aclnnStatus plan_lines(Plan *plan, const Rows *rows, ColumnProgram progra
     if (planes.dims[2] < FEWEST_COLUMNS || shape_count(shape) == 0)
         return plan_rows(plan, rows);
     Tensor views[] = {*rows->outputs[0], *rows->inputs[0], *rows->inputs[rows->inputs[1] != NULL]};
+    const aclDataType dtype =
+        program.takes_halves && dtype_is_half(views->dtype) ? views->dtype : ACL_FLOAT;
+    program.widen = float_widener(dtype);
+    program.narrow = float_narrower(dtype);
     for (int i = 0; i < COUNT_OF(views); i++)
-        if (views[i].dtype != ACL_FLOAT || !tensor_reshape(&views[i], &planes) ||
+        if (views[i].dtype != dtype || !tensor_reshape(&views[i], &planes) ||
             views[i].strides[2] != 1)
             return plan_rows(plan, rows);
     return plan_step(plan,
@@ -73,7 +84,7 @@ aclnnStatus plan_softmax(Plan *plan, const SoftmaxArgs *args)
     const RowKernel *kernel =
         args->is_log ? ISA_PICK(log_softmax_kernel) : ISA_PICK(softmax_kernel);
     return plan_lines(plan, &(Rows){kernel, axis, .inputs = {args->self}, .outputs = {args->out}},
-                      (ColumnProgram){ISA_PICK(softmax_columns)->forward, args->is_log});
+                      (ColumnProgram){ISA_PICK(softmax_columns)->forward, .is_log = args->is_log});
 }
 
 aclnnStatus plan_softmax_backward(Plan *plan, const SoftmaxBackwardArgs *args)
@@ -84,6 +95,7 @@ aclnnStatus plan_softmax_backward(Plan *plan, const SoftmaxBackwardArgs *args)
     TRY(check_dim(args->gradOutput, args->dim, &rows.axis));
     TRY(check_same_shape(args->output, &args->gradOutput->shape));
     TRY(plan_output(plan, args->out, &args->gradOutput->shape, result_dtype(rows.inputs, 2)));
-    return plan_lines(plan, &rows,
-                      (ColumnProgram){ISA_PICK(softmax_columns)->backward, args->is_log});
+    return plan_lines(
+        plan, &rows,
+        (ColumnProgram){ISA_PICK(softmax_columns)->backward, args->is_log, .takes_halves = true});
 }

@@ -1,17 +1,19 @@
 #pragma once
 
-#include "common/support.h"
+#include "engine/convert.h"
 
 enum { MAX_COLUMNS = 256 };
 
-/* `count` lines that lie side by side. Their `length` elements are a step apart. */
+/* `count` lines that lie side by side. Their `length` elements are a step of bytes apart. */
 typedef struct {
     int64_t count;
     int64_t length;
-    const float *inputs[2];
+    const char *inputs[2];
     int64_t input_steps[2];
-    float *out;
+    char *out;
     int64_t out_step;
+    Converter *widen; /* these two are for 16-bit floats, which only the gradient takes */
+    Converter *narrow;
 } Columns;
 
 typedef void ColumnLoop(const Columns *columns, bool is_log);

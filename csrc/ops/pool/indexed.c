@@ -1,5 +1,6 @@
 /* Moves elements by their indices, one plane at a time. Sums are in doubles. */
-#include "engine/cursor.h"
+#include "common/half.h"
+#include "engine/convert.h"
 #include "ops/pool/pooling.h"
 #include "plan/elementwise.h"
 #include "plan/indices.h"
@@ -15,8 +16,7 @@ typedef struct {
     int64_t planes;
     int64_t wide; /* elements in a plane */
     int64_t narrow;
-    Conversion load;
-    Conversion store;
+    Converter *widen;
 } Moves;
 
 ALWAYS_INLINE void move_elements(char *to, const char *from, const int64_t *indices, int64_t count,
@@ -65,81 +65,67 @@ static void run_copies(const Job *job)
     parallel_for(job, moves->planes, rows_per_piece(moves->wide + moves->narrow), copy_planes);
 }
 
+/* Each sum is rounded as it grows, which saves a pass. `sums` is zero, and is left so. */
+ALWAYS_INLINE void add_plane(const Moves *moves, void *to, double *sums, const float *terms,
+                             const int64_t *indices, aclDataType dtype)
+{
+    const int64_t count = moves->narrow;
+    memset(to, 0, (size_t)(moves->wide * dtype_size(dtype)));
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t index = indices[i];
+        if (index == NO_INDEX)
+            continue;
+        const float sum = (float)(sums[index] += terms[i]);
+        if (dtype == ACL_FLOAT)
+            ((float *)to)[index] = sum;
+        else
+            ((uint16_t *)to)[index] =
+                dtype == ACL_BF16 ? bf16_from_float(sum) : f16_from_float(sum);
+    }
+    if (moves->wide < SPARSE * count) {
+        memset(sums, 0, (size_t)moves->wide * sizeof *sums);
+        return;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        sums[max_i64(indices[i], 0)] = 0;
+}
+
 static void add_planes(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Moves *moves = job->params;
-    const int64_t count = moves->narrow;
-    const bool is_sparse = moves->wide >= SPARSE * count;
-    double *sums = (double *)((char *)slot + CACHE_LINE); /* NO_INDEX has a place too */
-    double *terms = sums + moves->wide;
-    const Tensor rounded = {.data = (char *)(terms + count),
-                            .dtype = job->operands[TO].dtype,
-                            .shape = {1, {count}},
-                            .strides = {1}};
-    Cursor reader;
-    Cursor writer;
-    cursor_start(&reader, &job->operands[FROM], &moves->load, begin * count);
-    cursor_start(&writer, &job->operands[TO], &moves->store, begin * moves->wide);
+    const aclDataType dtype = job->operands[TO].dtype;
+    double *sums = memset(slot, 0, (size_t)moves->wide * sizeof *sums);
+    float *widened = (float *)(sums + moves->wide);
     for (int64_t plane = begin; plane < end; plane++) {
-        const int64_t *indices = (const int64_t *)job->operands[INDICES].data + plane * count;
-        cursor_read(&reader, terms, sizeof(double), count);
-        if (!is_sparse || plane == begin)
-            memset(slot, 0, (size_t)((char *)terms - (char *)slot));
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++)
-            sums[indices[i]] += terms[i];
-        if (!is_sparse) {
-            cursor_write(&writer, sums, sizeof(double), moves->wide);
+        const int64_t first = plane * moves->narrow;
+        const int64_t *indices = (const int64_t *)job->operands[INDICES].data + first;
+        const void *terms = job->operands[FROM].data + first * dtype_size(dtype);
+        void *to = job->operands[TO].data + plane * moves->wide * dtype_size(dtype);
+        if (dtype == ACL_FLOAT) {
+            add_plane(moves, to, sums, terms, indices, ACL_FLOAT);
             continue;
         }
-        for (int64_t i = 0; i < count; i++)
-            terms[i] = sums[indices[i]];
-        for (int64_t i = 0; i < count; i++)
-            sums[indices[i]] = 0;
-        cursor_start(&writer, &rounded, &moves->store, 0);
-        cursor_write(&writer, terms, sizeof(double), count);
-        move_plane(job, plane, rounded.data, false);
-    }
-}
-
-/* Each sum is written as it grows, which saves a pass. */
-static void add_float_planes(const Job *job, void *slot, int64_t begin, int64_t end)
-{
-    const Moves *moves = job->params;
-    const int64_t count = moves->narrow;
-    const bool is_sparse = moves->wide >= SPARSE * count;
-    double *sums = slot;
-    for (int64_t plane = begin; plane < end; plane++) {
-        const int64_t *indices = (const int64_t *)job->operands[INDICES].data + plane * count;
-        const float *terms = (const float *)job->operands[FROM].data + plane * count;
-        float *to = (float *)job->operands[TO].data + plane * moves->wide;
-        memset(to, 0, (size_t)moves->wide * sizeof *to);
-        if (!is_sparse || plane == begin)
-            memset(sums, 0, (size_t)moves->wide * sizeof *sums);
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++)
-            if (indices[i] != NO_INDEX)
-                to[indices[i]] = (float)(sums[indices[i]] += terms[i]);
-        for (int64_t i = 0; is_sparse && i < count; i++)
-            sums[max_i64(indices[i], 0)] = 0;
+        moves->widen(widened, terms, moves->narrow);
+        if (dtype == ACL_BF16)
+            add_plane(moves, to, sums, widened, indices, ACL_BF16);
+        else
+            add_plane(moves, to, sums, widened, indices, ACL_FLOAT16);
     }
 }
 
 static void run_sums(const Job *job)
 {
-    parallel_slots(job, &job->operands[SLOTS], ((const Moves *)job->params)->planes,
-                   job->operands[TO].dtype == ACL_FLOAT ? add_float_planes : add_planes);
+    parallel_slots(job, &job->operands[SLOTS], ((const Moves *)job->params)->planes, add_planes);
 }
 
 static aclnnStatus plan_sums(Plan *plan, Moves *moves, const Tensor *from, const Tensor *indices,
                              const Tensor *to)
 {
-    const aclDataType nearest = dtype_is_half(to->dtype) ? ACL_FLOAT : to->dtype;
-    const int64_t size = CACHE_LINE / (int64_t)sizeof(double) + moves->wide + 2 * moves->narrow;
+    const int64_t size = moves->wide + ceil_div(moves->narrow, 2);
     Tensor slots;
-    moves->load = conversion_between(from->dtype, ACL_DOUBLE);
-    moves->store = conversion_between(ACL_DOUBLE, nearest);
-    conversion_append(&moves->store, nearest, to->dtype);
+    moves->widen = float_widener(from->dtype);
     TRY(plan_slots(plan, min_i64(slot_count(moves->planes, size), MAX_PLANE_SLOTS), size,
                    ACL_DOUBLE, &slots));
     return plan_step(plan,
