@@ -7,7 +7,8 @@ enum { GUARDED_RUN = 8 * BLOCK };
 
 /* A run of inputs that all pass `is_usual` gets the `quick` expression, and any other run the
  * `general` one. For a usual input they must give the same bits, as threads cut runs anywhere. The
- * inputs after the first `tensors` are scalars. */
+ * inputs after the first `tensors` are scalars. The quick loop also judges the next run, so that
+ * memory is read while it computes. */
 #define GUARDED_LOOP(name, arity, tensors, is_usual, quick, general)                               \
     GUARDED_PART(name##_is_usual, arity, int32_t, (is_usual) ? -1 : 0)                             \
     GUARDED_PART(name##_quick, arity, float, quick)                                                \
@@ -15,15 +16,23 @@ enum { GUARDED_RUN = 8 * BLOCK };
     static void name(void *out, const void *const *inputs, int64_t count)                          \
     {                                                                                              \
         TAKE_INPUTS(float, arity, tensors);                                                        \
+        int32_t are_usual = 0;                                                                     \
         for (int64_t at = 0; at < count; at += GUARDED_RUN) {                                      \
             const int64_t length = VECTOR(min_i64(count - at, GUARDED_RUN));                       \
+            const int64_t lead = min_i64(VECTOR(count) - at - length, GUARDED_RUN);                \
             float *results = (float *)out + at;                                                    \
-            int32_t are_usual = -1;                                                                \
-            for (int64_t i = 0; i < length; i++)                                                   \
-                are_usual &= name##_is_usual(MIXED_INPUTS_##arity(tensors, AS_STORED));            \
+            if (!are_usual) {                                                                      \
+                are_usual = -1;                                                                    \
+                for (int64_t i = 0; i < length; i++)                                               \
+                    are_usual &= name##_is_usual(MIXED_INPUTS_##arity(tensors, AS_STORED));        \
+            }                                                                                      \
             if (are_usual) {                                                                       \
-                INDEPENDENT for (int64_t i = 0; i < length; i++) results[i] =                      \
-                    name##_quick(MIXED_INPUTS_##arity(tensors, AS_STORED));                        \
+                are_usual = -1;                                                                    \
+                INDEPENDENT for (int64_t i = 0; i < length; i++)                                   \
+                {                                                                                  \
+                    are_usual &= name##_is_usual(MIXED_INPUTS_##arity(tensors, LEADING_INPUT));    \
+                    results[i] = name##_quick(MIXED_INPUTS_##arity(tensors, AS_STORED));           \
+                }                                                                                  \
             } else {                                                                               \
                 INDEPENDENT for (int64_t i = 0; i < length; i++) results[i] =                      \
                     name##_general(MIXED_INPUTS_##arity(tensors, AS_STORED));                      \
@@ -32,6 +41,7 @@ enum { GUARDED_RUN = 8 * BLOCK };
                 in[input] = (const float *)in[input] + length;                                     \
         }                                                                                          \
     }
+#define LEADING_INPUT(index) (((const float *)in[index])[i + lead])
 #define GUARDED_PART(name, arity, Out, expression)                                                 \
     ALWAYS_INLINE Out name(NAMES_##arity(__attribute__((unused)) float))                           \
     {                                                                                              \

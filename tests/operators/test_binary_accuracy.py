@@ -155,3 +155,13 @@ def test_one_value_for_each_row(name, shape, dtype, isa):
             x, y = ((random.normal(size=each) * 9).astype(dtype) for each in (full, per_row))
             exact = {"mul": np.multiply, "sub": np.subtract, "maximum": np.maximum}[name](x, y)
             np.testing.assert_array_equal(widened(getattr(ops, name)(x, y)), widened(exact))
+
+
+@pytest.mark.parametrize("length", [257, 512, 700, 1025])
+def test_a_rare_input_is_seen_wherever_it_lies_in_a_call_in_place(length, isa):
+    for place in [*range(0, length, 31), length - 1]:
+        x = np.ones(length, np.float32)
+        x[place] = -np.inf
+        expected = np.where(x == 1, 1, -7)
+        ops.inplace_nan_to_num(x, 5, 6, -7)
+        np.testing.assert_array_equal(x, expected)

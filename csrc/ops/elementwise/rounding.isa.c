@@ -3,7 +3,7 @@
 
 #include <tgmath.h>
 
-#include "engine/loop.h"
+#include "engine/guarded_loop.h"
 
 FOR_INTEGERS(unchanged, 1, VECTOR, a)
 #define UNCHANGED_INTEGERS INTEGER_LOOPS(unchanged), .keeps_integers = true
@@ -75,9 +75,9 @@ SELECTION(minimum, 2, a < b ? a : b, ((a <= b) | (a != a)) ? a : b);
 SELECTION(clamp, 3, CLAMPED, ((b != b) | (c != c)) ? NAN : CLAMPED);
 
 SELECTION(heaviside, 2, a == 0 ? b : a > 0, a == 0 ? b : a > 0 ? 1.0F : 0.0F);
-EXACT_KERNEL(nan_to_num, 4, 1,
-             a != a           ? b
-             : a == INFINITY  ? c
-             : a == -INFINITY ? d
-                              : a,
-             UNCHANGED_INTEGERS);
+FOR_FLOATS(nan_to_num, 4, VECTOR, a != a ? b : a == INFINITY ? c : a == -INFINITY ? d : a)
+GUARDED_LOOP(nan_to_num_scalar_float, 4, 1, fabsf(a) < INFINITY, a,
+             nan_to_num_float_element(a, b, c, d))
+EXACT_LOOPS_IN_HALVES(nan_to_num_scalar, 4, 1, nan_to_num_float_element)
+MAP_KERNEL(nan_to_num, FLOAT_LOOPS(nan_to_num), SCALAR_LOOPS(nan_to_num, 4, 1), .is_exact = true,
+           UNCHANGED_INTEGERS);
