@@ -82,6 +82,8 @@ static bool find_functions(void *library, Blas *found)
                     .getrs = {FIND("dgetrs_"), FIND("zgetrs_")},
                     .geqrf = {FIND("dgeqrf_"), FIND("zgeqrf_")},
                     .orgqr = {FIND("dorgqr_"), FIND("zungqr_")},
+                    .geqrt = {FIND("dgeqrt_"), FIND("zgeqrt_")},
+                    .gemqrt = {FIND("dgemqrt_"), FIND("zgemqrt_")},
                     .dgesdd = FIND("dgesdd_"),
                     .dgesvd = FIND("dgesvd_"),
                     .set_threads = FIND("openblas_set_num_threads")};

@@ -22,6 +22,10 @@ typedef void Getrs(const char *trans, Int n, Int nrhs, const void *a, Int lda, c
 typedef void Geqrf(Int m, Int n, void *a, Int lda, void *tau, void *work, Int lwork, int *info);
 typedef void Orgqr(Int m, Int n, Int k, void *a, Int lda, const void *tau, void *work, Int lwork,
                    int *info);
+typedef void Geqrt(Int m, Int n, Int nb, void *a, Int lda, void *t, Int ldt, void *work, int *info);
+typedef void Gemqrt(const char *side, const char *trans, Int m, Int n, Int k, Int nb, const void *v,
+                    Int ldv, const void *t, Int ldt, void *c, Int ldc, void *work, int *info,
+                    size_t, size_t);
 typedef void Gesdd(const char *jobz, Int m, Int n, void *a, Int lda, void *s, void *u, Int ldu,
                    void *vt, Int ldvt, void *work, Int lwork, int *iwork, int *info, size_t);
 typedef void Gesvd(const char *jobu, const char *jobvt, Int m, Int n, void *a, Int lda, void *s,
@@ -38,6 +42,8 @@ typedef struct {
     Getrs *getrs[2];
     Geqrf *geqrf[2];
     Orgqr *orgqr[2];
+    Geqrt *geqrt[2];
+    Gemqrt *gemqrt[2];
     Gesdd *dgesdd;
     Gesvd *dgesvd;
     void (*set_threads)(int);

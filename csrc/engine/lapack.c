@@ -36,9 +36,9 @@ void lapack_solve_triangle(const Blas *blas, Matrix a, bool is_upper, bool is_un
         CALL_TRSM(blas->dtrsm, 1);
 }
 
-int64_t lapack_qr_work(int64_t reflectors, int64_t columns)
+int64_t lapack_qr_block(int64_t reflectors)
 {
-    return max_i64(columns, 1) * (reflectors > PANEL ? PANEL : 1);
+    return reflectors <= 2 * PANEL ? 1 : reflectors <= 16 * PANEL ? PANEL : 3 * PANEL;
 }
 
 int64_t lapack_svd_work(int64_t rows, int64_t columns, bool has_vectors, bool is_full)
@@ -51,16 +51,46 @@ int64_t lapack_svd_work(int64_t rows, int64_t columns, bool has_vectors, bool is
     return least + (shorter > PANEL ? PANEL * (shorter + blocked) + BLOCK_REFLECTOR : 0);
 }
 
-void lapack_factor_qr(const Blas *blas, Matrix a, Matrix tau, Matrix work)
+/* Blocks are factored by recursion, which is mostly matrix products but slow for a small matrix. */
+void lapack_factor_qr(const Blas *blas, Matrix a, Matrix factors, Matrix work)
 {
-    blas->geqrf[is_complex(a)](INT(a.rows), INT(a.columns), a.data, LEADING(a), tau.data, work.data,
-                               INT(work.rows), IGNORED_INFO);
+    if (factors.rows == 1)
+        blas->geqrf[is_complex(a)](INT(a.rows), INT(a.columns), a.data, LEADING(a), factors.data,
+                                   work.data, INT(work.columns), IGNORED_INFO);
+    else
+        blas->geqrt[is_complex(a)](INT(a.rows), INT(a.columns), INT(factors.rows), a.data,
+                                   LEADING(a), factors.data, LEADING(factors), work.data,
+                                   IGNORED_INFO);
 }
 
-void lapack_form_q(const Blas *blas, Matrix q, Matrix tau, Matrix work)
+static char *place_of(Matrix m, int64_t row, int64_t column)
 {
-    blas->orgqr[is_complex(q)](INT(q.rows), INT(q.columns), INT(tau.rows), q.data, LEADING(q),
-                               tau.data, work.data, INT(work.rows), IGNORED_INFO);
+    return m.data + (column * m.rows + row) * dtype_size(m.dtype);
+}
+
+/* From the last block back, each changes only the rows and columns from its own on. */
+void lapack_form_q(const Blas *blas, Matrix q, Matrix factors, Matrix panel, Matrix work)
+{
+    const int64_t block = factors.rows;
+    if (block == 1) {
+        blas->orgqr[is_complex(q)](INT(q.rows), INT(q.columns), INT(factors.columns), q.data,
+                                   LEADING(q), factors.data, work.data, INT(work.columns),
+                                   IGNORED_INFO);
+        return;
+    }
+    const size_t column_size = (size_t)(q.rows * dtype_size(q.dtype));
+    for (int64_t first = (factors.columns - 1) / block * block, end = q.columns; first >= 0;
+         end = first, first -= block) {
+        const int64_t count = min_i64(block, factors.columns - first);
+        memcpy(panel.data, place_of(q, 0, first), (size_t)count * column_size);
+        memset(place_of(q, 0, first), 0, (size_t)(end - first) * column_size);
+        for (int64_t i = first; i < end; i++)
+            *(double *)place_of(q, i, i) = 1;
+        blas->gemqrt[is_complex(q)](
+            "L", "N", INT(q.rows - first), INT(q.columns - first), INT(count), INT(count),
+            place_of(panel, first, 0), LEADING(panel), place_of(factors, 0, first),
+            LEADING(factors), place_of(q, first, first), LEADING(q), work.data, IGNORED_INFO, 1, 1);
+    }
 }
 
 /* No vectors, all of them, or those that have a singular value. */

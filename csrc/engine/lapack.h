@@ -12,15 +12,18 @@ void lapack_solve_lu(const Blas *blas, Matrix lu, const int *pivots, Matrix b);
 /* Both matrices are stored by rows. */
 void lapack_solve_triangle(const Blas *blas, Matrix a, bool is_upper, bool is_unit, Matrix b);
 
-/* The `work` of QR and the SVD, in elements. The sizes come from LAPACK's manual and not from its
- * queries, whose own arithmetic overflows for a large matrix. */
-int64_t lapack_qr_work(int64_t reflectors, int64_t columns);
+/* The `work` of the SVD, in elements. The size comes from LAPACK's manual and not from its query,
+ * whose own arithmetic overflows for a large matrix. */
 int64_t lapack_svd_work(int64_t rows, int64_t columns, bool has_vectors, bool is_full);
 
-/* Leaves R in the upper triangle of `a`, and the reflectors below it and in the column `tau`. */
-void lapack_factor_qr(const Blas *blas, Matrix a, Matrix tau, Matrix work);
+/* How many reflectors QR applies together. `factors` and `work` have that many rows, and `panel`
+ * that many columns, as long as Q's. `work` is as wide as the wider of `a` and Q. */
+int64_t lapack_qr_block(int64_t reflectors);
+/* Leaves R in the upper triangle of `a`, and each reflector below it and in a column of `factors`.
+ */
+void lapack_factor_qr(const Blas *blas, Matrix a, Matrix factors, Matrix work);
 /* Turns the reflectors in the first columns of q into Q. */
-void lapack_form_q(const Blas *blas, Matrix q, Matrix tau, Matrix work);
+void lapack_form_q(const Blas *blas, Matrix q, Matrix factors, Matrix panel, Matrix work);
 
 typedef struct {
     Matrix a; /* DOUBLE, finite and not empty, or LAPACK prints a complaint; it is destroyed */

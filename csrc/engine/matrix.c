@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "engine/cursor.h"
+#include "engine/block.h"
+#include "engine/nontemporal.h"
 
 Matrix matrix_at(const Tensor *tensor, int64_t position)
 {
@@ -55,12 +56,14 @@ void matrix_read(Matrix packed, const Conversion *conversion, Matrix from)
 {
     Cursor cursor;
     start_like(&cursor, from, conversion, packed);
-    cursor_read(&cursor, packed.data, dtype_size(packed.dtype), from.rows * from.columns);
+    block_read(&cursor, packed.data, dtype_size(packed.dtype), from.rows * from.columns);
 }
 
 void matrix_write(Matrix to, const Conversion *conversion, Matrix packed)
 {
     Cursor cursor;
     start_like(&cursor, to, conversion, packed);
-    cursor_write(&cursor, packed.data, dtype_size(packed.dtype), to.rows * to.columns);
+    block_write(&cursor, packed.data, dtype_size(packed.dtype), to.rows * to.columns);
+    if (to.rows * to.columns * dtype_size(to.dtype) >= NONTEMPORAL_SIZE)
+        nontemporal_fence();
 }

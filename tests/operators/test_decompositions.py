@@ -89,6 +89,16 @@ def test_solvers_at_a_size_that_is_split_into_blocks(dtype):
     np.testing.assert_allclose(np.triu(a[::-1]) @ x, a[:, :7], atol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(70, 150), (150, 70), (560, 530)])
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+def test_qr_in_blocks_gives_numpys_factors(mode, shape, dtype):
+    x = normal(*shape, dtype=dtype)
+    x += 1j * x.real[::-1] if dtype == np.complex128 else 0
+    for ours, theirs in zip(ops.qr(x, mode == "reduced"), np.linalg.qr(x, mode), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-11)
+
+
 def test_subnormal_pivots():
     a, b, tiny = np.array([[1.0, 2], [4, 3]]), np.array([[7.0], [6]]), 2.0**-1060
     np.testing.assert_allclose(ops.slogdet(a * tiny), [-1, np.log(5) + 2 * np.log(tiny)])

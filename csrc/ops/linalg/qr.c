@@ -5,7 +5,7 @@
 
 enum { QR_REDUCED, QR_COMPLETE, QR_ONLY_R };
 enum { SELF, Q, R };
-enum { FACTORS, TRIANGLE, TAU, WORK };
+enum { FACTORS, TRIANGLE, TAU, PANEL, WORK };
 
 /* FACTORS is wide enough for both the input and Q, which takes its place. */
 static void factor(const MatrixWork *work)
@@ -22,7 +22,7 @@ static void factor(const MatrixWork *work)
         memcpy(element_of(r, 0, column), element_of(a, 0, column),
                (size_t)min_i64(column + 1, r.rows) * size);
     if (q.columns > 0)
-        lapack_form_q(work->blas, q, buffers[TAU], buffers[WORK]);
+        lapack_form_q(work->blas, q, buffers[TAU], buffers[PANEL], buffers[WORK]);
     store_operand(work, Q, q);
     store_operand(work, R, r);
 }
@@ -43,11 +43,13 @@ aclnnStatus plan_linalg_qr(Plan *plan, const LinalgQrArgs *args)
     TRY(plan_output(plan, args->R, &r_shape, self->dtype));
 
     const int64_t width = max_i64(m.columns, has_q ? inner : 0);
+    const int64_t block = lapack_qr_block(reflectors);
     const MatrixMethod method = {factor,
                                  .buffers = {[FACTORS] = {m.rows, width},
                                              [TRIANGLE] = {inner, m.columns},
-                                             [TAU] = {reflectors, 1},
-                                             [WORK] = {lapack_qr_work(reflectors, width), 1}}};
+                                             [TAU] = {block, reflectors},
+                                             [PANEL] = {m.rows, has_q && block > 1 ? block : 0},
+                                             [WORK] = {block, max_i64(width, 1)}}};
     return plan_matrix_step(
         plan, &method, 1,
         (const Tensor *[MAX_STEP_OPERANDS]){self, has_q ? args->Q : NULL, args->R});
