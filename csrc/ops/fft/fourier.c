@@ -11,6 +11,11 @@ ALWAYS_INLINE void store_point(Complex *to, double re, double im)
     *to = (Complex){re, im};
 }
 
+ALWAYS_INLINE void store_float_pairs(const Spectra *to, double re, double im)
+{
+    memcpy(to->data, (float[]){(float)re, (float)im}, sizeof(float[2]));
+}
+
 #include "ops/fft/passes.h"
 
 const FourierLoops single_fourier_loops = {SIGNALS, transform, list_bins};
@@ -35,7 +40,7 @@ Fourier fourier_of(int64_t samples, bool is_real)
     int64_t padded = 1;
     while (padded < 2 * length - 1)
         padded *= 2;
-    return (Fourier){length, rest == 1 ? length : padded, is_packed};
+    return (Fourier){length, rest == 1 ? length : padded, is_real, is_packed};
 }
 
 /* exp(-2 pi i k / n) for k in [0, n). Whole quarter turns are exact. */

@@ -17,6 +17,7 @@ typedef struct {
     /* The length itself if its prime factors are small. Otherwise the transform is a convolution
      * (Bluestein's), and this is a power of two that holds it. */
     int64_t padded;
+    bool is_real;
     bool is_packed; /* each element is two samples of a real signal */
 } Fourier;
 
@@ -42,15 +43,25 @@ static inline int64_t fourier_work_size(Fourier fourier)
 
 FourierTable fourier_tabulate(Fourier fourier, Complex *memory, Complex *work);
 
+/* Where bins go. Steps are in bytes. */
+typedef struct {
+    char *data;
+    int64_t bin_step;
+    /* With a count, the bins of so many signals are pairs of floats. With none, those of all are
+     * Complex, and lie side by side. */
+    int64_t signal_step;
+    int64_t signals;
+} Spectra;
+
 /* Loops that take several signals side by side, and give each the same bits as if it were alone. */
 typedef struct {
     int signals;
     /* `work` starts with the elements, each of which has all signals' values. Those are complex, or
      * if packed, the earlier samples and then the later ones. The window may be null. */
     void (*transform)(const FourierTable *table, const Complex *window, void *work);
-    /* Afterwards, this lists `count` bins for all signals, times the factor. */
+    /* Afterwards, this lists `count` bins, times the factor. */
     void (*list_bins)(const FourierTable *table, const void *work, int64_t first, int64_t count,
-                      double factor, Complex *bins);
+                      double factor, Spectra to);
 } FourierLoops;
 
 extern const FourierLoops single_fourier_loops;

@@ -22,6 +22,18 @@ ALWAYS_INLINE void store_point(Complex *to, Doubles re, Doubles im)
 #endif
 }
 
+ALWAYS_INLINE void store_float_pairs(const Spectra *to, Doubles re, Doubles im)
+{
+    typedef float Pair __attribute__((vector_size(8), aligned(4)));
+    const Narrow reals = __builtin_convertvector(re, Narrow);
+    const Narrow imaginaries = __builtin_convertvector(im, Narrow);
+    if (to->signal_step == sizeof(Pair)) /* for the next signals */
+        __builtin_prefetch(to->data + (2 * SIGNALS - 1) * sizeof(Pair), 1);
+    UNROLLED(i, LANES)
+    if (i < to->signals)
+        *(Pair *)(to->data + i * to->signal_step) = (Pair){reals[i], imaginaries[i]};
+}
+
 #include "ops/fft/passes.h"
 
 const FourierLoops ISA_SYMBOL(fourier_loops) = {SIGNALS, transform, list_bins};

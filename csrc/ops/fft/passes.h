@@ -1,5 +1,5 @@
 /* The loops of FourierLoops. The file that includes it first defines Real, which holds a number for
- * each of its SIGNALS. */
+ * each of its SIGNALS, and the two functions that store a bin. */
 #pragma once
 
 #include "ops/fft/fourier.h"
@@ -72,12 +72,14 @@ ALWAYS_INLINE void butterfly(Point *to, const Point *from, int64_t gap, const Co
     Point sums[MAX_RADIX / 2];
     Point differences[MAX_RADIX / 2];
     to[0] = from[0];
-    for (int j = 1; j <= radix / 2; j++) {
+    UNROLL_RADIX for (int j = 1; j <= radix / 2; j++)
+    {
         sums[j - 1] = add(from[j * gap], from[(radix - j) * gap]);
         differences[j - 1] = subtract(from[j * gap], from[(radix - j) * gap]);
         to[0] = add(to[0], sums[j - 1]);
     }
-    for (int k = 1; k <= radix / 2; k++) {
+    UNROLL_RADIX for (int k = 1; k <= radix / 2; k++)
+    {
         Point even = add(from[0], scaled(sums[0], roots[k].re));
         Point odd = scaled(differences[0], roots[k].im);
         for (int j = 2, power = k; j <= radix / 2; j++) {
@@ -188,17 +190,36 @@ ALWAYS_INLINE Point untangled(const FourierTable *table, const Point *points, in
                     times_i(turned(subtract(own, mirrored), table->untangling[k])));
 }
 
+ALWAYS_INLINE void store_bin(Spectra *to, Point bin)
+{
+    if (to->signals > 0)
+        store_float_pairs(to, bin.re, bin.im);
+    else
+        store_point((Complex *)to->data, bin.re, bin.im);
+    to->data += to->bin_step;
+}
+
 static void list_bins(const FourierTable *given, const void *work, int64_t first, int64_t count,
-                      double factor, Complex *bins)
+                      double factor, Spectra to)
 {
     const FourierTable table = *given;
     const Point *points = work;
     const int64_t length = table.fourier.length;
-    for (int64_t k = first; k < first + count; k++, bins += SIGNALS) {
-        const Point bin = !table.fourier.is_packed ? points[table.places[k]]
-                          : k <= length ? untangled(&table, points, k)
-                                        : conjugate(untangled(&table, points, 2 * length - k));
-        store_point(bins, bin.re * (table.fourier.is_packed ? factor / 2 : factor),
-                    bin.im * (table.fourier.is_packed ? factor / 2 : factor));
+    const int64_t samples = length << table.fourier.is_packed;
+    const int64_t end = first + count;
+    factor /= table.fourier.is_packed ? 2 : 1;
+    for (int64_t k = first; k < end; k++) {
+        /* The usual bins need none of the choices below. */
+        const bool is_usual = table.fourier.is_packed && to.signals == SIGNALS && k > 0;
+        for (; is_usual && k < min_i64(length, end - 1); k++)
+            store_bin(&to, scaled(untangled(&table, points, k), factor));
+        Point bin = scaled(!table.fourier.is_packed ? points[table.places[k]]
+                           : k <= length ? untangled(&table, points, k)
+                                         : conjugate(untangled(&table, points, samples - k)),
+                           factor);
+        /* These bins of a real signal are real, and noise would give them a phase. */
+        if (table.fourier.is_real && (k == 0 || 2 * k == samples))
+            bin.im = (Real){0};
+        store_bin(&to, bin);
     }
 }

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "common/bytes.h"
 #include "engine/block.h"
 #include "engine/nontemporal.h"
 #include "engine/transpose.h"
@@ -27,7 +26,6 @@ typedef struct {
     int row_rank; /* the axes that count rows */
     Conversion widen;
     Conversion narrow;
-    Conversion narrow_pairs; /* the same for two floats at once, if the spectra are those */
     const FourierTable *table;
 } Transform;
 
@@ -113,56 +111,27 @@ static Tensor as_complex(Tensor view)
     return view;
 }
 
-/* For a COMPLEX64 view that is dense along one axis, with a bin for each of the loops' signals. */
-static void write_dense_bins(const Transform *transform, const Tensor *view, const Complex *bins,
-                             int64_t first, int64_t count)
-{
-    enum { SIZE = sizeof(float[2]) };
-    const int64_t side = transform->loops->signals;
-    const int64_t rows = view->shape.dims[1];
-    const int64_t step = view->strides[0] * SIZE;
-    char *to = view->data + first * step;
-    Tile narrowed;
-    conversion_apply(&transform->narrow_pairs, &narrowed, bins, count * side);
-    if (view->strides[1] != 1) {
-        transpose_block(to, view->strides[1] * SIZE, narrowed.bytes, side * SIZE, count, rows,
-                        SIZE);
-        return;
-    }
-    for (int64_t bin = 0; bin < count; bin++, to += step) {
-        __builtin_prefetch(to + (2 * side - 1) * SIZE, 1); /* for the next group */
-        if (rows == MAX_SIGNALS)
-            memcpy(to, narrowed.bytes + bin * side * SIZE, (size_t)MAX_SIGNALS * SIZE);
-        else
-            move_bytes(to, narrowed.bytes + bin * side * SIZE, rows * SIZE);
-    }
-}
-
 static void write_group(const Job *job, Group group, const void *work)
 {
     const Transform *transform = job->params;
-    const int64_t side = transform->loops->signals;
-    const int64_t samples = transform->fourier.length << transform->fourier.is_packed;
     const Tensor view = as_complex(group_view(transform, &job->operands[SPECTRA], group));
-    const bool has_pairs = view.dtype == ACL_COMPLEX64;
+    if (view.dtype == ACL_COMPLEX64) {
+        const int64_t pair = sizeof(float[2]);
+        transform->loops->list_bins(
+            transform->table, work, 0, transform->bins, transform->factor,
+            (Spectra){view.data, view.strides[0] * pair, view.strides[1] * pair, group.count});
+        return;
+    }
+    const int64_t side = transform->loops->signals;
     const int size = view.shape.rank == 2 ? sizeof(Complex) : sizeof(double);
     Cursor writer;
-    cursor_start(&writer, &view, has_pairs ? &transform->narrow_pairs : &transform->narrow, 0);
+    cursor_start(&writer, &view, &transform->narrow, 0);
     _Alignas(CACHE_LINE) Complex bins[TILE];
     for (int64_t first = 0; first < transform->bins; first += TILE / side) {
         const int64_t count = min_i64(TILE / side, transform->bins - first);
-        transform->loops->list_bins(transform->table, work, first, count, transform->factor, bins);
-        /* These bins of a real signal are real, and noise would give them a phase. */
-        const int64_t real_bins[] = {0, samples % 2 == 0 ? samples / 2 : 0};
-        for (int end = 0; dtype_kind(job->operands[SIGNALS].dtype) != KIND_COMPLEX && end < 2;
-             end++)
-            if (real_bins[end] >= first && real_bins[end] < first + count)
-                for (int64_t i = 0; i < side; i++)
-                    bins[(real_bins[end] - first) * side + i].im = 0;
-        if (has_pairs && side > 1 && (view.strides[0] == 1 || view.strides[1] == 1)) {
-            write_dense_bins(transform, &view, bins, first, count);
-            continue;
-        }
+        transform->loops->list_bins(
+            transform->table, work, first, count, transform->factor,
+            (Spectra){(char *)bins, .bin_step = side * (int64_t)sizeof *bins});
         for (int64_t at = 1; group.count < side && at < count; at++)
             memmove(bins + at * group.count, bins + at * side, (size_t)group.count * sizeof *bins);
         block_write(&writer, bins, size, count * group.count * ((int)sizeof *bins / size));
@@ -249,7 +218,6 @@ static aclnnStatus plan_transform(Plan *plan, Transform transform, Tensor signal
     transform.widen = conversion_between(signals.dtype,
                                          transform.fourier.is_packed ? ACL_DOUBLE : ACL_COMPLEX128);
     transform.narrow = conversion_between(is_complex ? ACL_COMPLEX128 : ACL_DOUBLE, spectra.dtype);
-    transform.narrow_pairs = conversion_between(ACL_COMPLEX128, ACL_COMPLEX64);
     Tensor table;
     Tensor slots;
     TRY(plan_scratch(plan, &(Shape){1, {fourier_table_size(transform.fourier)}}, ACL_COMPLEX128,
