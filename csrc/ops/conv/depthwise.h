@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/isa.h"
-#include "engine/matrix.h"
+#include "engine/lookahead.h"
 
 enum { CHANNEL_SLACK = 16 }; /* floats past the end of each array that may be read or written */
 
@@ -20,8 +20,23 @@ typedef struct {
     Matrix wanted; /* it is fetched into the cache meanwhile */
 } DepthwiseSums;
 
+/* One channel, in pieces of CHANNEL_SLACK positions that lie side by side in a row. */
+typedef struct {
+    float *sums;        /* [positions] */
+    const float *patch; /* an element is at row_at[position] + tap_at[tap] */
+    const float *weights;
+    float bias;
+    const int32_t *row_at;
+    const int32_t *tap_at;
+    const int32_t *starts; /* the first position of each piece */
+    int64_t pieces;
+    int64_t taps;
+    Lookahead *wanted;
+} PlaneSums;
+
 typedef struct {
     void (*run)(const DepthwiseSums *sums);
+    void (*run_plane)(const PlaneSums *sums);
 } DepthwiseKernel;
 
 ISA_DECLARE(DepthwiseKernel, depthwise_kernel);

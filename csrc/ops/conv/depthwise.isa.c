@@ -1,7 +1,6 @@
 #include "ops/conv/depthwise.h"
 
 #include "engine/floats.h"
-#include "engine/lookahead.h"
 
 /* A group is some positions by one cache line of channels. */
 enum { VECTORS = CHANNEL_SLACK / WIDTH, POSITIONS = VECTORS == 1 ? 8 : 4 };
@@ -48,4 +47,33 @@ static void run(const DepthwiseSums *given)
         sum_group(&d, first, d.positions - first, channel);
 }
 
-const DepthwiseKernel ISA_SYMBOL(depthwise_kernel) = {run};
+/* A group that reaches past the last piece repeats it. */
+static void run_plane(const PlaneSums *given)
+{
+    const PlaneSums p = *given;
+    Lookahead wanted = *p.wanted;
+    for (int64_t first = 0; first < p.pieces; first += POSITIONS) {
+        int64_t starts[POSITIONS];
+        const float *pixels[POSITIONS];
+        Floats sums[POSITIONS][VECTORS];
+        for (int i = 0; i < POSITIONS; i++) {
+            fetch_line(&wanted);
+            starts[i] = p.starts[min_i64(first + i, p.pieces - 1)];
+            pixels[i] = p.patch + p.row_at[starts[i]];
+            for (int j = 0; j < VECTORS; j++)
+                sums[i][j] = floats_of(p.bias);
+        }
+        for (int64_t tap = 0; tap < p.taps; tap++)
+            for (int i = 0; i < POSITIONS; i++)
+                for (int j = 0; j < VECTORS; j++)
+                    sums[i][j] =
+                        multiply_add(floats_at(pixels[i] + p.tap_at[tap], j * WIDTH, ACL_FLOAT),
+                                     floats_of(p.weights[tap]), sums[i][j]);
+        for (int i = 0; i < POSITIONS; i++)
+            for (int j = 0; j < VECTORS; j++)
+                ((Floats *)(p.sums + starts[i]))[j] = sums[i][j];
+    }
+    *p.wanted = wanted;
+}
+
+const DepthwiseKernel ISA_SYMBOL(depthwise_kernel) = {run, run_plane};

@@ -109,6 +109,71 @@ static void write_sums(const Unit *unit, Matrix sums)
     }
 }
 
+/* Lists where the pieces of the rows start, and returns their count. A row's last one overlaps. */
+static int64_t find_pieces(const Unit *unit, int32_t *starts)
+{
+    const int64_t width = length_of(unit->tile[LAST]);
+    int64_t count = 0;
+    for (int64_t row = 0; row < unit->positions; row += width)
+        for (int64_t at = 0; at < width; at += CHANNEL_SLACK)
+            starts[count++] = (int32_t)(row + min_i64(at, width - CHANNEL_SLACK));
+    return count;
+}
+
+/* Each channel's sums go straight to the output, if that has a run of floats for them. */
+static void sum_planes(const Unit *unit, const Unit *next, int64_t pieces)
+{
+    const Program *program = unit->program;
+    const Matrix filters = matrix_transposed(filters_of(unit));
+    const float *bias = bias_of(unit);
+    float *weights = buffer(unit, PACKED);
+    program->floats->widen(weights, program->taps, &filters);
+    read_patch(unit, unit->output);
+    Tensor out = output_part(unit);
+    tensor_move_axis(&out, AXES, 0);
+    Cursor cursor;
+    cursor_start(&cursor, &out, &program->round, 0);
+    Lookahead wanted = look_ahead(rows_read(next, next->output));
+    const bool is_direct =
+        !program->is_nontemporal && cursor_direct_run(&cursor) >= unit->positions;
+    for (int64_t channel = 0; channel < filters.rows; channel++) {
+        float *sums =
+            is_direct ? (float *)walk_take(&cursor.walk, unit->positions) : buffer(unit, SUMS);
+        program->depthwise->run_plane(&(PlaneSums){
+            sums, (float *)buffer(unit, PATCH) + channel * program->plane_step,
+            weights + channel * program->taps, bias ? bias[channel] : 0, buffer(unit, ROW_AT),
+            buffer(unit, DEPTH_AT), buffer(unit, TRANSPOSED), pieces, program->taps, &wanted});
+        if (!is_direct)
+            write_run(program, &cursor, sums, unit->positions);
+    }
+}
+
+static bool have_one_outline(const Unit *a, const Unit *b)
+{
+    return length_of(a->tile[0]) == length_of(b->tile[0]) &&
+           memcmp(a->tile + 1, b->tile + 1, WINDOW_RANK * sizeof *a->tile) == 0;
+}
+
+static void compute_planes(const Job *job, void *slot, int64_t begin, int64_t end)
+{
+    const Program *program = job->params;
+    Unit unit = {.program = program, .operands = job->operands, .slot = slot};
+    find_taps(&unit);
+    for (int64_t index = begin, pieces = 0; index < end; index++) {
+        Unit other = unit;
+        move_to(&unit, index);
+        if (!have_one_outline(&unit, &other)) {
+            memset(buffer(&unit, PATCH), 0, (size_t)program->buffer_at[PATCH + 1] * sizeof(float));
+            find_positions(&unit);
+            pieces = find_pieces(&unit, buffer(&unit, TRANSPOSED));
+        }
+        move_to(&other, min_i64(index + 1, end - 1));
+        sum_planes(&unit, &other, pieces);
+    }
+    if (program->is_nontemporal)
+        nontemporal_fence();
+}
+
 static void compute_units(const Job *job, void *slot, int64_t begin, int64_t end)
 {
     const Program *program = job->params;
@@ -141,17 +206,29 @@ static int64_t unit_count(const Program *program)
 
 static void run_direct(const Job *job)
 {
-    parallel_slots(job, &job->operands[SLOTS], unit_count(job->params), compute_units);
+    const Program *program = job->params;
+    parallel_slots(job, &job->operands[SLOTS], unit_count(program),
+                   program->plane_step ? compute_planes : compute_units);
 }
 
-/* A large tile outweighs its pass over the weights. */
+/* Vectors can then run along the output's rows, and the sums need no transposing. */
+static bool suits_planes(const Program *program, const Convolution *convolution)
+{
+    const Tensor *out = convolution->output;
+    const Blocking along_rows = program->tiles[LAST];
+    return program->is_depthwise && program->axes[LAST].stride == 1 &&
+           out->strides[out->shape.rank - 1] == 1 &&
+           length_of(block_of(along_rows, along_rows.count - 1)) >= CHANNEL_SLACK;
+}
+
+/* A large tile outweighs its pass over the weights, and is written in long runs. */
 static bool choose_blocks(Program *program, const Convolution *convolution)
 {
     enum { MOST_POSITIONS = 512, FEWEST_POSITIONS = 128, WANTED_UNITS = 2 };
     const int64_t output = convolution->output->shape.dims[1] / program->groups;
     const int64_t input = convolution->input->shape.dims[1] / program->groups;
     program->channels[OUTPUT] = vector_blocks(output, 2 * PACKED_COLUMNS);
-    int64_t positions = MOST_POSITIONS;
+    int64_t positions = program->is_depthwise ? 2 * MOST_POSITIONS : MOST_POSITIONS;
     while (!choose_tiles(program, positions) ||
            (unit_count(program) < WANTED_UNITS && program->positions >= 2 * FEWEST_POSITIONS)) {
         positions /= 2;
@@ -159,9 +236,11 @@ static bool choose_blocks(Program *program, const Convolution *convolution)
             return false;
     }
     const int64_t most = min_i64(MAX_PATCH / program->pixels, 256);
+    if (suits_planes(program, convolution)) /* an odd number of lines, for the cache's sets */
+        program->plane_step = (ceil_div(program->pixels, CHANNEL_SLACK) | 1) * CHANNEL_SLACK;
+    const bool is_narrow = program->is_planar || program->plane_step;
     program->channels[INPUT] = vector_blocks(
-        input,
-        program->is_depthwise ? min_i64(most, program->is_planar ? CHANNEL_SLACK : 64) : most);
+        input, program->is_depthwise ? min_i64(most, is_narrow ? CHANNEL_SLACK : 32) : most);
     if (program->is_depthwise)
         program->channels[OUTPUT] = program->channels[INPUT];
     return true;
@@ -194,7 +273,7 @@ static aclnnStatus plan_buffers(Plan *plan, Program *program, Tensor *slots)
     const int64_t input = program->channels[INPUT].size;
     const int64_t output = program->channels[OUTPUT].size;
     const int64_t depth = program->taps * (program->is_depthwise ? 1 : input);
-    const int64_t counts[] = {[PATCH] = program->pixels * input,
+    const int64_t counts[] = {[PATCH] = max_i64(program->pixels, program->plane_step) * input,
                               [SUMS] = program->positions * output,
                               [TRANSPOSED] = (program->positions + CHANNEL_SLACK) * CHANNEL_SLACK,
                               [PACKED] = program->is_depthwise

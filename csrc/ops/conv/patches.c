@@ -18,10 +18,15 @@ static int64_t fill_grid(int32_t *offsets, const int64_t *counts, const int64_t 
     return filled;
 }
 
+static int64_t pixel_size(const Program *program)
+{
+    return program->plane_step ? 1 : program->channels[INPUT].size;
+}
+
 void find_taps(const Unit *unit)
 {
     const Program *program = unit->program;
-    const int64_t pitch = program->channels[INPUT].size;
+    const int64_t pitch = pixel_size(program);
     int64_t counts[AXES] = {program->is_depthwise ? 1 : pitch};
     int64_t steps[AXES] = {1};
     for (int axis = 1; axis < AXES; axis++) {
@@ -38,8 +43,7 @@ void find_positions(Unit *unit)
     int64_t steps[AXES];
     for (int axis = 0; axis < AXES; axis++) {
         counts[axis] = length_of(unit->tile[axis]);
-        steps[axis] =
-            program->axes[axis].stride * program->patch_steps[axis] * program->channels[INPUT].size;
+        steps[axis] = program->axes[axis].stride * program->patch_steps[axis] * pixel_size(program);
     }
     unit->positions = fill_grid(buffer(unit, ROW_AT), counts, steps, AXES);
 }
@@ -50,22 +54,29 @@ static void fill_patch(const Unit *unit, int axis, float *to, const char *from, 
     const Program *program = unit->program;
     const Tensor *input = &unit->operands[INPUT];
     const WindowAxis *own = &program->axes[axis];
-    const int64_t step = program->patch_steps[axis] * program->channels[INPUT].size;
+    const int64_t step = program->patch_steps[axis] * pixel_size(program);
     const int64_t start = unit->tile[axis].begin * own->stride - own->padding;
     const int64_t count = covered(own, length_of(unit->tile[axis]));
     const int64_t begin = min_i64(max_i64(-start, 0), count);
     const int64_t end = max_i64(min_i64(own->input - start, count), begin);
     const int64_t from_step = input->strides[axis] * dtype_size(input->dtype);
-    memset(to, 0, (size_t)(begin * step) * sizeof(float));
-    memset(to + end * step, 0, (size_t)((count - end) * step) * sizeof(float));
-    if (axis < LAST)
-        for (int64_t i = begin; i < end; i++)
-            fill_patch(unit, axis + 1, to + i * step, from + (start + i) * from_step, channels);
-    else if (begin < end)
-        program->floats->widen(to + begin * step, step,
-                               &(Matrix){(char *)from + (start + begin) * from_step, input->dtype,
-                                         end - begin, channels, input->strides[LAST],
-                                         input->strides[AXES]});
+    if (!program->plane_step) {
+        memset(to, 0, (size_t)(begin * step) * sizeof(float));
+        memset(to + end * step, 0, (size_t)((count - end) * step) * sizeof(float));
+    }
+    for (int64_t i = begin; axis < LAST && i < end; i++)
+        fill_patch(unit, axis + 1, to + i * step, from + (start + i) * from_step, channels);
+    if (axis < LAST || begin == end)
+        return;
+    const Matrix pixels = {(char *)from + (start + begin) * from_step,
+                           input->dtype,
+                           end - begin,
+                           channels,
+                           input->strides[LAST],
+                           input->strides[AXES]};
+    const Matrix planes = matrix_transposed(pixels);
+    program->floats->widen(to + begin * step, program->plane_step ? program->plane_step : step,
+                           program->plane_step ? &planes : &pixels);
 }
 
 int64_t patch_size(const Unit *unit)

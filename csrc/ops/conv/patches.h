@@ -1,6 +1,6 @@
 /* Convolutions that build no columns. What a tile of positions covers is copied once, as floats
  * with its padding and with channels last, and the products read that patch through tables of
- * offsets. So the images may have any layout. */
+ * offsets. So the images may have any layout. Only a depthwise one may keep its channels apart. */
 #pragma once
 
 #include "engine/float_product.h"
@@ -26,7 +26,8 @@ typedef struct {
     Blocking channels[2];
     Blocking splits; /* of the tiles, into partial sums of the weights' gradient */
     bool is_depthwise;
-    bool is_planar; /* the input has its channels apart */
+    bool is_planar;     /* the input has its channels apart */
+    int64_t plane_step; /* if not 0, the patch has them apart too, by so many floats */
     bool is_nontemporal;
     int64_t buffer_at[BUFFER_COUNT]; /* in floats */
     Conversion round;
@@ -67,6 +68,7 @@ void move_to_tile(Unit *unit, int64_t index);
 /* In the order of the weights: for each channel, all its taps. */
 void find_taps(const Unit *unit);
 void find_positions(Unit *unit);
+/* A patch of planes must have zeros where its padding is. */
 void read_patch(const Unit *unit, Range channels);
 /* As FloatProduct wants it. */
 int64_t patch_size(const Unit *unit);
