@@ -151,6 +151,14 @@ def test_floats_are_interpolated_along_long_rows(width, size, aligns, layout, is
     assert_share_of_largest([ops.upsample_bilinear2d(x, size, aligns)], [expected], 3e-7)
 
 
+def test_a_large_batch_with_its_channels_last_grows_in_parts():
+    x = random(7, 20, 40, 41).float().contiguous(memory_format=torch.channels_last)
+    size = (80, 82)
+    assert torch.equal(torch.from_dlpack(ops.upsample_nearest2d(x, size)), F.interpolate(x, size))
+    expected = F.interpolate(x.double(), size, mode="bilinear")
+    assert_share_of_largest([ops.upsample_bilinear2d(x, size, False)], [expected], 3e-7)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("points", [(2, 2), (9, 11)])
 @pytest.mark.parametrize("mode", [0, 1])

@@ -33,10 +33,13 @@ ALWAYS_INLINE void enlarge_row(NearestRows rows, char *to, const char *from, boo
 
 static void enlarge(const NearestRows *given)
 {
+    enum { LEAD = 2048 };
     const NearestRows rows = *given;
     for (int64_t row = 0; row < rows.rows; row++) {
         char *to = rows.to + row * rows.to_bytes;
         const char *from = rows.from + rows.spans[row].first * rows.from_bytes;
+        for (int64_t at = 0; at < min_i64(2 * rows.to_bytes, LEAD); at += CACHE_LINE)
+            __builtin_prefetch(to + LEAD + at, 1);
         if (row + 1 < rows.rows && rows.spans[row + 1].first == rows.spans[row].first) {
             enlarge_row(rows, to, from, true);
             row++;

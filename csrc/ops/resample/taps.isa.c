@@ -1,6 +1,7 @@
 /* Applies the matrix of one axis. */
 #include "ops/resample/taps.h"
 
+#include "engine/float_math.h"
 #include "engine/runs.h"
 #include "engine/wide_sums.h"
 #include "plan/bands.h"
@@ -48,16 +49,25 @@ ALWAYS_INLINE void mix_runs(void *to, Mix mix, aclDataType dtype)
 
 ALWAYS_INLINE void mix_pair(float *to, Mix mix)
 {
+    enum { LEAD = 512 }; /* the results are mostly new to the cache */
     const float *a = (const float *)mix.from;
     const float *b = a + mix.pitch;
     const float of_a = (float)mix.weights[0];
     const float of_b = (float)mix.weights[1];
     int64_t at = 0;
-#pragma GCC unroll 2
-    for (; at + WIDTH <= mix.length; at += WIDTH)
-        *(Floats *)(to + at) = of_a * *(const Floats *)(a + at) + of_b * *(const Floats *)(b + at);
+    for (; at + 2 * WIDTH <= mix.length; at += 2 * WIDTH) {
+        fetch_ahead(to + at + LEAD, 2 * WIDTH);
+        UNROLLED(i, 2)
+        ((Floats *)(to + at))[i] = multiply_add(floats_of(of_a), ((const Floats *)(a + at))[i],
+                                                of_b * ((const Floats *)(b + at))[i]);
+    }
+    if (at + WIDTH <= mix.length) {
+        *(Floats *)(to + at) = multiply_add(floats_of(of_a), *(const Floats *)(a + at),
+                                            of_b * *(const Floats *)(b + at));
+        at += WIDTH;
+    }
     for (int i = 0; i < WIDTH - 1 && at < mix.length; i++, at++)
-        to[at] = of_a * a[at] + of_b * b[at];
+        to[at] = mul_add(of_a, a[at], of_b * b[at]);
 }
 
 /* Most runs are too short for a call of memcpy. */
@@ -116,17 +126,24 @@ static void mix_lanes(const Pass *pass, float *to, const float *from, const Span
         of_a[i] = (float)weights[0];
         of_b[i] = (float)weights[spans[i].count - 1];
     }
-    const bool has_pairs = mask_bits(is_pair) != 0;
     const int64_t inputs = pass->inputs;
     const int64_t outputs = pass->outputs;
-    for (int64_t left = pass->outer; left > 0; left--, from += inputs, to += outputs) {
+    const int64_t band = pass->outer * inputs;
+    const Mask next = places - is_pair;
+    int64_t left = pass->outer;
+    for (; count == WIDTH && inputs >= WIDTH && left > 1; left--, from += inputs, to += outputs) {
+        const Floats near = *(const Floats *)from;
+        const Floats a = lanes_at(near, places);
+        __builtin_prefetch(from + band); /* likely to be in the next */
+        *(Floats *)to =
+            floats_where(is_pair, multiply_add(of_a, a, of_b * lanes_at(near, next)), a);
+    }
+    for (; left > 0; left--, from += inputs, to += outputs) {
         const Floats near =
             left > 1 && inputs >= WIDTH ? *(const Floats *)from : load_first(from, reach, 0);
         const Floats a = lanes_at(near, places);
-        store_some(
-            to, count,
-            has_pairs ? floats_where(is_pair, of_a * a + of_b * lanes_at(near, places - is_pair), a)
-                      : a);
+        store_some(to, count,
+                   floats_where(is_pair, multiply_add(of_a, a, of_b * lanes_at(near, next)), a));
     }
 }
 

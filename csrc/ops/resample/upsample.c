@@ -48,6 +48,18 @@ static aclnnStatus check_extents(const UpsampleArgs *args, const Shape *input, P
     return check_size("The output", output);
 }
 
+/* Images that have their channels last are transposed before they grow into planes. With a few at a
+ * time, that copy stays in the cache. */
+static int64_t images_together(const Tensor *from, const Tensor *to)
+{
+    enum { MOST_PARTS = 16 };
+    const int64_t images = from->shape.dims[0];
+    const bool is_transposed = from->strides[1] == 1 && from->shape.dims[1] > 1 &&
+                               tensor_is_dense(to) && tensor_count(from) < tensor_count(to);
+    const int64_t parts = is_transposed ? tensor_count(from) / PARALLEL_GRAIN : 1;
+    return ceil_div(images, min_i64(max_i64(parts, 1), MOST_PARTS));
+}
+
 static aclnnStatus plan_resampled(Plan *plan, const UpsampleArgs *args, const Passes *passes,
                                   Tensor to)
 {
@@ -56,8 +68,20 @@ static aclnnStatus plan_resampled(Plan *plan, const UpsampleArgs *args, const Pa
         tensor_move_axis(&from, from.shape.rank - 1, 1);
         tensor_move_axis(&to, to.shape.rank - 1, 1);
     }
-    return suits_nearest_rows(passes, &from, &to) ? plan_nearest_rows(plan, passes, &from, &to)
-                                                  : plan_passes(plan, passes, &from, &to);
+    const int64_t images = from.shape.dims[0];
+    const int64_t together = images_together(&from, &to);
+    for (int64_t first = 0; first < images; first += together) {
+        const uint64_t scratch_mark = plan_scratch_mark(plan);
+        Tensor source = from;
+        Tensor result = to;
+        tensor_slice(&source, 0, first, min_i64(together, images - first), 1);
+        tensor_slice(&result, 0, first, source.shape.dims[0], 1);
+        TRY(suits_nearest_rows(passes, &source, &result)
+                ? plan_nearest_rows(plan, passes, &source, &result)
+                : plan_passes(plan, passes, &source, &result));
+        plan_scratch_release(plan, scratch_mark);
+    }
+    return ACLNN_SUCCESS;
 }
 
 aclnnStatus plan_upsample(Plan *plan, const UpsampleArgs *args)
