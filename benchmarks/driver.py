@@ -27,17 +27,24 @@ _REPEAT = """
 #include "acl/acl.h"
 typedef union { int64_t integer; double real; } Value;
 typedef int Phases(const Value *values, void *workspace, aclrtStream stream);
-int repeat(Phases **steps, Value **values, int count, void *workspace, aclrtStream stream,
-           int64_t times, bool waits) {
+typedef struct {
+    Phases **steps;
+    Value **values;
+    void *workspace;
+    aclrtStream stream;
+    int64_t count;
+} Calls;
+int repeat(const Calls *calls, int64_t times, bool waits) {
     int status = 0;
     for (int64_t time = 0; time < times && !status; time++) {
-        for (int i = 0; i < count && !status; i++)
-            status = steps[i](values[i], workspace, stream);
+        for (int64_t i = 0; i < calls->count && !status; i++)
+            status = calls->steps[i](calls->values[i], calls->workspace, calls->stream);
         if (waits && !status)
-            status = aclrtSynchronizeStream(stream);
+            status = aclrtSynchronizeStream(calls->stream);
     }
     return status;
 }
+int once(const Calls *calls) { return repeat(calls, 1, true); }
 """
 
 
@@ -69,6 +76,11 @@ def _compiled(name: str) -> ctypes.CDLL:
         source = _REPEAT + _phases(installed_operators()[name])
         subprocess.run(command, input=source, text=True, check=True)
         return ctypes.CDLL(library)
+
+
+def _function(operator: str, name: str, parameters: str) -> Any:
+    address = ctypes.cast(_compiled(operator)[name], ctypes.c_void_p).value
+    return ffi.cast(f"int (*)({parameters})", address)
 
 
 @cache
@@ -129,15 +141,15 @@ class Program(ExitStack):
         self._shrinking: list[tuple[Any, ...]] = []
         self._values = [self._bind(*call) for call in calls]
         steps = [ctypes.cast(_compiled(call[0]).phases, ctypes.c_void_p) for call in calls]
-        self._repeat = _compiled(calls[0][0]).repeat
-        self._arguments = (
-            (ctypes.c_void_p * len(calls))(*steps),
-            (ctypes.c_void_p * len(calls))(*map(ctypes.addressof, self._values)),
-            len(calls),
-            ctypes.c_void_p(_workspace().address),
-            ctypes.c_void_p(_address(self.stream.handle)),
-        )
-        self.once = partial(self._repeat, *self._arguments, ctypes.c_int64(1), True)
+        self._tables = [
+            (ctypes.c_void_p * len(calls))(*addresses)
+            for addresses in (steps, map(ctypes.addressof, self._values))
+        ]
+        places = *map(ctypes.addressof, self._tables), _workspace().address
+        self._calls = ffi.new("uintptr_t[]", [*places, _address(self.stream.handle), len(calls)])
+        self._repeat = _function(calls[0][0], "repeat", "void *, int64_t, bool")
+        # One argument, through cffi: a call through ctypes takes as long as a small launch.
+        self.once = partial(_function(calls[0][0], "once", "void *"), self._calls)
 
     def _owned(self, kind: str, handle: Any) -> Any:
         self.callback(getattr(lib, f"aclDestroy{kind}"), handle)
@@ -206,4 +218,4 @@ class Program(ExitStack):
 
     def run(self, times: int = 1, waits: bool = True) -> None:
         """Each time ends with a synchronise, if it waits."""
-        aclnn.check(self._repeat(*self._arguments, ctypes.c_int64(times), waits))
+        aclnn.check(self._repeat(self._calls, times, waits))
