@@ -15,6 +15,11 @@
                     (const Real *)batch->sources[0][row] + head * batch->source_steps[0];          \
                 const Real *bias = (const Real *)batch->weights[0] + head * width;                 \
                 Real *y = (Real *)batch->targets[row] + head * batch->target_step;                 \
+                fetch_ahead((const float *)(y + 2 * width), width * (int64_t)sizeof(Real) / 4);    \
+                if (row + 2 < batch->count)                                                        \
+                    fetch_ahead((const float *)batch->sources[0][row + 2] +                        \
+                                    head * batch->source_steps[0],                                 \
+                                width);                                                            \
                 if (scale == 1) {                                                                  \
                     EACH(i, width) y[i] = x[i] + bias[i];                                          \
                 } else {                                                                           \

@@ -8,15 +8,19 @@
 
 enum { HELD_ELEMENTS = 4096 }; /* of the table, widened on the stack */
 
+enum { LEAD = 32 }; /* updates, by which a scattered place is fetched ahead */
+
 typedef void MergeLoop(const UnitRun *run);
 
 #define MERGE_LOOP(name, Held, Term, expression)                                                   \
-    ALWAYS_INLINE void name##_each(UnitRun run)                                                    \
+    ALWAYS_INLINE void name##_each(UnitRun run, bool is_scattered)                                 \
     {                                                                                              \
         _Pragma("GCC unroll 4") for (int64_t i = 0; i < run.count; i++)                            \
         {                                                                                          \
             if (unit_position(&run, i) < 0)                                                        \
                 continue;                                                                          \
+            if (is_scattered && i + LEAD < run.count)                                              \
+                __builtin_prefetch(unit_place(&run, i + LEAD), 1);                                 \
             const Held held = *(const Held *)unit_place(&run, i);                                  \
             const Held term = *(const Term *)(run.picked + i * run.picked_step);                   \
             *(Held *)unit_place(&run, i) = (expression);                                           \
@@ -25,9 +29,9 @@ typedef void MergeLoop(const UnitRun *run);
     static void name(const UnitRun *run)                                                           \
     {                                                                                              \
         if (is_along_dense_rows(run, sizeof(Term), sizeof(Held)))                                  \
-            EACH_ALONG_DENSE_ROWS(run, sizeof(Term), sizeof(Held), name##_each);                   \
+            EACH_ALONG_DENSE_ROWS(run, sizeof(Term), sizeof(Held), name##_each, false);            \
         else                                                                                       \
-            name##_each(*run);                                                                     \
+            name##_each(*run, true);                                                               \
     }
 #define TOTALS(name, Held, Term)                                                                   \
     MERGE_LOOP(sum_##name, Held, Term, held + term)                                                \

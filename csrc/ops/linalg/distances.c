@@ -147,7 +147,19 @@ static aclnnStatus check_sets(const Tensor *x1, const Tensor *x2, double p, Poin
     return check_size("The distances", &sets->pairs);
 }
 
-/* The sets become dense, and get the whole batch. */
+/* Rows that lie a power of two apart would evict each other from the cache. */
+static aclnnStatus plan_padded_copy(Plan *plan, const Tensor *given, Tensor *copy)
+{
+    enum { LINE = CACHE_LINE / sizeof(double) };
+    const int last = given->shape.rank - 1;
+    Shape padded = given->shape;
+    padded.dims[last] += padded.dims[last] % (8 * LINE) == 0 ? LINE : 0;
+    TRY(plan_scratch(plan, &padded, ACL_DOUBLE, copy));
+    tensor_slice(copy, last, 0, given->shape.dims[last], 1);
+    return plan_copy(plan, given, copy);
+}
+
+/* The sets get dense rows, and the whole batch. */
 static aclnnStatus plan_pairs(Plan *plan, PointSets *sets, RangeWork *work, const Tensor *gradients,
                               const Tensor *result)
 {
@@ -157,7 +169,8 @@ static aclnnStatus plan_pairs(Plan *plan, PointSets *sets, RangeWork *work, cons
         const int64_t *matrix = given.shape.dims + given.shape.rank - 2;
         const Shape shape = with_matrix(sets->pairs, matrix[0], matrix[1]);
         TRY(check_size(given.name, &shape));
-        TRY(plan_dense(plan, &given, ACL_DOUBLE, both[i]));
+        TRY(i == 0 ? plan_dense(plan, &given, ACL_DOUBLE, both[i])
+                   : plan_padded_copy(plan, &given, both[i]));
         tensor_broadcast(both[i], &shape);
     }
     const Measuring measuring = {sets->p, ISA_PICK(distance_kernels),

@@ -17,6 +17,15 @@ ALWAYS_INLINE Doubles sizes_of(Doubles values)
     return (Doubles)((DoubleMask)values & INT64_MAX);
 }
 
+ALWAYS_INLINE Doubles roots_of(Doubles values)
+{
+#ifdef INTRINSIC
+    return INTRINSIC(sqrt_pd)(values);
+#else
+    return (Doubles){sqrt(values[0]), sqrt(values[1])};
+#endif
+}
+
 /* The bits of sizes are in the order of their values, with NaN last. */
 ALWAYS_INLINE Doubles with_gap(Doubles totals, Doubles gap, double p)
 {
@@ -37,14 +46,18 @@ ALWAYS_INLINE void total_tile(PairValues *totals, const PointBlock *block, int64
         points[row] = line_at(&block->points, row);
         UNROLLED(v, vectors) sums[row][v] = doubles_of(0);
     }
+#pragma GCC unroll 2
     for (int64_t i = 0; i < block->others.rows; i++) {
         const Doubles *others = (const Doubles *)((const double *)block->others.data +
                                                   i * block->others.row_step + first);
         UNROLLED(row, BLOCK_POINTS)
         UNROLLED(v, vectors) sums[row][v] = with_gap(sums[row][v], points[row][i] - others[v], p);
     }
+    /* The roots are taken while the next tile is summed. */
     UNROLLED(row, BLOCK_POINTS)
-    UNROLLED(v, vectors) * (Doubles *)&totals->of[row][first + v * LANES] = sums[row][v];
+    UNROLLED(v, vectors)
+    *(Doubles *)&totals->of[row][first + v * LANES] =
+        p == 2 ? roots_of(sums[row][v]) : sums[row][v];
 }
 
 /* Returns how many others fill whole vectors. */
@@ -88,7 +101,7 @@ static void measure(PairValues *distances, const PointBlock *block)
         for (int64_t j = done; j < count; j++)
             totals[j] = total_of(line_at(&block->points, row), &block->others, j, p);
         if (p == 2)
-            for (int64_t j = 0; j < count; j++)
+            for (int64_t j = done; j < count; j++)
                 totals[j] = sqrt(totals[j]);
         else if (p != 0 && p != 1 && !isinf(p))
             for (int64_t j = 0; j < count; j++)

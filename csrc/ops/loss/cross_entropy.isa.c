@@ -19,6 +19,23 @@ static void find_terms(Batch *batch)
     }
 }
 
+static bool are_moderate(const float *logs, const float *weights, int64_t length)
+{
+    int32_t are = -1;
+    for (int64_t i = 0; i < length; i++)
+        are &= (fabsf(logs[i]) < 700) & (fabsf(weights[i]) < INFINITY) ? -1 : 0;
+    return are;
+}
+
+static void scale_exponentials(float *to, const float *logs, double factor, int64_t length)
+{
+    EACH(i, length)
+    {
+        const WideExp e = wide_exp(logs[i]);
+        to[i] = (float)(factor * wide_mul_add(e.fraction, e.scale, e.scale));
+    }
+}
+
 static void differentiate_terms(Batch *batch)
 {
     const int64_t length = batch->length;
@@ -39,7 +56,10 @@ static void differentiate_terms(Batch *batch)
         const double total = own + spread * all_weights;
         const double at_target =
             exp_f64(logs[target], FOR_FLOAT) * total - spread * weights[target] - own;
-        EACH(i, length)
+        if (smoothing == 0 && are_moderate(logs, weights, length))
+            scale_exponentials(grads, logs, factor * total, length);
+        else
+            EACH(i, length)
         grads[i] = (float)(factor * (exp_f64(logs[i], FOR_FLOAT) * total - spread * weights[i]));
         grads[target] = (float)(factor * at_target);
     }
