@@ -97,11 +97,13 @@ target_include_directories(ascendc_runtime PRIVATE csrc/home/tikcpp/include)
 target_link_libraries(ascendc_runtime PUBLIC nnopbase)
 
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS csrc/*.isa.c)
+# A short loop that crosses a cache line can take twice as long.
+target_compile_options(opapi PRIVATE -falign-loops=64)
 function(add_kernels isa)
   add_library(kernels_${isa} OBJECT ${kernel_sources})
   add_dependencies(kernels_${isa} generate)
   target_compile_definitions(kernels_${isa} PRIVATE ISA_SUFFIX=${isa})
-  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  target_compile_options(kernels_${isa} PRIVATE -falign-loops=64 ${ARGN})
   target_link_libraries(opapi PRIVATE kernels_${isa})
 endfunction()
 
@@ -114,7 +116,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   # Only the shortest loops, whose counting is a good part of their work.
   set(unroll -funroll-loops --param=max-unroll-times=2 --param=max-unrolled-insns=24)
-  add_kernels(avx2 ${avx2} -falign-loops=64 "$<$<C_COMPILER_ID:GNU>:${unroll}>")
+  add_kernels(avx2 ${avx2} "$<$<C_COMPILER_ID:GNU>:${unroll}>")
   add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 endif()
 

@@ -61,11 +61,14 @@ ALWAYS_INLINE uint16_t f16_from_float(float value)
                       ((float_bits(value) >> 16) & 0x8000U));
 }
 
-/* Rounds to odd, which lets a second rounding to 16 bits equal a single one. */
+/* Rounds to odd at 13 bits, which lets a second rounding to a 16-bit float equal a single one. So
+ * few bits are exact as a float, even where bfloat16 is subnormal. */
 ALWAYS_INLINE float float_to_odd(double value)
 {
-    const float nearest = (float)value;
-    const double size = fabs((double)nearest);
-    const uint32_t truncated = float_bits(nearest) - (size > fabs(value) ? 1U : 0U);
-    return float_from_bits(truncated | (size < fabs(value) || size > fabs(value) ? 1U : 0U));
+    const uint64_t dropped = (UINT64_C(1) << 40) - 1;
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = (bits | ((bits & dropped) + dropped)) & ~dropped;
+    memcpy(&value, &bits, sizeof value);
+    return (float)value;
 }

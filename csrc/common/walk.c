@@ -55,6 +55,7 @@ ALWAYS_INLINE void copy_sized(char *to, int64_t to_step, const char *from, int64
             memcpy(to + i * size, value, (size_t)size);
         return;
     }
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memmove(to + i * to_step, from + i * from_step, (size_t)size);
 }

@@ -21,7 +21,8 @@ void conversion_append(Conversion *conversion, aclDataType from, aclDataType to)
     conversion->stages[conversion->count++] = table->direct[from][to];
 }
 
-void conversion_apply(const Conversion *conversion, void *to, const void *from, int64_t count)
+void conversion_apply_stages(const Conversion *conversion, void *to, const void *from,
+                             int64_t count)
 {
     Tile between[2];
     const int last = conversion->count - 1;

@@ -36,9 +36,19 @@ typedef struct {
 Filler *pick_filler(void);
 /* Adds up to two stages. For plans: it picks the ISA. */
 void conversion_append(Conversion *conversion, aclDataType from, aclDataType to);
+void conversion_apply_stages(const Conversion *conversion, void *to, const void *from,
+                             int64_t count);
+
 /* Converts up to TILE elements, through at least one stage. `to` may be `from` only if their
  * elements have one size. */
-void conversion_apply(const Conversion *conversion, void *to, const void *from, int64_t count);
+static inline void conversion_apply(const Conversion *conversion, void *to, const void *from,
+                                    int64_t count)
+{
+    if (conversion->count == 1)
+        conversion->stages[0](to, from, count);
+    else
+        conversion_apply_stages(conversion, to, from, count);
+}
 
 static inline Conversion conversion_between(aclDataType from, aclDataType to)
 {

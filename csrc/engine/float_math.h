@@ -78,13 +78,19 @@ typedef struct {
     int32_t exponent;
 } ScaledFloat;
 
+/* e^r - 1, for |r| up to half of ln 2. */
+ALWAYS_INLINE float exp_fraction(float r)
+{
+    const float tail = POLYNOMIAL(r, 0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558f2p-5F, 0x1.123a0ap-7F,
+                                  0x1.6a23f0p-10F);
+    return mul_add(tail, r * r, r);
+}
+
 ALWAYS_INLINE ScaledFloat exp_scaled(float x)
 {
     const ExpArgument argument = exp_argument(x);
-    const float r = mul_add(argument.n, -LN2_LOW, argument.high);
-    const float tail = POLYNOMIAL(r, 0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558f2p-5F, 0x1.123a0ap-7F,
-                                  0x1.6a23f0p-10F);
-    return (ScaledFloat){1.0F + mul_add(tail, r * r, r), argument.exponent};
+    return (ScaledFloat){1.0F + exp_fraction(mul_add(argument.n, -LN2_LOW, argument.high)),
+                         argument.exponent};
 }
 
 ALWAYS_INLINE float power_of_two(int32_t exponent)

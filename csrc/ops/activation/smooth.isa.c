@@ -84,10 +84,11 @@ ALWAYS_INLINE bool is_moderate(double factor, double rate, float x)
 {
     const bool are_plain =
         (factor > 0x1p-20) & (factor < 0x1p20) & (rate > 0x1p-20) & (rate < 0x1p20);
-    const float limit = are_plain ? (float)(64 / rate) : 0.0F;
+    /* A choice here would keep a loop from vectorising. */
+    const uint32_t limit = float_bits((float)(64 / rate)) & -(uint32_t)are_plain;
     const uint32_t size = float_bits(fabsf(x));
     const bool is_not_tiny = size - 1 >= float_bits(0x1p-50F); /* 0 wraps */
-    return (size < float_bits(limit)) & is_not_tiny;
+    return (size < limit) & is_not_tiny;
 }
 
 /* factor e^(rate x) */
@@ -124,6 +125,17 @@ ALWAYS_INLINE float times_logistic_f32(float x, FloatPair u)
     const ExpParts e = exp_parts(-u.high, -u.low);
     const float power = power_of_two(e.exponent);
     return x / mul_add(e.fraction, power, power + 1.0F);
+}
+
+/* The same for a plain -u, in fewer steps. */
+ALWAYS_INLINE float over_1_plus_exp_f32(float x, float u)
+{
+    const float rounder = ROUNDER + 127; /* it leaves the biased exponent */
+    const float shifted = mul_add(u, (float)M_LOG2E, rounder);
+    const float n = shifted - rounder;
+    const float power = float_from_bits(float_bits(shifted) << 23);
+    const float r = mul_add(n, -LN2_LOW, mul_add(n, -LN2_HIGH, u));
+    return x / mul_add(exp_fraction(r), power, power + 1.0F);
 }
 
 /* soft_plus, for |u| below NORMAL_EXP_LIMIT. It costs half, and is good to half an ULP. */
@@ -168,7 +180,7 @@ SMOOTH_KERNEL(fast_gelu_backward, 2, (a * swish_slope(FAST_GELU_BETA * b, is_qui
 MIXED_KERNEL(log_sigmoid, 1, 1, 0 - soft_plus(-a, is_quick), fabsf(a) < NORMAL_EXP_LIMIT,
              -moderate_soft_plus((FloatPair){-a, 0}), a);
 MIXED_KERNEL(log_sigmoid_backward, 2, 2, (a * logistic(-b, is_quick)), fabsf(b) < 16.0F,
-             times_logistic_f32(a, (FloatPair){-b, 0}), a, b);
+             over_1_plus_exp_f32(a, b), a, b);
 /* x, beta, threshold */
 MIXED_KERNEL(softplus, 3, 1, (a * b > c ? a : soft_plus(a * b, is_quick) / b),
              fabsf(a *b) < (c < NORMAL_EXP_LIMIT ? c : NORMAL_EXP_LIMIT),

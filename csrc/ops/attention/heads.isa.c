@@ -1,5 +1,5 @@
 /* A row is the heads of one token, and each is a piece. The weight is the bias, and the constant
- * scales the sums. */
+ * scales the sums. A power of two can scale the terms instead, with no wider type. */
 #include "engine/runs.h"
 #include "plan/rows.h"
 
@@ -7,6 +7,7 @@
     static void name(Batch *batch)                                                                 \
     {                                                                                              \
         const double scale = batch->constants[0];                                                  \
+        const bool is_exact = frexp(scale, &(int){0}) == 0.5;                                      \
         const int64_t width = batch->piece;                                                        \
         const int64_t heads = batch->length / width;                                               \
         for (int64_t row = 0; row < batch->count; row++)                                           \
@@ -20,8 +21,8 @@
                     fetch_ahead((const float *)batch->sources[0][row + 2] +                        \
                                     head * batch->source_steps[0],                                 \
                                 width);                                                            \
-                if (scale == 1) {                                                                  \
-                    EACH(i, width) y[i] = x[i] + bias[i];                                          \
+                if (is_exact) {                                                                    \
+                    EACH(i, width) y[i] = x[i] * (Real)scale + bias[i] * (Real)scale;              \
                 } else {                                                                           \
                     EACH(i, width) y[i] = (Real)(((double)x[i] + bias[i]) * scale);                \
                 }                                                                                  \

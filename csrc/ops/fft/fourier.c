@@ -6,6 +6,11 @@
 typedef double Real;
 enum { SIGNALS = 1 };
 
+ALWAYS_INLINE double add_multiple(double sum, double term, double factor)
+{
+    return sum + term * factor;
+}
+
 ALWAYS_INLINE void store_point(Complex *to, double re, double im)
 {
     *to = (Complex){re, im};

@@ -53,7 +53,7 @@ typedef struct {
     int64_t signals;
 } Spectra;
 
-/* Loops that take several signals side by side, and give each the same bits as if it were alone. */
+/* Loops that take several signals side by side. No signal affects another. */
 typedef struct {
     int signals;
     /* `work` starts with the elements, each of which has all signals' values. Those are complex, or

@@ -5,6 +5,11 @@
 typedef Doubles Real;
 enum { SIGNALS = LANES };
 
+ALWAYS_INLINE Doubles add_multiple(Doubles sum, Doubles term, double factor)
+{
+    return doubles_multiply_add(term, doubles_of(factor), sum);
+}
+
 ALWAYS_INLINE void store_point(Complex *to, Doubles re, Doubles im)
 {
     Doubles *pairs = (Doubles *)to;
@@ -24,14 +29,22 @@ ALWAYS_INLINE void store_point(Complex *to, Doubles re, Doubles im)
 
 ALWAYS_INLINE void store_float_pairs(const Spectra *to, Doubles re, Doubles im)
 {
-    typedef float Pair __attribute__((vector_size(8), aligned(4)));
+    typedef float Two __attribute__((vector_size(8), aligned(4)));
+    typedef float Four __attribute__((vector_size(16)));
     const Narrow reals = __builtin_convertvector(re, Narrow);
     const Narrow imaginaries = __builtin_convertvector(im, Narrow);
-    if (to->signal_step == sizeof(Pair)) /* for the next signals */
-        __builtin_prefetch(to->data + (2 * SIGNALS - 1) * sizeof(Pair), 1);
-    UNROLLED(i, LANES)
-    if (i < to->signals)
-        *(Pair *)(to->data + i * to->signal_step) = (Pair){reals[i], imaginaries[i]};
+    if (to->signal_step == sizeof(Two)) /* for the next signals */
+        __builtin_prefetch(to->data + (2 * SIGNALS - 1) * sizeof(Two), 1);
+    UNROLLED(i, LANES / 2)
+    {
+        const union {
+            Four whole;
+            Two pairs[2];
+        } split = {{reals[2 * i], imaginaries[2 * i], reals[2 * i + 1], imaginaries[2 * i + 1]}};
+        UNROLLED(j, 2)
+        if (2 * i + j < to->signals)
+            *(Two *)(to->data + (2 * i + j) * to->signal_step) = split.pairs[j];
+    }
 }
 
 #include "ops/fft/passes.h"

@@ -1,5 +1,5 @@
 /* The loops of FourierLoops. The file that includes it first defines Real, which holds a number for
- * each of its SIGNALS, and the two functions that store a bin. */
+ * each of its SIGNALS, add_multiple, and the two functions that store a bin. */
 #pragma once
 
 #include "ops/fft/fourier.h"
@@ -34,9 +34,15 @@ ALWAYS_INLINE Point scaled(Point a, double factor)
     return (Point){a.re * factor, a.im * factor};
 }
 
+ALWAYS_INLINE Point add_scaled(Point sum, Point a, double factor)
+{
+    return (Point){add_multiple(sum.re, a.re, factor), add_multiple(sum.im, a.im, factor)};
+}
+
 ALWAYS_INLINE Point turned(Point a, Complex by)
 {
-    return (Point){a.re * by.re - a.im * by.im, a.re * by.im + a.im * by.re};
+    return (Point){add_multiple(-(a.im * by.im), a.re, by.re),
+                   add_multiple(a.im * by.re, a.re, by.im)};
 }
 
 ALWAYS_INLINE Point times_i(Point a)
@@ -80,12 +86,12 @@ ALWAYS_INLINE void butterfly(Point *to, const Point *from, int64_t gap, const Co
     }
     UNROLL_RADIX for (int k = 1; k <= radix / 2; k++)
     {
-        Point even = add(from[0], scaled(sums[0], roots[k].re));
+        Point even = add_scaled(from[0], sums[0], roots[k].re);
         Point odd = scaled(differences[0], roots[k].im);
         for (int j = 2, power = k; j <= radix / 2; j++) {
             power += power + k < radix ? k : k - radix;
-            even = add(even, scaled(sums[j - 1], roots[power].re));
-            odd = add(odd, scaled(differences[j - 1], roots[power].im));
+            even = add_scaled(even, sums[j - 1], roots[power].re);
+            odd = add_scaled(odd, differences[j - 1], roots[power].im);
         }
         to[k] = add(even, times_i(odd));
         to[radix - k] = subtract(even, times_i(odd));
