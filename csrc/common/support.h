@@ -14,12 +14,16 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* For a short loop whose count is a constant once it is inlined. Given a number, Clang would unroll
- * it before that, and the loop around it would stay scalar. */
+/* Given a number, Clang unrolls a loop before it inlines or vectorises, and much then stays scalar.
+ * The first is for a count that is a constant, of at most `most`, once it is inlined. The second is
+ * for a loop that the compiler is to vectorise. */
+#define PRAGMA(words) _Pragma(#words)
 #ifdef __clang__
-#define UNROLL_FULLY _Pragma("clang loop unroll(full)")
+#define UNROLL_FULLY(most) PRAGMA(clang loop unroll(full))
+#define UNROLL_VECTORS(count)
 #else
-#define UNROLL_FULLY _Pragma("GCC unroll 16")
+#define UNROLL_FULLY(most) PRAGMA(GCC unroll most)
+#define UNROLL_VECTORS(count) PRAGMA(GCC unroll count)
 #endif
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))

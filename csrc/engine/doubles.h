@@ -6,7 +6,7 @@
 enum { LANES = WIDTH / 2 };
 
 /* For a few registers that are worked on side by side. */
-#define UNROLLED(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
+#define UNROLLED(i, count) UNROLL_FULLY(8) for (int64_t i = 0; (i) < (count); (i)++)
 
 typedef double Doubles __attribute__((vector_size(8 * LANES), aligned(8)));
 typedef int64_t DoubleMask __attribute__((vector_size(8 * LANES))); /* what a comparison gives */

@@ -40,7 +40,7 @@ typedef struct {
 ALWAYS_INLINE float horner(float x, const float *coefficients, int count)
 {
     float sum = coefficients[count - 1];
-    UNROLL_FULLY
+    UNROLL_FULLY(16)
     for (int i = count - 2; i >= 0; i--)
         sum = mul_add(sum, x, coefficients[i]);
     return sum;

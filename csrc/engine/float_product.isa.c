@@ -38,14 +38,14 @@ ALWAYS_INLINE void add_terms(Floats (*sums)[VECTORS], const float *const *a, int
     Floats weights[VECTORS];
     for (int j = 0; j < vectors; j++)
         weights[j] = floats_at(b, j * WIDTH, ACL_FLOAT);
-#pragma GCC unroll 6
+    UNROLL_FULLY(6)
     for (int i = 0; i < rows; i++) {
         const Floats factor = floats_of(a[i][at]);
 #ifdef __aarch64__ /* GCC would load every row's factor first, and push sums out of the registers  \
                     */
         __asm__ volatile("");
 #endif
-#pragma GCC unroll 4
+        UNROLL_FULLY(4)
         for (int j = 0; j < vectors; j++)
             sums[i][j] = add_term(factor, weights[j], sums[i][j], terms);
     }
@@ -70,7 +70,7 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
     for (; terms != TINY_PAIRED_TERMS && k + TURN <= depth; k += TURN) {
         fetch_line(&part->next_block);
         fetch_line(&part->next_rows);
-#pragma GCC unroll 8
+        UNROLL_FULLY(8)
         for (int64_t step = 0; step < TURN; step++)
             add_terms(sums, a, gathers ? depth_at[k + step] : k + step,
                       panel + (k + step) * vectors * WIDTH, rows, vectors, terms);
@@ -80,19 +80,19 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
         add_terms(sums, a, gathers ? depth_at[k] : k, panel + k * vectors * WIDTH, rows, vectors,
                   terms);
     const Part last = *part; /* read only now, so that the sums have every register */
-#pragma GCC unroll 6
+    UNROLL_FULLY(6)
     for (int i = 0; i < rows; i++)
-#pragma GCC unroll 4
-        for (int j = 0; j < vectors; j++) {
-            if (i >= last.rows)
-                return;
-            Floats result = last.alpha * sums[i][j];
-            if (last.beta != 0)
-                result = multiply_add(
-                    floats_of(last.beta),
-                    floats_at(last.addend, i * last.addend_step + j * WIDTH, ACL_FLOAT), result);
-            *(Floats *)(last.c + i * last.c_step + j * WIDTH) = result;
-        }
+        UNROLL_FULLY(4)
+    for (int j = 0; j < vectors; j++) {
+        if (i >= last.rows)
+            return;
+        Floats result = last.alpha * sums[i][j];
+        if (last.beta != 0)
+            result = multiply_add(
+                floats_of(last.beta),
+                floats_at(last.addend, i * last.addend_step + j * WIDTH, ACL_FLOAT), result);
+        *(Floats *)(last.c + i * last.c_step + j * WIDTH) = result;
+    }
 }
 
 ALWAYS_INLINE void multiply_terms(Part *part, int rows, int vectors, Terms terms)

@@ -10,29 +10,31 @@ enum { GUARDED_RUN = 8 * BLOCK };
  * inputs after the first `tensors` are scalars. The quick loop also judges the next run, so that
  * memory is read while it computes. */
 #define GUARDED_LOOP(name, arity, tensors, is_usual, quick, general)                               \
-    GUARDED_PART(name##_is_usual, arity, int32_t, (is_usual) ? -1 : 0)                             \
+    GUARDED_PART(name##_is_usual, arity, int32_t, (is_usual) ? 1 : 0)                              \
     GUARDED_PART(name##_quick, arity, float, quick)                                                \
     GUARDED_PART(name##_general, arity, float, general)                                            \
     static void name(void *out, const void *const *inputs, int64_t count)                          \
     {                                                                                              \
         TAKE_INPUTS(float, arity, tensors);                                                        \
-        int32_t are_usual = 0;                                                                     \
+        bool are_usual = false;                                                                    \
         for (int64_t at = 0; at < count; at += GUARDED_RUN) {                                      \
             const int64_t length = VECTOR(min_i64(count - at, GUARDED_RUN));                       \
             const int64_t lead = min_i64(VECTOR(count) - at - length, GUARDED_RUN);                \
             float *results = (float *)out + at;                                                    \
             if (!are_usual) {                                                                      \
-                are_usual = -1;                                                                    \
+                int32_t usual = 0;                                                                 \
                 for (int64_t i = 0; i < length; i++)                                               \
-                    are_usual &= name##_is_usual(MIXED_INPUTS_##arity(tensors, AS_STORED));        \
+                    usual += name##_is_usual(MIXED_INPUTS_##arity(tensors, AS_STORED));            \
+                are_usual = usual == length;                                                       \
             }                                                                                      \
             if (are_usual) {                                                                       \
-                are_usual = -1;                                                                    \
+                int32_t usual = 0;                                                                 \
                 INDEPENDENT for (int64_t i = 0; i < length; i++)                                   \
                 {                                                                                  \
-                    are_usual &= name##_is_usual(MIXED_INPUTS_##arity(tensors, LEADING_INPUT));    \
+                    usual += name##_is_usual(MIXED_INPUTS_##arity(tensors, LEADING_INPUT));        \
                     results[i] = name##_quick(MIXED_INPUTS_##arity(tensors, AS_STORED));           \
                 }                                                                                  \
+                are_usual = usual == length;                                                       \
             } else {                                                                               \
                 INDEPENDENT for (int64_t i = 0; i < length; i++) results[i] =                      \
                     name##_general(MIXED_INPUTS_##arity(tensors, AS_STORED));                      \

@@ -77,7 +77,8 @@
             memcpy(ways, fold.fresh, sizeof ways);                                                 \
             int64_t at = 0;                                                                        \
             for (; at + BLOCK <= fold.count; at += BLOCK)                                          \
-                _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++) ways[i] =                  \
+                UNROLL_VECTORS(4)                                                                  \
+                for (int i = 0; i < BLOCK; i++) ways[i] =                                          \
                     name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);     \
             combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */          \
             memcpy(spilled, ways, sizeof ways);                                                    \
@@ -99,7 +100,7 @@
             const In *x = fold_row(&fold, row);                                                    \
             combiner##_State early = ((combiner##_State *)states)[row];                            \
             combiner##_State late = *(const combiner##_State *)fold.fresh;                         \
-            _Pragma("GCC unroll 2") for (int64_t i = 0; i < half; i++)                             \
+            UNROLL_VECTORS(2) for (int64_t i = 0; i < half; i++)                                   \
             {                                                                                      \
                 early = name##_step(early, x[i], 0, 0, 0);                                         \
                 late = name##_step(late, x[half + i], 0, 0, 0);                                    \

@@ -30,7 +30,7 @@ ALWAYS_INLINE bool beats(float value, float best)
     {                                                                                              \
         Key peak = name##_key(x[count - 1], flip, fraction);                                       \
         const Key *later = x + count / 2; /* two runs, for half as many steps in a row */          \
-        _Pragma("GCC unroll 2") for (int64_t i = 0; i < count / 2; i++)                            \
+        UNROLL_VECTORS(2) for (int64_t i = 0; i < count / 2; i++)                                  \
         {                                                                                          \
             const Key one = name##_key(x[i], flip, fraction);                                      \
             const Key other = name##_key(later[i], flip, fraction);                                \

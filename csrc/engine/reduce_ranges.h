@@ -10,7 +10,7 @@
         Key x = row[count - 1];                                                                    \
         Key low = (key);                                                                           \
         Key high = low;                                                                            \
-        _Pragma("GCC unroll 2") for (int64_t i = 0; i < count / 2; i++)                            \
+        UNROLL_VECTORS(2) for (int64_t i = 0; i < count / 2; i++)                                  \
         {                                                                                          \
             x = row[i];                                                                            \
             const Key one = (key);                                                                 \

@@ -105,7 +105,7 @@ ALWAYS_INLINE float floats_peak(Floats floats)
 {
     for (int half = WIDTH / 2; half > 0; half /= 2) {
         Floats swapped = {0};
-#pragma GCC unroll 16
+        UNROLL_FULLY(16)
         for (int i = 0; i < WIDTH; i++)
             swapped[i] = floats[i ^ half];
         floats = floats_max(floats, swapped);

@@ -38,14 +38,13 @@ ALWAYS_INLINE Bytes zip(Bytes a, Bytes b, int64_t half, int size)
 
 /* As many perfect shuffles as an index has bits swap the row and column bits. */
 #define SHUFFLE_ROWS(Type, rows, step, count, zip_rows, ...)                                       \
-    _Pragma("GCC unroll 4") for (int round = 0; round < __builtin_ctzll((uint64_t)(count));        \
-                                 round++)                                                          \
+    UNROLL_FULLY(4) for (int round = 0; round < __builtin_ctzll((uint64_t)(count)); round++)       \
     {                                                                                              \
         Type zipped[VECTOR_SIZE];                                                                  \
-        _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++) zipped[i] = zip_rows(       \
+        UNROLL_FULLY(16)                                                                           \
+        for (int64_t i = 0; i < (count); i++) zipped[i] = zip_rows(                                \
             (rows)[i / 2 * (step)], (rows)[(i / 2 + (count) / 2) * (step)], i % 2, __VA_ARGS__);   \
-        _Pragma("GCC unroll 16") for (int64_t i = 0; i < (count); i++)(rows)[i * (step)] =         \
-            zipped[i];                                                                             \
+        UNROLL_FULLY(16) for (int64_t i = 0; i < (count); i++)(rows)[i * (step)] = zipped[i];      \
     }
 
 ALWAYS_INLINE void transpose_square(char *to, int64_t to_pitch, const char *from,
@@ -53,11 +52,11 @@ ALWAYS_INLINE void transpose_square(char *to, int64_t to_pitch, const char *from
 {
     const int64_t side = VECTOR_SIZE / size;
     Bytes rows[VECTOR_SIZE];
-#pragma GCC unroll 16
+    UNROLL_FULLY(16)
     for (int64_t i = 0; i < side; i++)
         rows[i] = *(const Bytes *)(from + i * from_pitch);
     SHUFFLE_ROWS(Bytes, rows, 1, side, zip, size)
-#pragma GCC unroll 16
+    UNROLL_FULLY(16)
     for (int64_t i = 0; i < side; i++)
         *(Bytes *)(to + i * to_pitch) = rows[i];
 }
@@ -98,17 +97,17 @@ ALWAYS_INLINE void transpose_wide_square(char *to, int64_t to_pitch, const char 
 {
     const int64_t side = VECTOR_SIZE / size;
     Register rows[PARTS * VECTOR_SIZE / 2];
-#pragma GCC unroll 4
+    UNROLL_FULLY(4)
     for (int64_t part = 0; part < PARTS; part++) {
-#pragma GCC unroll 8
+        UNROLL_FULLY(8)
         for (int64_t i = 0; i < side; i++, from += from_pitch)
             rows[part * side + i] = *(const Wide *)from;
         SHUFFLE_ROWS(Register, rows + part * side, 1, side, zip_within, size)
     }
-#pragma GCC unroll 8
+    UNROLL_FULLY(8)
     for (int64_t first = 0; first < side; first++) {
         SHUFFLE_ROWS(Register, rows + first, side, PARTS, zip_parts, size)
-#pragma GCC unroll 4
+        UNROLL_FULLY(4)
         for (int64_t part = 0; part < PARTS; part++)
             *(Wide *)(to + (part * side + first) * to_pitch) = rows[part * side + first];
     }

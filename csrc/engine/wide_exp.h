@@ -21,7 +21,7 @@ ALWAYS_INLINE WideExp split_exp(double unbounded, ExpTerms terms)
                                                        wide_mul_add(n, -0x1.62e42feep-1, x));
     const int first = COUNT_OF(taylor) - (int)terms;
     double sum = taylor[first];
-    UNROLL_FULLY
+    UNROLL_FULLY(16)
     for (int i = first + 1; i < COUNT_OF(taylor); i++)
         sum = wide_mul_add(sum, r, taylor[i]);
     return (WideExp){sum * r, wide_from_bits(wide_bits(shifted) << 52)};

@@ -21,7 +21,7 @@ ALWAYS_INLINE double wide_mul_add(double a, double b, double c)
 ALWAYS_INLINE double wide_horner(double x, const double *coefficients, int count)
 {
     double sum = coefficients[count - 1];
-    UNROLL_FULLY
+    UNROLL_FULLY(16)
     for (int i = count - 2; i >= 0; i--)
         sum = wide_mul_add(sum, x, coefficients[i]);
     return sum;

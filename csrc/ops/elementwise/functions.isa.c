@@ -74,7 +74,7 @@ PERIODIC(tan, tan_f32(a));
                 any_bits |= exponents[i];                                                          \
             }                                                                                      \
             for (; any_bits; any_bits >>= 1)                                                       \
-                _Pragma("GCC unroll 4") for (int i = 0; i < BLOCK; i++)                            \
+                UNROLL_VECTORS(4) for (int i = 0; i < BLOCK; i++)                                  \
                 {                                                                                  \
                     powers[i] *= exponents[i] & 1U ? squares[i] : 1U;                              \
                     squares[i] *= squares[i];                                                      \

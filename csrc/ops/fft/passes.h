@@ -17,7 +17,7 @@ typedef union {
 
 enum { CACHED_POINTS = 16384 / sizeof(Point) };
 
-#define UNROLL_RADIX _Pragma("GCC unroll 5")
+#define UNROLL_RADIX UNROLL_FULLY(5)
 
 ALWAYS_INLINE Point add(Point a, Point b)
 {

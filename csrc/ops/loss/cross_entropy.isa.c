@@ -23,7 +23,7 @@ static bool are_moderate(const float *logs, const float *weights, int64_t length
 {
     int32_t are = -1;
     for (int64_t i = 0; i < length; i++)
-        are &= (fabsf(logs[i]) < 700) & (fabsf(weights[i]) < INFINITY) ? -1 : 0;
+        are &= ((fabsf(logs[i]) < 700) & (fabsf(weights[i]) < INFINITY)) ? -1 : 0;
     return are;
 }
 

@@ -9,7 +9,7 @@ ALWAYS_INLINE double small_log(double x)
     const double near_1 = x > 1.5 ? x / 2 : x;
     const double s = (near_1 - 1) / (near_1 + 1);
     double sum = 2.0 / 21;
-#pragma GCC unroll 16
+    UNROLL_FULLY(16)
     for (int power = 19; power > 0; power -= 2)
         sum = wide_mul_add(sum, s * s, 2.0 / power);
     return wide_mul_add(sum, s, x > 1.5 ? M_LN2 : 0);

@@ -9,7 +9,7 @@ enum { TOGETHER = WIDTH == 16 ? 2 : 4 };
 typedef int32_t Ints __attribute__((vector_size(sizeof(Floats)), aligned(4)));
 typedef int64_t Longs __attribute__((vector_size(sizeof(Floats)), aligned(8)));
 
-#define FOR_VECTORS(i, count) _Pragma("GCC unroll 8") for (int64_t i = 0; (i) < (count); (i)++)
+#define FOR_VECTORS(i, count) UNROLL_FULLY(8) for (int64_t i = 0; (i) < (count); (i)++)
 
 /* Means scale their terms down, exactly, so that a sum of BFLOAT16 cannot overflow. Many processors
  * also have a free unit for a multiply-add, where an addition would wait for the conversions. */
