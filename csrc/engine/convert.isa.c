@@ -88,8 +88,8 @@ ALWAYS_INLINE void widen_bf16_block(float *to, const uint16_t *from)
 {
 #ifdef INTRINSIC
     UNROLL_FULLY(16)
-        for (int at = 0; at < BLOCK; at += WIDTH) *
-        (Floats *)(to + at) = floats_at(from, at, ACL_BF16);
+    for (int at = 0; at < BLOCK; at += WIDTH)
+        *(Floats *)(to + at) = floats_at(from, at, ACL_BF16);
 #else
     bf16_f32(to, from, BLOCK);
 #endif

@@ -78,7 +78,8 @@
             int64_t at = 0;                                                                        \
             for (; at + BLOCK <= fold.count; at += BLOCK)                                          \
                 UNROLL_VECTORS(4)                                                                  \
-                for (int i = 0; i < BLOCK; i++) ways[i] =                                          \
+            for (int i = 0; i < BLOCK; i++)                                                        \
+                ways[i] =                                                                          \
                     name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);     \
             combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */          \
             memcpy(spilled, ways, sizeof ways);                                                    \

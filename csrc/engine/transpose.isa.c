@@ -42,8 +42,9 @@ ALWAYS_INLINE Bytes zip(Bytes a, Bytes b, int64_t half, int size)
     {                                                                                              \
         Type zipped[VECTOR_SIZE];                                                                  \
         UNROLL_FULLY(16)                                                                           \
-        for (int64_t i = 0; i < (count); i++) zipped[i] = zip_rows(                                \
-            (rows)[i / 2 * (step)], (rows)[(i / 2 + (count) / 2) * (step)], i % 2, __VA_ARGS__);   \
+        for (int64_t i = 0; i < (count); i++)                                                      \
+            zipped[i] = zip_rows((rows)[i / 2 * (step)], (rows)[(i / 2 + (count) / 2) * (step)],   \
+                                 i % 2, __VA_ARGS__);                                              \
         UNROLL_FULLY(16) for (int64_t i = 0; i < (count); i++)(rows)[i * (step)] = zipped[i];      \
     }
 

@@ -1,7 +1,7 @@
 from functools import partial
 
 import torch
-from harness import COUNTERPARTS, counterpart, dtype_name, require
+from harness import counterpart, dtype_name, require
 from pointwise import binary, forms, is_tensor, number, scalar_second, two_tensors
 
 from aclnn_py import ops
@@ -18,10 +18,16 @@ for name in ("and", "or", "xor"):
 binary("logaddexp", "log_add_exp")
 binary("logaddexp2", "log_add_exp2")
 binary("mul", "mul", "muls")
-binary("true_divide", "div", "divs")
-COUNTERPARTS[-1].known = {  # that of InplaceDivs
-    "torch_npu divides integers in place": lambda sample: not sample.input.is_floating_point()
-}
+binary("true_divide", "div")
+counterpart("true_divide", partial(scalar_second, ops.divs))
+counterpart(
+    "true_divide",
+    partial(scalar_second, ops.inplace_divs),
+    form="inplace",
+    known={
+        "torch_npu divides integers in place": lambda sample: not sample.input.is_floating_point()
+    },
+)
 binary("floor_divide", "floor_divide", "floor_divides")
 binary("fmod", "fmod_tensor", "fmod_scalar")
 binary("remainder", "remainder_tensor_tensor", "remainder_tensor_scalar", "remainder_scalar_tensor")
