@@ -13,6 +13,19 @@ enum { GUARDED_RUN = 8 * BLOCK };
     GUARDED_PART(name##_is_usual, arity, int32_t, (is_usual) ? 1 : 0)                              \
     GUARDED_PART(name##_quick, arity, float, quick)                                                \
     GUARDED_PART(name##_general, arity, float, general)                                            \
+    /* By itself, it keeps its constants in registers. */                                          \
+    __attribute__((noinline)) static bool name##_quick_run(                                        \
+        float *results, const void *const *inputs, int64_t length, int64_t lead)                   \
+    {                                                                                              \
+        TAKE_INPUTS(float, arity, tensors);                                                        \
+        int32_t usual = 0;                                                                         \
+        INDEPENDENT for (int64_t i = 0; i < VECTOR(length); i++)                                   \
+        {                                                                                          \
+            usual += name##_is_usual(MIXED_INPUTS_##arity(tensors, LEADING_INPUT));                \
+            results[i] = name##_quick(MIXED_INPUTS_##arity(tensors, AS_STORED));                   \
+        }                                                                                          \
+        return usual == length;                                                                    \
+    }                                                                                              \
     static void name(void *out, const void *const *inputs, int64_t count)                          \
     {                                                                                              \
         TAKE_INPUTS(float, arity, tensors);                                                        \
@@ -28,13 +41,7 @@ enum { GUARDED_RUN = 8 * BLOCK };
                 are_usual = usual == length;                                                       \
             }                                                                                      \
             if (are_usual) {                                                                       \
-                int32_t usual = 0;                                                                 \
-                INDEPENDENT for (int64_t i = 0; i < length; i++)                                   \
-                {                                                                                  \
-                    usual += name##_is_usual(MIXED_INPUTS_##arity(tensors, LEADING_INPUT));        \
-                    results[i] = name##_quick(MIXED_INPUTS_##arity(tensors, AS_STORED));           \
-                }                                                                                  \
-                are_usual = usual == length;                                                       \
+                are_usual = name##_quick_run(results, in, length, lead);                           \
             } else {                                                                               \
                 INDEPENDENT for (int64_t i = 0; i < length; i++) results[i] =                      \
                     name##_general(MIXED_INPUTS_##arity(tensors, AS_STORED));                      \
