@@ -37,7 +37,8 @@ if [ "$1" = address ]; then
     sanitized_pytest tests/operators tests/core/test_{casts,engine,fusion,vector}.py \
         -k 'not (planner_threads or after_set_env or test_contracts or _accuracy.py)'
 else
-    # Left out for time: variants that share their work among threads as their plain operator does.
+    # Left out: instruction sets that this build lacks; and for time, variants that share their work
+    # among threads as their plain operator does.
     sanitized_pytest tests/operators tests/core/test_engine.py \
-        -k '(large or thread) and not (planner or test_large_cases and (Inplace or Foreach))'
+        -k '(large or thread) and not (planner or avx or test_large_cases and (Inplace or Foreach))'
 fi
