@@ -81,17 +81,18 @@ ALWAYS_INLINE void multiply_part(Part *part, int rows, int vectors, bool gathers
                   terms);
     const Part last = *part; /* read only now, so that the sums have every register */
     UNROLL_FULLY(6)
-    for (int i = 0; i < rows; i++)
+    for (int i = 0; i < rows; i++) {
         UNROLL_FULLY(4)
-    for (int j = 0; j < vectors; j++) {
-        if (i >= last.rows)
-            return;
-        Floats result = last.alpha * sums[i][j];
-        if (last.beta != 0)
-            result = multiply_add(
-                floats_of(last.beta),
-                floats_at(last.addend, i * last.addend_step + j * WIDTH, ACL_FLOAT), result);
-        *(Floats *)(last.c + i * last.c_step + j * WIDTH) = result;
+        for (int j = 0; j < vectors; j++) {
+            if (i >= last.rows)
+                return;
+            Floats result = last.alpha * sums[i][j];
+            if (last.beta != 0)
+                result = multiply_add(
+                    floats_of(last.beta),
+                    floats_at(last.addend, i * last.addend_step + j * WIDTH, ACL_FLOAT), result);
+            *(Floats *)(last.c + i * last.c_step + j * WIDTH) = result;
+        }
     }
 }
 

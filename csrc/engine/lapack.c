@@ -63,11 +63,6 @@ void lapack_factor_qr(const Blas *blas, Matrix a, Matrix factors, Matrix work)
                                    IGNORED_INFO);
 }
 
-static char *place_of(Matrix m, int64_t row, int64_t column)
-{
-    return m.data + (column * m.rows + row) * dtype_size(m.dtype);
-}
-
 /* From the last block back, each changes only the rows and columns from its own on. */
 void lapack_form_q(const Blas *blas, Matrix q, Matrix factors, Matrix panel, Matrix work)
 {
@@ -82,14 +77,15 @@ void lapack_form_q(const Blas *blas, Matrix q, Matrix factors, Matrix panel, Mat
     for (int64_t first = (factors.columns - 1) / block * block, end = q.columns; first >= 0;
          end = first, first -= block) {
         const int64_t count = min_i64(block, factors.columns - first);
-        memcpy(panel.data, place_of(q, 0, first), (size_t)count * column_size);
-        memset(place_of(q, 0, first), 0, (size_t)(end - first) * column_size);
+        memcpy(panel.data, element_of(q, 0, first), (size_t)count * column_size);
+        memset(element_of(q, 0, first), 0, (size_t)(end - first) * column_size);
         for (int64_t i = first; i < end; i++)
-            *(double *)place_of(q, i, i) = 1;
-        blas->gemqrt[is_complex(q)](
-            "L", "N", INT(q.rows - first), INT(q.columns - first), INT(count), INT(count),
-            place_of(panel, first, 0), LEADING(panel), place_of(factors, 0, first),
-            LEADING(factors), place_of(q, first, first), LEADING(q), work.data, IGNORED_INFO, 1, 1);
+            *element_of(q, i, i) = 1;
+        blas->gemqrt[is_complex(q)]("L", "N", INT(q.rows - first), INT(q.columns - first),
+                                    INT(count), INT(count), element_of(panel, first, 0),
+                                    LEADING(panel), element_of(factors, 0, first), LEADING(factors),
+                                    element_of(q, first, first), LEADING(q), work.data,
+                                    IGNORED_INFO, 1, 1);
     }
 }
 

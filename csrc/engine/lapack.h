@@ -5,6 +5,18 @@
 #include "engine/blas.h"
 #include "engine/matrix.h"
 
+/* A complex element is two doubles. */
+static inline int64_t parts_of(Matrix buffer)
+{
+    return buffer.dtype == ACL_COMPLEX128 ? 2 : 1;
+}
+
+static inline double *element_of(Matrix buffer, int64_t row, int64_t column)
+{
+    return (double *)buffer.data +
+           (row * buffer.row_step + column * buffer.column_step) * parts_of(buffer);
+}
+
 /* Turns a square `a` into L and U. Row i changed places with row pivots[i] - 1. */
 void lapack_factor_lu(const Blas *blas, Matrix a, int *pivots);
 /* These two turn b into the solution of a x = b. A zero on the diagonal gives infinities or NaN. */

@@ -76,11 +76,12 @@
             combiner##_State ways[BLOCK];                                                          \
             memcpy(ways, fold.fresh, sizeof ways);                                                 \
             int64_t at = 0;                                                                        \
-            for (; at + BLOCK <= fold.count; at += BLOCK)                                          \
+            for (; at + BLOCK <= fold.count; at += BLOCK) {                                        \
                 UNROLL_VECTORS(4)                                                                  \
-            for (int i = 0; i < BLOCK; i++)                                                        \
-                ways[i] =                                                                          \
-                    name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent);     \
+                for (int i = 0; i < BLOCK; i++)                                                    \
+                    ways[i] =                                                                      \
+                        name##_step(ways[i], x[at + i], r, fold.position + at + i, fold.exponent); \
+            }                                                                                      \
             combiner##_State spilled[BLOCK]; /* so that the ways can stay in registers */          \
             memcpy(spilled, ways, sizeof ways);                                                    \
             for (int64_t i = 0; i < fold.count - at; i++)                                          \

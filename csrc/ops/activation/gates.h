@@ -3,7 +3,6 @@
 #pragma once
 
 #include "engine/float_math.h"
-#include "engine/wide_math.h"
 
 /* The tanh form of GELU is x sigmoid(x (GELU_LINEAR + GELU_CUBIC x^2)). */
 #define GELU_LINEAR (M_2_SQRTPI * M_SQRT2)

@@ -53,7 +53,6 @@ ALWAYS_INLINE void total_tile(PairValues *totals, const PointBlock *block, int64
         UNROLLED(row, BLOCK_POINTS)
         UNROLLED(v, vectors) sums[row][v] = with_gap(sums[row][v], points[row][i] - others[v], p);
     }
-    /* The roots are taken while the next tile is summed. */
     UNROLLED(row, BLOCK_POINTS)
     UNROLLED(v, vectors)
     *(Doubles *)&totals->of[row][first + v * LANES] =

@@ -35,18 +35,6 @@ void load_operand(const MatrixWork *work, int operand, Matrix buffer);
 void store_operand(const MatrixWork *work, int operand, Matrix buffer);
 void set_identity(Matrix buffer);
 
-/* A complex element is two doubles. */
-static inline int64_t parts_of(Matrix buffer)
-{
-    return buffer.dtype == ACL_COMPLEX128 ? 2 : 1;
-}
-
-static inline double *element_of(Matrix buffer, int64_t row, int64_t column)
-{
-    return (double *)buffer.data +
-           (row * buffer.row_step + column * buffer.column_step) * parts_of(buffer);
-}
-
 static inline Shape batch_of(const Tensor *matrices)
 {
     Shape batch = matrices->shape;

@@ -19,11 +19,11 @@ static void find_terms(Batch *batch)
     }
 }
 
-static bool are_moderate(const float *logs, const float *weights, int64_t length)
+static bool are_smaller(const float *values, int64_t length, float limit)
 {
     int32_t are = -1;
     for (int64_t i = 0; i < length; i++)
-        are &= ((fabsf(logs[i]) < 700) & (fabsf(weights[i]) < INFINITY)) ? -1 : 0;
+        are &= fabsf(values[i]) < limit ? -1 : 0;
     return are;
 }
 
@@ -43,6 +43,7 @@ static void differentiate_terms(Batch *batch)
     const double spread = smoothing / (double)length;
     const float *weights = batch->weights[0];
     const double all_weights = smoothing > 0 ? sum_of(weights, length) : 0;
+    const bool has_no_spread = smoothing == 0 && are_smaller(weights, length, INFINITY);
     for (int64_t row = 0; row < batch->count; row++) {
         const float *logs = batch->sources[0][row];
         float *grads = batch->targets[row];
@@ -56,11 +57,13 @@ static void differentiate_terms(Batch *batch)
         const double total = own + spread * all_weights;
         const double at_target =
             exp_f64(logs[target], FOR_FLOAT) * total - spread * weights[target] - own;
-        if (smoothing == 0 && are_moderate(logs, weights, length))
+        if (has_no_spread && are_smaller(logs, length, 700)) {
             scale_exponentials(grads, logs, factor * total, length);
-        else
+        } else {
             EACH(i, length)
-        grads[i] = (float)(factor * (exp_f64(logs[i], FOR_FLOAT) * total - spread * weights[i]));
+            grads[i] =
+                (float)(factor * (exp_f64(logs[i], FOR_FLOAT) * total - spread * weights[i]));
+        }
         grads[target] = (float)(factor * at_target);
     }
 }

@@ -47,6 +47,11 @@ ALWAYS_INLINE void mix_runs(void *to, Mix mix, aclDataType dtype)
     }
 }
 
+ALWAYS_INLINE void mix_register(float *to, const float *a, float of_a, const float *b, float of_b)
+{
+    *(Floats *)to = multiply_add(floats_of(of_a), *(const Floats *)a, of_b * *(const Floats *)b);
+}
+
 ALWAYS_INLINE void mix_pair(float *to, Mix mix)
 {
     enum { LEAD = 512 }; /* the results are mostly new to the cache */
@@ -57,13 +62,11 @@ ALWAYS_INLINE void mix_pair(float *to, Mix mix)
     int64_t at = 0;
     for (; at + 2 * WIDTH <= mix.length; at += 2 * WIDTH) {
         fetch_ahead(to + at + LEAD, 2 * WIDTH);
-        UNROLLED(i, 2)
-        ((Floats *)(to + at))[i] = multiply_add(floats_of(of_a), ((const Floats *)(a + at))[i],
-                                                of_b * ((const Floats *)(b + at))[i]);
+        mix_register(to + at, a + at, of_a, b + at, of_b);
+        mix_register(to + at + WIDTH, a + at + WIDTH, of_a, b + at + WIDTH, of_b);
     }
     if (at + WIDTH <= mix.length) {
-        *(Floats *)(to + at) = multiply_add(floats_of(of_a), *(const Floats *)(a + at),
-                                            of_b * *(const Floats *)(b + at));
+        mix_register(to + at, a + at, of_a, b + at, of_b);
         at += WIDTH;
     }
     for (int i = 0; i < WIDTH - 1 && at < mix.length; i++, at++)
